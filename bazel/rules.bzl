@@ -1,0 +1,35 @@
+"""The compiler settings that unspool's targets share."""
+
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+
+WARNINGS = ["-Wall", "-Wextra", "-Wshadow"]
+
+_CORE_COPTS = WARNINGS + [
+    "-std=c++20",
+    # The stack budget and the speed hold only for optimised code.
+    "-O2",
+    "-fomit-frame-pointer",
+    # The core must link without the C++ runtime.
+    "-fno-exceptions",
+    "-fno-rtti",
+    "-fno-threadsafe-statics",
+    # Calls into libc never bind lazily, even from the static library.
+    "-fno-plt",
+    "-fvisibility=hidden",
+    "-fasynchronous-unwind-tables",
+]
+
+def core_library(name, copts = [], **kwargs):
+    """A part of libunspool.so."""
+    cc_library(name = name, copts = _CORE_COPTS + copts, linkstatic = True, **kwargs)
+
+def unspool_test(name, srcs = None, deps = [], copts = [], size = "small", **kwargs):
+    """A GoogleTest program, built from NAME.cc unless srcs is given."""
+    cc_test(
+        name = name,
+        srcs = srcs or [name + ".cc"],
+        copts = WARNINGS + copts,
+        size = size,
+        deps = deps + ["@system//:gtest_main"],
+        **kwargs
+    )

@@ -1,0 +1,76 @@
+"""Makes @system//:NAME for each library that the distribution provides."""
+
+# Target name: (pkg-config modules, link flags where there is no .pc file).
+_LIBRARIES = {
+    "absl_stacktrace": (["absl_stacktrace"], []),
+    "benchmark": (["benchmark"], ["-lbenchmark"]),
+    "libdwarf": (["libdwarf"], ["-ldwarf"]),
+    "sqlite": (["sqlite3"], ["-lsqlite3"]),
+    "zlib": (["zlib"], ["-lz"]),
+    "zydis": (["zydis"], ["-lZydis"]),
+}
+
+_GOOGLETEST_SOURCES = "/usr/src/googletest"
+
+# Built from source, so that it follows the sanitizer and CPU of the build.
+_GOOGLETEST = """
+cc_library(
+    name = "gtest_main",
+    testonly = True,
+    srcs = [
+        "gt/googlemock/src/gmock-all.cc",
+        "gt/googlemock/src/gmock_main.cc",
+        "gt/googletest/src/gtest-all.cc",
+    ],
+    copts = ["-O0", "-g0", "-w"],
+    includes = ["gt/googlemock", "gt/googlemock/include", "gt/googletest", "gt/googletest/include"],
+    linkopts = ["-pthread"],
+    textual_hdrs = glob(["gt/*/include/**/*.h", "gt/*/src/*"], allow_empty = True),
+)
+"""
+
+def _pkg_config(ctx, option, modules):
+    """Returns the flags that pkg-config prints, or None if it does not know the modules."""
+    if not ctx.which("pkg-config"):
+        return None
+    result = ctx.execute(["pkg-config", option] + modules)
+    if result.return_code != 0:
+        return None
+    return [flag for flag in result.stdout.strip().split(" ") if flag]
+
+def _library_target(ctx, name, modules, default_linkopts):
+    linkopts = _pkg_config(ctx, "--libs", modules) or default_linkopts
+    rpaths = ["-Wl,-rpath," + flag[2:] for flag in linkopts if flag.startswith("-L")]
+
+    # Bazel refuses absolute include paths, so each gets a link in here.
+    includes = []
+    for flag in _pkg_config(ctx, "--cflags-only-I", modules) or []:
+        if flag != "-I/usr/include":
+            includes.append("%s_include_%d" % (name, len(includes)))
+            ctx.symlink(flag[2:], includes[-1])
+    return "cc_library(name = %r, hdrs = glob(%r, allow_empty = True), includes = %r, linkopts = %r)" % (
+        name,
+        [folder + "/**/*.h" for folder in includes],
+        includes,
+        linkopts + rpaths,
+    )
+
+def _system_libraries_impl(ctx):
+    ctx.symlink(_GOOGLETEST_SOURCES, "gt")
+    targets = [
+        _library_target(ctx, name, modules, linkopts)
+        for name, (modules, linkopts) in _LIBRARIES.items()
+    ]
+    package = 'package(default_visibility = ["//visibility:public"])'
+    ctx.file("BUILD", "\n".join([package, _GOOGLETEST] + targets) + "\n")
+
+_system_libraries = repository_rule(
+    implementation = _system_libraries_impl,
+    environ = ["PKG_CONFIG_LIBDIR", "PKG_CONFIG_PATH"],
+    local = True,
+)
+
+# buildifier: disable=unnamed-macro
+def unspool_dependencies():
+    """Call this in a WORKSPACE that builds unspool."""
+    _system_libraries(name = "system")

@@ -1,0 +1,176 @@
+/* unspool: the true call stack, from any instruction, in any context.
+ *
+ * "Signal-safe" below means that the call may be made from any thread, signal
+ * handler or allocator, also as the first call into the library. It does not
+ * allocate, lock, fault or change errno, and needs under 4 KiB of stack.
+ *
+ * Enumerations may gain values in later releases. A struct that starts with
+ * `size` may gain fields at its end; the others never change.
+ */
+#ifndef UNSPOOL_UNSPOOL_H_
+#define UNSPOOL_UNSPOOL_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* noplt: a first call from a signal handler must not run the lazy binder,
+ * which takes several KiB of stack. Where the compiler lacks the attribute,
+ * build with -fno-plt or link with -z now. */
+#if defined(__has_attribute)
+#if __has_attribute(noplt)
+#define UNSPOOL_API __attribute__((visibility("default"), noplt))
+#endif
+#endif
+#ifndef UNSPOOL_API
+#define UNSPOOL_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Stores the return addresses of the calling thread, innermost first, and
+ * returns how many it stored, at most `max`. The result is that of
+ * backtrace(3): pcs[0] lies in the caller. Signal-safe. */
+UNSPOOL_API int unspool_backtrace(void** pcs, int max);
+
+/* The same, starting from a ucontext_t, such as the third argument of an
+ * SA_SIGINFO handler. pcs[0] is the interrupted pc. Signal-safe. */
+UNSPOOL_API int unspool_backtrace_context(const void* ucontext, void** pcs,
+                                          int max);
+
+/* Builds tables for the modules that are loaded now, and frees those of
+ * modules that are gone. It buys speed only: traces are as right without it.
+ * Returns 0, or an errno value (such as ENOMEM) if some module was left
+ * without a table. Thread-safe and may be repeated; not signal-safe. */
+UNSPOOL_API int unspool_prepare(void);
+
+/* How a frame was found, starting from the frame before it in the trace. */
+typedef enum unspool_method {
+  /* The first frame: its registers were given. */
+  UNSPOOL_METHOD_REGISTERS = 0,
+  /* Through a frame pointer that the code is known to keep there. */
+  UNSPOOL_METHOD_FRAME_POINTER = 1,
+  /* By a compact rule from the merged table or the cache in front of it. */
+  UNSPOOL_METHOD_TABLE = 2,
+  /* By interpreting DWARF call frame information on the spot. */
+  UNSPOOL_METHOD_CFI = 3,
+  /* From the registers that the kernel saved to deliver a signal. */
+  UNSPOOL_METHOD_SIGNAL_FRAME = 4,
+  /* As the caller of an address that holds no code, such as null. */
+  UNSPOOL_METHOD_FAILED_CALL = 5
+} unspool_method;
+
+/* Why a walk ended. The comments say what unspool_result.address holds. */
+typedef enum unspool_end {
+  /* The trace is complete. 0. */
+  UNSPOOL_END_ROOT = 0,
+  /* There are more frames than `max`. 0. */
+  UNSPOOL_END_BUFFER_FULL = 1,
+  /* Nothing says how to leave the last frame. Its pc. */
+  UNSPOOL_END_NO_RULE = 2,
+  /* Memory that the walk needs cannot be read. The unreadable address. */
+  UNSPOOL_END_UNREADABLE_MEMORY = 3,
+  /* The CFI of the last frame is malformed or over a limit. Its pc. */
+  UNSPOOL_END_BAD_CFI = 4,
+  /* The next return address does not point to code. That value. */
+  UNSPOOL_END_BAD_RETURN_ADDRESS = 5,
+  /* The next return address is 0. Some fiber libraries mark their root this
+   * way, but a wiped stack looks the same. 0. */
+  UNSPOOL_END_ZERO_RETURN_ADDRESS = 6,
+  /* The next frame would not lie further out on the stack. Its sp. */
+  UNSPOOL_END_NO_PROGRESS = 7,
+  /* The last frame's rule needs a register whose value is lost. Its pc. */
+  UNSPOOL_END_UNKNOWN_REGISTER = 8,
+  /* A null pointer, a negative count or an unknown option was passed. 0. */
+  UNSPOOL_END_INVALID_ARGUMENT = 9
+} unspool_end;
+
+typedef struct unspool_frame {
+  uintptr_t pc;
+  /* The stack pointer that the frame has when it executes `pc`. */
+  uintptr_t sp;
+  /* An unspool_method. */
+  uint32_t method;
+  /* 1 if `pc` follows a call: look up pc - 1 to name the call itself.
+   * 0 if `pc` is the instruction that was interrupted. */
+  uint32_t is_return_address;
+} unspool_frame;
+
+typedef struct unspool_result {
+  /* How many frames were stored. */
+  int count;
+  /* An unspool_end. */
+  uint32_t end;
+  /* Depends on `end`; see there. */
+  uintptr_t address;
+} unspool_result;
+
+/* The registers of a thread of execution that is not running, such as a parked
+ * fiber. Zero the struct, then fill in what is known. */
+typedef struct unspool_registers {
+  uintptr_t pc;
+  uintptr_t sp;
+  /* The frame pointer register, whether or not it is used as one. */
+  uintptr_t fp;
+  /* 1 if `pc` follows a call, as it does where a fiber switch saved it. */
+  uint32_t is_return_address;
+  /* Bit n says that other[n] holds the register with DWARF number n. Few rules
+   * need any of these. */
+  uint32_t other_known;
+  uintptr_t other[32];
+} unspool_registers;
+
+/* Detailed captures. Each leaves out the `skip` innermost frames, stores up to
+ * `max` of the rest, and says why it stopped. `options` must be 0. All three
+ * are signal-safe. */
+
+/* Starts in the caller, as unspool_backtrace does. */
+UNSPOOL_API unspool_result unspool_capture(unspool_frame* frames, int max,
+                                           int skip, unsigned options);
+
+/* Starts at the pc of a ucontext_t. */
+UNSPOOL_API unspool_result unspool_capture_context(const void* ucontext,
+                                                   unspool_frame* frames,
+                                                   int max, int skip,
+                                                   unsigned options);
+
+/* Starts at registers->pc. The registers may hold anything. */
+UNSPOOL_API unspool_result
+unspool_capture_registers(const unspool_registers* registers,
+                          unspool_frame* frames, int max, int skip,
+                          unsigned options);
+
+/* A few words for an unspool_end or an unspool_method; "unknown" for any other
+ * value. The strings are static. Signal-safe. */
+UNSPOOL_API const char* unspool_end_name(uint32_t end);
+UNSPOOL_API const char* unspool_method_name(uint32_t method);
+
+#define UNSPOOL_MAX_BUILD_ID_SIZE 64
+
+typedef struct unspool_location {
+  /* Set this to sizeof(unspool_location) before the call. */
+  size_t size;
+  /* The address as the module's ELF file numbers it, which is what addr2line
+   * takes. The module's load bias is pc - offset. */
+  uintptr_t offset;
+  /* The length of the whole path. If it is not below `path_capacity`, the
+   * stored path was cut short. */
+  size_t path_length;
+  /* 0 if the module has no build ID. */
+  size_t build_id_size;
+  uint8_t build_id[UNSPOOL_MAX_BUILD_ID_SIZE];
+} unspool_location;
+
+/* Finds the loaded module that holds `pc`, fills in `location`, and stores the
+ * module's path with a terminating NUL ("[vdso]" for the vDSO). `path` may be
+ * null if `path_capacity` is 0. Returns 0, ENOENT if no module holds `pc`, or
+ * EINVAL. Signal-safe; makes system calls. */
+UNSPOOL_API int unspool_locate(uintptr_t pc, unspool_location* location,
+                               char* path, size_t path_capacity);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* UNSPOOL_UNSPOOL_H_ */
