@@ -59,6 +59,10 @@ install_packages() {
   # One unreachable source fails the update, though the others may be enough.
   "${apt_get[@]}" update >&2 || say "apt-get update failed; going on with the lists at hand"
   "${apt_get[@]}" install -y --no-install-recommends "$@" >/dev/null || die "could not install $*"
+  # A running Bazel server would not look for system libraries again.
+  if has_program bazel; then
+    (cd "$(dirname "${BASH_SOURCE[0]}")" && command bazel shutdown 2>/dev/null) || true
+  fi
 }
 
 # Makes sure of the named Debian packages. Other distributions name theirs
