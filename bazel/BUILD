@@ -1,1 +1,1 @@
-exports_files(["exports.map"])
+exports_files(["exports.lds"])

@@ -5,7 +5,6 @@ load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 WARNINGS = ["-Wall", "-Wextra", "-Wshadow"]
 
 _CORE_COPTS = WARNINGS + [
-    "-std=c++20",
     # The stack budget and the speed hold only for optimised code.
     "-O2",
     "-fomit-frame-pointer",

@@ -1,0 +1,71 @@
+#include "base/address_cache.h"
+
+namespace unspool {
+
+constinit AddressCache rule_cache;
+
+// Checking the ticket and then storing would leave a gap in which a whole
+// Forget could pass. So Insert first stores a lease, a unique entry with value
+// 0, which readers take for a miss and which Forget clears. These steps and
+// Forget's are sequentially consistent: either Insert sees the new count, or
+// Forget sees the lease or the entry that replaced it.
+void AddressCache::Insert(Ticket ticket, uint64_t address, uint32_t value) {
+  const uint64_t tag = TagOf(address);
+  if (tag == 0 || tag > UINT32_MAX) return;
+  const uint64_t lease_number =
+      lease_count_.fetch_add(1, std::memory_order_relaxed);
+
+  const size_t set = SetOf(address);
+  const uint64_t first = ways_[0][set].load(std::memory_order_relaxed);
+  const uint64_t second = ways_[1][set].load(std::memory_order_relaxed);
+  size_t way = lease_number % 2;
+  if (TagIn(first) == tag || ValueIn(first) == 0) {
+    way = 0;
+  } else if (TagIn(second) == tag || ValueIn(second) == 0) {
+    way = 1;
+  }
+
+  uint64_t lease = (lease_number | 0x80000000) << 32;
+  ways_[way][set].store(lease);
+  const bool fresh = TakeTicket() == ticket;
+  ways_[way][set].compare_exchange_strong(lease, fresh ? tag << 32 | value : 0);
+}
+
+template <typename Predicate>
+void AddressCache::ClearSet(size_t set, Predicate should_clear) {
+  for (auto& way : ways_) {
+    const uint64_t entry = way[set].load();
+    // If a newer entry gets in first, losing it too is harmless.
+    if (entry != 0 && (ValueIn(entry) == 0 || should_clear(entry))) {
+      way[set].store(0);
+    }
+  }
+}
+
+void AddressCache::Forget(AddressRange addresses) {
+  forget_count_.fetch_add(1);
+  const auto clear = [&](size_t set) {
+    ClearSet(set, [&](uint64_t entry) {
+      const uint64_t tag = TagIn(entry);
+      return addresses.Contains(tag << kSetBits | (set ^ tag) % kSets);
+    });
+  };
+  if (addresses.size() >= kSets) {
+    for (size_t set = 0; set < kSets; ++set) clear(set);
+  } else {
+    for (uint64_t i = 0; i < addresses.size(); ++i) {
+      clear(SetOf(addresses.start + i));
+    }
+  }
+}
+
+void AddressCache::ForgetValues(uint32_t mask, uint32_t masked_value) {
+  forget_count_.fetch_add(1);
+  for (size_t set = 0; set < kSets; ++set) {
+    ClearSet(set, [&](uint64_t entry) {
+      return (ValueIn(entry) & mask) == masked_value;
+    });
+  }
+}
+
+}  // namespace unspool

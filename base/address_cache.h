@@ -1,0 +1,75 @@
+// A fixed-size map from addresses to 32-bit values. Signal-safe: any capture
+// may read, insert and forget.
+#ifndef UNSPOOL_BASE_ADDRESS_CACHE_H_
+#define UNSPOOL_BASE_ADDRESS_CACHE_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/address_range.h"
+
+namespace unspool {
+
+// An entry is one word, so it cannot be torn: the address's high bits, which
+// together with the entry's position give the whole address, and the value.
+class AddressCache {
+ public:
+  // Taken before a value is worked out. It lets Insert refuse a value whose
+  // source changed in the meantime.
+  enum class Ticket : uint64_t {};
+
+  // Returns 0 if the address is not there.
+  uint32_t Find(uint64_t address) const {
+    const size_t set = SetOf(address);
+    for (const auto& way : ways_) {
+      const uint64_t entry = way[set].load(std::memory_order_relaxed);
+      if (TagIn(entry) == TagOf(address)) [[likely]] {
+        return ValueIn(entry);
+      }
+    }
+    return 0;
+  }
+
+  Ticket TakeTicket() const { return Ticket{forget_count_.load()}; }
+
+  // May do nothing, and may evict another address. `value` is not 0.
+  void Insert(Ticket ticket, uint64_t address, uint32_t value);
+
+  // Call these after changing what values are worked out from. Once they
+  // return, no value from before the change is found, or can still arrive.
+  void Forget(AddressRange addresses);
+  void ForgetValues(uint32_t mask, uint32_t masked_value);
+
+ private:
+  static constexpr int kSetBits = 15;
+  static constexpr size_t kSets = size_t{1} << kSetBits;
+
+  static uint64_t TagOf(uint64_t address) { return address >> kSetBits; }
+  // Functions are aligned and start alike, so the low bits alone would crowd
+  // into few sets.
+  static size_t SetOf(uint64_t address) {
+    return (address ^ TagOf(address)) % kSets;
+  }
+  static uint64_t TagIn(uint64_t entry) { return entry >> 32; }
+  static uint32_t ValueIn(uint64_t entry) {
+    return static_cast<uint32_t>(entry);
+  }
+
+  template <typename Predicate>
+  void ClearSet(size_t set, Predicate should_clear);
+
+  // A way is an array of its own, so that the first, which most hits are in,
+  // fills its cache lines.
+  alignas(64) std::atomic<uint64_t> ways_[2][kSets] = {};
+  alignas(64) std::atomic<uint64_t> forget_count_ = 0;
+  std::atomic<uint32_t> lease_count_ = 0;
+};
+
+// Unwind rules by return address; unwind/cached_rule.h gives the values their
+// meaning. It is here because whoever retires code has to clear it.
+extern constinit AddressCache rule_cache;
+
+}  // namespace unspool
+
+#endif  // UNSPOOL_BASE_ADDRESS_CACHE_H_

@@ -1,0 +1,59 @@
+#include "base/checked_memory.h"
+
+#include <sys/prctl.h>
+#include <sys/uio.h>
+
+#include <cerrno>
+
+#include "base/address_range.h"
+#include "base/syscall.h"
+
+namespace unspool {
+namespace {
+
+[[gnu::no_sanitize("address", "thread")]] bool ProbeThenLoad(uint64_t address,
+                                                             void* out,
+                                                             size_t size) {
+  for (size_t i = 0; i < size; ++i) {
+    const uint64_t next = address + i;
+    if ((i == 0 || next % cpu::kMinPageSize == 0) && !IsReadable(next)) {
+      return false;
+    }
+    // Volatile, or the loop becomes a call to a sanitizer's memcpy.
+    static_cast<uint8_t*>(out)[i] =
+        *reinterpret_cast<const volatile uint8_t*>(next);
+  }
+  return true;
+}
+
+bool CopyChecked(const void* /*context*/, uint64_t address, void* out,
+                 size_t size) {
+  // Asked every time, since a filter can be installed at any moment.
+  if (Syscall(SYS_prctl, PR_GET_SECCOMP) == 0) {
+    const iovec local = {out, size};
+    const iovec remote = {reinterpret_cast<void*>(address), size};
+    // By thread ID: the process ID stops working once the main thread exits.
+    const int64_t copied = Syscall(SYS_process_vm_readv, Syscall(SYS_gettid),
+                                   &local, 1, &remote, 1, 0);
+    if (copied >= 0 || copied == -EFAULT) {
+      return copied == static_cast<int64_t>(size);
+    }
+  }
+  return ProbeThenLoad(address, out, size);
+}
+
+}  // namespace
+
+bool IsReadable(uint64_t address) {
+  // The kernel reads the signal set before it rejects the invalid `how`, so the
+  // error tells whether the read worked. A null set it would not read at all.
+  constexpr int kInvalidHow = -1;
+  constexpr uint64_t kSignalSetSize = 8;
+  const uint64_t set = AlignDown(address, kSignalSetSize);
+  return set != 0 && Syscall(SYS_rt_sigprocmask, kInvalidHow, set, nullptr,
+                             kSignalSetSize) == -EINVAL;
+}
+
+Copier CheckedCopier() { return {CopyChecked, nullptr}; }
+
+}  // namespace unspool

@@ -1,0 +1,87 @@
+// Sequential reads from a ByteSource. Signal-safe.
+#ifndef UNSPOOL_BASE_CURSOR_H_
+#define UNSPOOL_BASE_CURSOR_H_
+
+#include <cstdint>
+
+#include "base/address_range.h"
+#include "base/byte_source.h"
+
+namespace unspool {
+
+// A failed read returns 0 and fails all later ones, so that a parser can check
+// ok() once after a group of fields.
+class Cursor {
+ public:
+  Cursor(ByteSource& source, AddressRange range)
+      : source_(&source),
+        position_(range.start),
+        end_(range.end),
+        ok_(range.start <= range.end) {
+    if (!ok_) Fail();
+  }
+
+  bool ok() const { return ok_; }
+  bool at_end() const { return position_ == end_; }
+  uint64_t position() const { return position_; }
+  AddressRange rest() const { return {position_, end_}; }
+
+  void Fail() {
+    ok_ = false;
+    position_ = end_;
+  }
+
+  template <typename T>
+  T Read() {
+    T value;
+    if (end_ - position_ < sizeof(T) || !source_->Read(position_, &value))
+        [[unlikely]] {
+      Fail();
+      return T{};
+    }
+    position_ += sizeof(T);
+    return value;
+  }
+
+  // Steps over `size` bytes and returns where they lie.
+  AddressRange Skip(uint64_t size) {
+    if (size > end_ - position_) {
+      Fail();
+      return rest();
+    }
+    position_ += size;
+    return {position_ - size, position_};
+  }
+
+  uint64_t ReadUleb128() { return ReadLeb128(false); }
+  int64_t ReadSleb128() { return static_cast<int64_t>(ReadLeb128(true)); }
+
+ private:
+  // Ten bytes hold 64 bits; assemblers may pad a little beyond that.
+  static constexpr unsigned kMaxLeb128Bits = 16 * 7;
+
+  uint64_t ReadLeb128(bool is_signed) {
+    uint64_t value = 0;
+    for (unsigned bits = 0; bits < kMaxLeb128Bits;) {
+      const uint64_t byte = Read<uint8_t>();
+      if (bits < 64) value |= (byte & 0x7f) << bits;
+      bits += 7;
+      if ((byte & 0x80) != 0) continue;
+      if (is_signed && (byte & 0x40) != 0 && bits < 64) {
+        value |= UINT64_MAX << bits;
+      }
+      return value;
+    }
+    Fail();
+    return 0;
+  }
+
+  ByteSource* source_;
+  uint64_t position_;
+  uint64_t end_;
+  bool ok_;
+};
+
+}  // namespace unspool
+
+#endif  // UNSPOOL_BASE_CURSOR_H_

@@ -1,0 +1,35 @@
+// A file that is open for reading. Signal-safe.
+#ifndef UNSPOOL_BASE_FILE_H_
+#define UNSPOOL_BASE_FILE_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace unspool {
+
+// Reads with pread: a mapping would raise SIGBUS if the file were cut short.
+class File {
+ public:
+  File() = default;
+  ~File() { Close(); }
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  // Returns 0 or an errno value. Only the kernel reads `path`, so it may be a
+  // wild pointer. Does not block on a FIFO, and does not follow a last symbolic
+  // link if `extra_flags` has O_NOFOLLOW.
+  int Open(const char* path, int extra_flags = 0);
+  void Close();
+
+  int descriptor() const { return descriptor_; }
+
+  // Reads all `size` bytes, or returns false.
+  bool Read(uint64_t offset, void* out, size_t size) const;
+
+ private:
+  int descriptor_ = -1;
+};
+
+}  // namespace unspool
+
+#endif  // UNSPOOL_BASE_FILE_H_

@@ -1,0 +1,98 @@
+// A growable array for the code that builds tables.
+#ifndef UNSPOOL_BASE_SCRATCH_VECTOR_H_
+#define UNSPOOL_BASE_SCRATCH_VECTOR_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <type_traits>
+
+#include "base/address_range.h"
+#include "base/syscall.h"
+
+namespace unspool {
+
+// Small contents stay in the object and large ones get pages of their own. It
+// avoids malloc because an allocator may be the caller, and it returns its
+// memory to the system. Running out of memory is sticky: check ok() at the end.
+template <typename T>
+class ScratchVector {
+ public:
+  static_assert(std::is_trivially_copyable_v<T>);
+
+  ScratchVector() = default;
+  ~ScratchVector() {
+    if (mapped()) Syscall(SYS_munmap, data_, capacity_bytes_);
+  }
+  ScratchVector(const ScratchVector&) = delete;
+  ScratchVector& operator=(const ScratchVector&) = delete;
+
+  bool ok() const { return ok_; }
+  size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  T* begin() { return data_; }
+  T* end() { return data_ + size_; }
+  const T* begin() const { return data_; }
+  const T* end() const { return data_ + size_; }
+  T& operator[](size_t index) { return data_[index]; }
+  const T& operator[](size_t index) const { return data_[index]; }
+  T& back() { return data_[size_ - 1]; }
+  std::span<const uint8_t> bytes() const {
+    return {reinterpret_cast<const uint8_t*>(data_), size_ * sizeof(T)};
+  }
+
+  void Append(const T& value) {
+    if (Resize(size_ + 1)) back() = value;
+  }
+  void Append(std::span<const T> values) {
+    if (!values.empty() && Resize(size_ + values.size())) {
+      std::memcpy(end() - values.size(), values.data(), values.size_bytes());
+    }
+  }
+
+  // New elements are not initialised.
+  bool Resize(size_t size) {
+    if (size > capacity_bytes_ / sizeof(T) && !Grow(size)) [[unlikely]] {
+      ok_ = false;
+      return false;
+    }
+    size_ = size;
+    return true;
+  }
+
+ private:
+  static constexpr size_t kInlineBytes = 1024;
+  static constexpr size_t kMaxBytes = size_t{1} << 40;
+
+  bool mapped() const { return capacity_bytes_ > kInlineBytes; }
+
+  bool Grow(size_t size) {
+    if (!ok_ || size > kMaxBytes / sizeof(T)) return false;
+    const size_t bytes =
+        AlignUp(std::max(size * sizeof(T), 2 * capacity_bytes_), 64 << 10);
+    void* grown = nullptr;
+    if (mapped()) {
+      const int64_t moved =
+          Syscall(SYS_mremap, data_, capacity_bytes_, bytes, MREMAP_MAYMOVE);
+      if (moved > 0) grown = reinterpret_cast<void*>(moved);
+    } else {
+      grown = MapPages(bytes);
+      if (grown != nullptr) std::memcpy(grown, data_, size_ * sizeof(T));
+    }
+    if (grown == nullptr) return false;
+    data_ = static_cast<T*>(grown);
+    capacity_bytes_ = bytes;
+    return true;
+  }
+
+  alignas(T) uint8_t inline_[kInlineBytes];
+  T* data_ = reinterpret_cast<T*>(inline_);
+  size_t size_ = 0;
+  size_t capacity_bytes_ = kInlineBytes;
+  bool ok_ = true;
+};
+
+}  // namespace unspool
+
+#endif  // UNSPOOL_BASE_SCRATCH_VECTOR_H_

@@ -1,0 +1,43 @@
+// System calls that leave errno alone. Signal-safe.
+#ifndef UNSPOOL_BASE_SYSCALL_H_
+#define UNSPOOL_BASE_SYSCALL_H_
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "base/cpu.h"
+
+namespace unspool {
+
+template <typename T>
+uint64_t SyscallArgument(T value) {
+  if constexpr (std::is_pointer_v<T> || std::is_null_pointer_v<T>) {
+    return reinterpret_cast<uint64_t>(value);
+  } else {
+    return static_cast<uint64_t>(value);
+  }
+}
+
+// Returns -errno on failure.
+template <typename... Arguments>
+int64_t Syscall(int64_t number, Arguments... arguments) {
+  const uint64_t words[6] = {SyscallArgument(arguments)...};
+  return cpu::RawSyscall(number, words[0], words[1], words[2], words[3],
+                         words[4], words[5]);
+}
+
+// Fresh zeroed pages, or null.
+inline void* MapPages(size_t size) {
+  const int64_t result =
+      Syscall(SYS_mmap, nullptr, size, PROT_READ | PROT_WRITE,
+              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return result < 0 ? nullptr : reinterpret_cast<void*>(result);
+}
+
+}  // namespace unspool
+
+#endif  // UNSPOOL_BASE_SYSCALL_H_

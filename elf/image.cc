@@ -1,0 +1,129 @@
+#include "elf/image.h"
+
+#include <cstring>
+
+#include "base/cursor.h"
+
+namespace unspool::elf {
+
+std::optional<Image> Image::Open(ByteSource& bytes, uint64_t base) {
+  Image image(bytes, base);
+  const Elf64_Ehdr& header = image.header_;
+  if (!bytes.Read(base, &image.header_) ||
+      std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+      header.e_ident[EI_CLASS] != ELFCLASS64 ||
+      header.e_ident[EI_DATA] != ELFDATA2LSB) {
+    return std::nullopt;
+  }
+  return image;
+}
+
+template <typename T>
+std::optional<T> Image::TableEntry(uint64_t table_offset,
+                                   uint64_t index) const {
+  T entry;
+  if (table_offset == 0 ||
+      !bytes_->Read(base_ + table_offset + index * sizeof(T), &entry)) {
+    return std::nullopt;
+  }
+  return entry;
+}
+
+std::optional<Elf64_Phdr> Image::Segment(uint64_t index) const {
+  if (index >= header_.e_phnum || header_.e_phentsize != sizeof(Elf64_Phdr)) {
+    return std::nullopt;
+  }
+  return TableEntry<Elf64_Phdr>(header_.e_phoff, index);
+}
+
+std::optional<Elf64_Phdr> Image::FindSegment(uint32_t type) const {
+  for (uint64_t i = 0; const auto segment = Segment(i); ++i) {
+    if (segment->p_type == type) return segment;
+  }
+  return std::nullopt;
+}
+
+std::optional<Elf64_Phdr> Image::LoadedSegmentAt(
+    uint64_t virtual_address) const {
+  for (uint64_t i = 0; const auto segment = Segment(i); ++i) {
+    if (segment->p_type == PT_LOAD && (segment->p_flags & PF_R) != 0 &&
+        AddressRange::Sized(segment->p_vaddr, segment->p_filesz)
+            .Contains(virtual_address)) {
+      return segment;
+    }
+  }
+  return std::nullopt;
+}
+
+uint64_t Image::SectionCount() const {
+  if (header_.e_shentsize != sizeof(Elf64_Shdr)) return 0;
+  if (header_.e_shnum != 0) return header_.e_shnum;
+  // A count that does not fit the header is kept in the first section.
+  const auto first = TableEntry<Elf64_Shdr>(header_.e_shoff, 0);
+  return first && first->sh_size <= kMaxSections ? first->sh_size : 0;
+}
+
+std::optional<Elf64_Shdr> Image::Section(uint64_t index) const {
+  if (index >= SectionCount()) return std::nullopt;
+  return TableEntry<Elf64_Shdr>(header_.e_shoff, index);
+}
+
+std::optional<Elf64_Shdr> Image::FindSection(std::string_view name) const {
+  uint64_t names_index = header_.e_shstrndx;
+  if (names_index == SHN_XINDEX) {
+    names_index = Section(0).value_or(Elf64_Shdr{}).sh_link;
+  }
+  const AddressRange names =
+      ContentsOf(Section(names_index).value_or(Elf64_Shdr{}));
+  for (uint64_t i = 1; const auto section = Section(i); ++i) {
+    if ((section->sh_flags & SHF_COMPRESSED) == 0 &&
+        !ContentsOf(*section).empty() &&
+        StringEquals(*bytes_, names, section->sh_name, name)) {
+      return section;
+    }
+  }
+  return std::nullopt;
+}
+
+AddressRange Image::ContentsOf(const Elf64_Shdr& section) const {
+  const uint64_t start = base_ + section.sh_offset;
+  if (section.sh_type == SHT_NOBITS || section.sh_type == SHT_NULL ||
+      !bytes_->range().Contains(start, section.sh_size)) {
+    return {};
+  }
+  return AddressRange::Sized(start, section.sh_size);
+}
+
+bool StringEquals(ByteSource& bytes, AddressRange table, uint64_t offset,
+                  std::string_view text) {
+  Cursor cursor(bytes, table);
+  cursor.Skip(offset);
+  for (const char expected : text) {
+    if (cursor.Read<char>() != expected) return false;
+  }
+  return cursor.Read<char>() == '\0' && cursor.ok();
+}
+
+AddressRange FindBuildId(ByteSource& bytes, AddressRange notes,
+                         uint64_t alignment) {
+  constexpr int kMaxNotes = 256;
+  Cursor cursor(bytes, notes);
+  const auto skip_padding = [&] {
+    const uint64_t offset = cursor.position() - notes.start;
+    cursor.Skip(AlignUp(offset, alignment == 8 ? 8 : 4) - offset);
+  };
+  for (int i = 0; i < kMaxNotes && !cursor.at_end(); ++i) {
+    const auto note = cursor.Read<Elf64_Nhdr>();
+    const AddressRange name = cursor.Skip(note.n_namesz);
+    skip_padding();
+    const AddressRange description = cursor.Skip(note.n_descsz);
+    if (cursor.ok() && note.n_type == NT_GNU_BUILD_ID &&
+        StringEquals(bytes, name, 0, ELF_NOTE_GNU)) {
+      return description;
+    }
+    skip_padding();
+  }
+  return {};
+}
+
+}  // namespace unspool::elf

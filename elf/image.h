@@ -1,0 +1,61 @@
+// A bounds-checked view of a 64-bit little-endian ELF image. Signal-safe.
+#ifndef UNSPOOL_ELF_IMAGE_H_
+#define UNSPOOL_ELF_IMAGE_H_
+
+#include <elf.h>
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "base/address_range.h"
+#include "base/byte_source.h"
+
+namespace unspool::elf {
+
+class Image {
+ public:
+  // `base` is the address of the ELF header in `bytes`. In a loaded module only
+  // the segments can be read, since section headers are not mapped.
+  static std::optional<Image> Open(ByteSource& bytes, uint64_t base);
+
+  const Elf64_Ehdr& header() const { return header_; }
+
+  std::optional<Elf64_Phdr> Segment(uint64_t index) const;
+  std::optional<Elf64_Phdr> FindSegment(uint32_t type) const;
+  // The readable PT_LOAD segment whose file contents hold `virtual_address`.
+  std::optional<Elf64_Phdr> LoadedSegmentAt(uint64_t virtual_address) const;
+
+  uint64_t SectionCount() const;
+  std::optional<Elf64_Shdr> Section(uint64_t index) const;
+  // Only finds a section that has contents and is not compressed.
+  std::optional<Elf64_Shdr> FindSection(std::string_view name) const;
+
+  // Where a section's contents lie in the bytes. Empty if it has none.
+  AddressRange ContentsOf(const Elf64_Shdr& section) const;
+
+ private:
+  // Far above any real file, and low enough to scan in a signal handler.
+  static constexpr uint64_t kMaxSections = 1 << 20;
+
+  Image(ByteSource& bytes, uint64_t base) : bytes_(&bytes), base_(base) {}
+
+  template <typename T>
+  std::optional<T> TableEntry(uint64_t table_offset, uint64_t index) const;
+
+  ByteSource* bytes_;
+  uint64_t base_;
+  Elf64_Ehdr header_;
+};
+
+// Whether the NUL-terminated string at `offset` in `table` is `text`.
+bool StringEquals(ByteSource& bytes, AddressRange table, uint64_t offset,
+                  std::string_view text);
+
+// Where the GNU build ID lies among `notes`. Empty if there is none.
+AddressRange FindBuildId(ByteSource& bytes, AddressRange notes,
+                         uint64_t alignment);
+
+}  // namespace unspool::elf
+
+#endif  // UNSPOOL_ELF_IMAGE_H_
