@@ -136,10 +136,9 @@ UNSPOOL_API unspool_result unspool_capture_context(const void* ucontext,
                                                    unsigned options);
 
 /* Starts at registers->pc. The registers may hold anything. */
-UNSPOOL_API unspool_result
-unspool_capture_registers(const unspool_registers* registers,
-                          unspool_frame* frames, int max, int skip,
-                          unsigned options);
+UNSPOOL_API unspool_result unspool_capture_registers(
+    const unspool_registers* registers, unspool_frame* frames, int max,
+    int skip, unsigned options);
 
 /* A few words for an unspool_end or an unspool_method; "unknown" for any other
  * value. The strings are static. Signal-safe. */

@@ -1,0 +1,37 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
+package(default_visibility = ["//visibility:public"])
+
+# The core, linked statically.
+cc_library(
+    name = "unspool",
+    deps = [
+        "//include",
+        "//unwind",
+    ],
+)
+
+cc_binary(
+    name = "libunspool.so.0",
+    linkopts = [
+        # gold would list thread-local variables among the dynamic symbols.
+        "-fuse-ld=bfd",
+        "-Wl,-soname,libunspool.so.0",
+        "-Wl,--version-script=$(location //bazel:exports.lds)",
+        "-Wl,-z,now",
+        # Other threads may be capturing, and fork handlers are registered.
+        "-Wl,-z,nodelete",
+    ],
+    linkshared = True,
+    deps = [
+        ":unspool",
+        "//bazel:exports.lds",
+    ],
+)
+
+# The core, as the shared library that gets installed.
+cc_library(
+    name = "unspool_shared",
+    srcs = [":libunspool.so.0"],
+    deps = ["//include"],
+)

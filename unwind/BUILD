@@ -1,0 +1,26 @@
+load("//bazel:rules.bzl", "core_library")
+
+core_library(
+    name = "unwind",
+    srcs = glob([
+        "*.cc",
+        "x86_64/*.S",
+        "x86_64/*.cc",
+    ]),
+    hdrs = glob([
+        "*.h",
+        "x86_64/*.h",
+    ]),
+    visibility = [
+        "//:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//base",
+        "//cfi",
+        "//elf",
+        "//include",
+    ],
+    # Nothing in libunspool.so refers to its public calls.
+    alwayslink = True,
+)

@@ -1,0 +1,113 @@
+// The public capture calls: each checks its arguments and starts a walk.
+#include <unspool/unspool.h>
+
+#include "unwind/cpu.h"
+#include "unwind/walker.h"
+
+namespace unspool {
+namespace {
+
+constexpr unspool_result kInvalidArgument = {0, UNSPOOL_END_INVALID_ARGUMENT,
+                                             0};
+
+template <typename Element>
+struct Request {
+  Element* buffer;
+  int max;
+  int skip = 0;
+  unsigned options = 0;
+
+  bool is_valid() const {
+    return max >= 0 && skip >= 0 && options == 0 &&
+           (buffer != nullptr || max == 0);
+  }
+};
+
+// load_first_frame(WalkFrame*) may be called twice.
+template <typename Element, typename Loader>
+[[gnu::always_inline]] inline unspool_result Capture(
+    const Request<Element>& request, Pinned first_pc, Loader load_first_frame) {
+  if (!request.is_valid()) return kInvalidArgument;
+  for (Tracking tracking = Tracking::kFast;;
+       tracking = Tracking::kAllRegisters) {
+    Walker walker(tracking, first_pc);
+    load_first_frame(&walker.first_frame());
+    TraceWriter<Element> writer = {request.buffer, request.buffer + request.max,
+                                   request.skip};
+    const Stop stop = walker.Run(writer);
+    // The fast walk may have dropped the register that an outer frame needs.
+    if (stop.end != UNSPOOL_END_UNKNOWN_REGISTER ||
+        tracking == Tracking::kAllRegisters) {
+      return {static_cast<int>(writer.next - request.buffer), stop.end,
+              stop.address};
+    }
+  }
+}
+
+template <typename Element>
+unspool_result CaptureCaller(const cpu::CallerRegisters& caller,
+                             const Request<Element>& request) {
+  return Capture(request, Pinned::kYes,
+                 [&](WalkFrame* frame) { cpu::LoadCaller(caller, frame); });
+}
+
+template <typename Element>
+unspool_result CaptureContext(const void* ucontext,
+                              const Request<Element>& request) {
+  if (ucontext == nullptr) return kInvalidArgument;
+  const auto& context = *static_cast<const ucontext_t*>(ucontext);
+  return Capture(request,
+                 cpu::IsInSignalFrame(context) ? Pinned::kYes : Pinned::kNo,
+                 [&](WalkFrame* frame) { cpu::LoadContext(context, frame); });
+}
+
+void LoadRegisters(const unspool_registers& given, WalkFrame* frame) {
+  for (uint8_t number = 0; number < cpu::kRegisterCount; ++number) {
+    if ((uint64_t{given.other_known} >> number & 1) != 0) {
+      frame->registers.Set(number, given.other[number]);
+    }
+  }
+  frame->registers.Set(cpu::kPcRegister, given.pc);
+  frame->registers.Set(cpu::kSpRegister, given.sp);
+  frame->registers.Set(cpu::kFpRegister, given.fp);
+  frame->pc_kind = given.is_return_address != 0 ? PcKind::kReturnAddress
+                                                : PcKind::kInterrupted;
+}
+
+}  // namespace
+
+// The bodies of unspool_backtrace and unspool_capture, called from entry.S.
+extern "C" int UnspoolBacktraceOfCaller(void** pcs, int max,
+                                        const cpu::CallerRegisters* caller) {
+  return CaptureCaller<void*>(*caller, {pcs, max}).count;
+}
+
+extern "C" unspool_result UnspoolCaptureOfCaller(
+    unspool_frame* frames, int max, int skip, unsigned options,
+    const cpu::CallerRegisters* caller) {
+  return CaptureCaller<unspool_frame>(*caller, {frames, max, skip, options});
+}
+
+}  // namespace unspool
+
+int unspool_backtrace_context(const void* ucontext, void** pcs, int max) {
+  return unspool::CaptureContext<void*>(ucontext, {pcs, max}).count;
+}
+
+unspool_result unspool_capture_context(const void* ucontext,
+                                       unspool_frame* frames, int max, int skip,
+                                       unsigned options) {
+  return unspool::CaptureContext<unspool_frame>(ucontext,
+                                                {frames, max, skip, options});
+}
+
+unspool_result unspool_capture_registers(const unspool_registers* registers,
+                                         unspool_frame* frames, int max,
+                                         int skip, unsigned options) {
+  if (registers == nullptr) return unspool::kInvalidArgument;
+  return unspool::Capture<unspool_frame>(
+      {frames, max, skip, options}, unspool::Pinned::kNo,
+      [&](unspool::WalkFrame* frame) {
+        unspool::LoadRegisters(*registers, frame);
+      });
+}

@@ -1,0 +1,144 @@
+#include "unwind/known_modules.h"
+
+#include <atomic>
+#include <cstddef>
+#include <cstring>
+
+#include "base/address_cache.h"
+
+namespace unspool {
+namespace {
+
+// A seqlock that nobody waits for: a reader or writer that meets a writer gives
+// up. A writer that never returns costs one slot.
+class Slot {
+ public:
+  bool unused() const { return version_.load(std::memory_order_relaxed) == 0; }
+  bool MayHold(uint64_t header) const {
+    static_assert(offsetof(Module, identity.placement.header) == 0);
+    return words_[0].load(std::memory_order_relaxed) == header;
+  }
+
+  // Reads a Module, or just the ModuleIdentity at its start.
+  template <typename T>
+  bool Read(T* out) const {
+    // Pairs with the release at the end of Write.
+    const uint64_t version = version_.load(std::memory_order_acquire);
+    for (size_t i = 0; i < sizeof(T) / 8; ++i) {
+      const uint64_t word = words_[i].load(std::memory_order_relaxed);
+      std::memcpy(reinterpret_cast<char*>(out) + 8 * i, &word, 8);
+    }
+    // Pairs with the fence in Write.
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return version != 0 && version % 2 == 0 &&
+           version_.load(std::memory_order_relaxed) == version;
+  }
+
+  bool Write(const Module& module, Owner owner) {
+    uint64_t version = version_.load();
+    ModuleIdentity old;
+    const bool had_module = Read(&old);
+    if (version % 2 != 0 ||
+        !version_.compare_exchange_strong(version, version + 1)) {
+      return false;
+    }
+    std::atomic_thread_fence(std::memory_order_release);
+    if (had_module && old != module.identity) {
+      rule_cache.ForgetValues(CachedRule::kOwnerMask, owner);
+    }
+    for (size_t i = 0; i < sizeof module / 8; ++i) {
+      uint64_t word;
+      std::memcpy(&word, reinterpret_cast<const char*>(&module) + 8 * i, 8);
+      words_[i].store(word, std::memory_order_relaxed);
+    }
+    version_.store(version + 2, std::memory_order_release);
+    return true;
+  }
+
+ private:
+  std::atomic<uint64_t> version_ = 0;
+  std::atomic<uint64_t> words_[sizeof(Module) / 8] = {};
+};
+
+// Indexed by owner; kPermanentOwner's is not used.
+constinit Slot slots[CachedRule::kOwnerMask + 1];
+std::atomic<uint32_t> eviction_count = 0;
+
+constexpr uint32_t kSlotsPerModule = 8;
+
+// The `choice`th of the slots that a module may take.
+Owner Candidate(uint64_t header, uint32_t choice) {
+  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  return 1 + ((header * kGoldenRatio >> 32) + choice) % CachedRule::kOwnerMask;
+}
+
+std::optional<Owner> SlotHolding(const ModuleIdentity& identity) {
+  for (uint32_t i = 0; i < kSlotsPerModule; ++i) {
+    const Owner owner = Candidate(identity.placement.header, i);
+    ModuleIdentity held;
+    if (slots[owner].MayHold(identity.placement.header) &&
+        slots[owner].Read(&held) && held == identity) {
+      return owner;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Owner> TakeSlot(const Module& module) {
+  const uint64_t header = module.identity.placement.header;
+  uint32_t choice = 0;
+  while (choice < kSlotsPerModule &&
+         !slots[Candidate(header, choice)].unused()) {
+    ++choice;
+  }
+  if (choice == kSlotsPerModule) {
+    choice = eviction_count.fetch_add(1, std::memory_order_relaxed) %
+             kSlotsPerModule;
+  }
+  const Owner owner = Candidate(header, choice);
+  if (!slots[owner].Write(module, owner)) return std::nullopt;
+  return owner;
+}
+
+}  // namespace
+
+bool FindModule(uint64_t address, Pinned pinned, Module* module) {
+  const std::optional<LoadedObject> object = FindLoadedObject(address);
+  if (!object) return false;
+  const uint64_t header = object->placement.header;
+  for (uint32_t i = 0; i < kSlotsPerModule; ++i) {
+    const Slot& slot = slots[Candidate(header, i)];
+    if (slot.MayHold(header) && slot.Read(module) &&
+        module->identity.placement == object->placement &&
+        (module->permanent || module->identity.IsLoadedAt(address, pinned))) {
+      return module->mapping.Contains(address);
+    }
+  }
+
+  if (!DescribeModule(*object, pinned, module)) return false;
+  RememberModule(*module);
+  return module->mapping.Contains(address);
+}
+
+void RememberModule(const Module& module) {
+  if (!module.can_be_remembered()) return;
+  if (const std::optional<Owner> owner = SlotHolding(module.identity)) {
+    slots[*owner].Write(module, *owner);
+  } else {
+    TakeSlot(module);
+  }
+}
+
+std::optional<Owner> OwnerOf(const Module& module) {
+  if (module.permanent) return kPermanentOwner;
+  if (!module.can_be_remembered()) return std::nullopt;
+  const std::optional<Owner> owner = SlotHolding(module.identity);
+  return owner ? owner : TakeSlot(module);
+}
+
+bool OwnerIsLoadedAt(Owner owner, uint64_t address, Pinned pinned) {
+  ModuleIdentity identity;
+  return slots[owner].Read(&identity) && identity.IsLoadedAt(address, pinned);
+}
+
+}  // namespace unspool

@@ -1,0 +1,141 @@
+#include "unwind/module.h"
+
+#include "base/auxv.h"
+#include "base/byte_source.h"
+#include "base/checked_memory.h"
+#include "base/cpu.h"
+#include "cfi/search_table.h"
+#include "elf/image.h"
+
+namespace unspool {
+namespace {
+
+constexpr uint64_t kStartUpCodeSize = 128;
+
+// Without _dl_find_object, nothing says that an address is in a module at all.
+bool CanLoadInPlace(Pinned pinned) {
+  return pinned == Pinned::kYes && HasFindObject();
+}
+
+// Loads from `readable` in place, and from elsewhere through the kernel.
+struct MixedReader {
+  AddressRange readable;
+
+  bool Read(uint64_t address, void* out, size_t size) const {
+    return (readable.Contains(address, size) ? Copier::InPlace()
+                                             : CheckedCopier())
+        .Read(address, out, size);
+  }
+};
+
+// Until a module is described, only its header's page is sure to be readable.
+MixedReader HeaderReader(const Placement& placement, Pinned pinned) {
+  return {AddressRange::Sized(placement.header,
+                              CanLoadInPlace(pinned) ? cpu::kMinPageSize : 0)};
+}
+
+// The part of a range of virtual addresses that is loaded and readable.
+AddressRange LoadedPart(const elf::Image& image, uint64_t bias,
+                        uint64_t address, uint64_t size) {
+  const auto segment = image.LoadedSegmentAt(address);
+  if (!segment) return {};
+  return AddressRange::Sized(bias + segment->p_vaddr, segment->p_filesz)
+      .Intersection(AddressRange::Sized(bias + address, size));
+}
+
+bool FindExtent(const elf::Image& image, Module* module) {
+  const std::optional<Elf64_Phdr> first = image.FindSegment(PT_LOAD);
+  if (!first) return false;
+  module->bias =
+      module->identity.placement.header - (first->p_vaddr - first->p_offset);
+  for (uint64_t i = 0; const auto segment = image.Segment(i); ++i) {
+    if (segment->p_type != PT_LOAD) continue;
+    const auto range =
+        AddressRange::Sized(module->bias + segment->p_vaddr, segment->p_memsz);
+    module->mapping = module->mapping.Hull(range);
+    if ((segment->p_flags & PF_X) != 0) module->code = module->code.Hull(range);
+  }
+  return true;
+}
+
+void FindBuildId(const elf::Image& image, ByteSource& bytes, Module* module) {
+  for (uint64_t i = 0; const auto segment = image.Segment(i); ++i) {
+    if (segment->p_type != PT_NOTE) continue;
+    const AddressRange id = elf::FindBuildId(
+        bytes,
+        LoadedPart(image, module->bias, segment->p_vaddr, segment->p_filesz),
+        segment->p_align);
+    // Past a short ID, the prefix takes in bytes that are just as constant.
+    if (!id.empty() &&
+        bytes.Read(id.start, &module->identity.build_id_prefix)) {
+      module->identity.build_id_address = id.start;
+      module->build_id_size = id.size();
+      return;
+    }
+  }
+}
+
+void FindEhFrame(const elf::Image& image, Copier memory, Module* module) {
+  const auto header = image.FindSegment(PT_GNU_EH_FRAME);
+  if (!header) return;
+  const AddressRange header_range =
+      LoadedPart(image, module->bias, header->p_vaddr, header->p_filesz);
+  ByteSource header_bytes(header_range, memory);
+  const uint64_t start = cfi::SearchTable(header_bytes).eh_frame_address();
+  const auto segment = image.LoadedSegmentAt(start - module->bias);
+  if (start == 0 || !segment) return;
+  module->eh_frame_hdr = header_range;
+  module->eh_frame_start = start;
+  module->eh_frame_bytes =
+      AddressRange::Sized(module->bias + segment->p_vaddr, segment->p_filesz);
+}
+
+// `segments` reads only what the program headers say is loaded.
+bool Describe(const LoadedObject& object, Copier headers, Copier segments,
+              Module* module) {
+  const uint64_t header = object.placement.header;
+  ByteSource bytes(kAllAddresses, headers);
+  const std::optional<elf::Image> image = elf::Image::Open(bytes, header);
+  *module = {.identity = {object.placement}};
+  if (!image || !FindExtent(*image, module)) return false;
+
+  module->permanent = IsLoadedAtStartUp(object);
+  if (header == AuxiliaryValue(AT_BASE)) {
+    module->start_up_code = AddressRange::Sized(
+        module->bias + image->header().e_entry, kStartUpCodeSize);
+  }
+  FindBuildId(*image, bytes, module);
+  FindEhFrame(*image, segments, module);
+  return true;
+}
+
+}  // namespace
+
+bool ModuleIdentity::IsLoadedAt(uint64_t address, Pinned pinned) const {
+  if (HasFindObject()) {
+    const std::optional<LoadedObject> object = FindLibrary(address);
+    if (!object || object->placement != placement) return false;
+  }
+  uint64_t prefix[2];
+  return build_id_address != 0 &&
+         HeaderReader(placement, pinned)
+             .Read(build_id_address, prefix, sizeof prefix) &&
+         prefix[0] == build_id_prefix[0] && prefix[1] == build_id_prefix[1];
+}
+
+Copier Module::MemoryCopier(Pinned pinned) const {
+  return permanent || CanLoadInPlace(pinned) ? Copier::InPlace()
+                                             : CheckedCopier();
+}
+
+bool DescribeModule(const LoadedObject& object, Copier memory, Module* module) {
+  return Describe(object, memory, memory, module);
+}
+
+bool DescribeModule(const LoadedObject& object, Pinned pinned, Module* module) {
+  const MixedReader headers = HeaderReader(object.placement, pinned);
+  return Describe(object, Copier::From(headers), Module().MemoryCopier(pinned),
+                  module);
+}
+
+}  // namespace unspool

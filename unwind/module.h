@@ -1,0 +1,66 @@
+// What the unwinder knows of one loaded module. Signal-safe.
+#ifndef UNSPOOL_UNWIND_MODULE_H_
+#define UNSPOOL_UNWIND_MODULE_H_
+
+#include <cstdint>
+
+#include "base/address_range.h"
+#include "base/copier.h"
+#include "unwind/loader.h"
+
+namespace unspool {
+
+// Whether the module at an address is sure to stay mapped for now. It is for a
+// real frame of the calling thread. A junk address may point into a library
+// that another thread is closing, so that library is read through the kernel.
+enum class Pinned : bool { kNo, kYes };
+
+// Tells a module from another one that is later loaded in its place.
+struct ModuleIdentity {
+  Placement placement;
+  // 0 if there is no build ID, and so no way to tell.
+  uint64_t build_id_address = 0;
+  uint64_t build_id_prefix[2] = {};
+
+  bool operator==(const ModuleIdentity&) const = default;
+
+  // Whether this very module holds `address` now.
+  bool IsLoadedAt(uint64_t address, Pinned pinned) const;
+};
+
+struct Module {
+  ModuleIdentity identity = {};
+  // Never unloaded.
+  bool permanent = false;
+  // Whether the file has been searched for the sections that are only named
+  // there: .debug_frame, and an .eh_frame that has no header.
+  bool file_searched = false;
+  uint32_t build_id_size = 0;
+  uint64_t bias = 0;
+  AddressRange mapping = {};
+  AddressRange code = {};
+  // The loader's entry point, which has no CFI. Empty in other modules.
+  AddressRange start_up_code = {};
+  AddressRange eh_frame_hdr = {};
+  uint64_t eh_frame_start = 0;
+  // Holds .eh_frame, and may be its whole segment.
+  AddressRange eh_frame_bytes = {};
+  // Offsets in the file.
+  AddressRange debug_frame = {};
+
+  // Whether facts about it may outlive a capture.
+  bool can_be_remembered() const {
+    return permanent || identity.build_id_address != 0;
+  }
+
+  Copier MemoryCopier(Pinned pinned) const;
+};
+
+// Reads the program headers of a loaded object through `memory`.
+bool DescribeModule(const LoadedObject& object, Copier memory, Module* module);
+// The same, with no system call for a usual library that is pinned.
+bool DescribeModule(const LoadedObject& object, Pinned pinned, Module* module);
+
+}  // namespace unspool
+
+#endif  // UNSPOOL_UNWIND_MODULE_H_

@@ -1,0 +1,170 @@
+#include "unwind/walker.h"
+
+#include "base/checked_memory.h"
+#include "unwind/cached_walk.h"
+#include "unwind/cpu.h"
+
+namespace unspool {
+
+using cfi::CompactRule;
+
+template <typename Element>
+Stop Walker::Run(TraceWriter<Element>& writer) {
+  entry_sp_ = frame_.registers.sp();
+  while (true) {
+    if (RunCached(writer)) return {UNSPOOL_END_ROOT};
+    if (writer.is_done()) return {UNSPOOL_END_BUFFER_FULL};
+
+    const FoundRule found = FindRule(frame_.code(), pinned_);
+    if (const auto stop = CheckPc(found)) return *stop;
+    if (!writer.Append(frame_)) return {UNSPOOL_END_BUFFER_FULL};
+    if (const auto stop = Step(found)) return *stop;
+  }
+}
+
+template Stop Walker::Run(TraceWriter<void*>&);
+template Stop Walker::Run(TraceWriter<unspool_frame>&);
+
+template <typename Element>
+bool Walker::RunCached(TraceWriter<Element>& writer) {
+  cfi::Registers& registers = frame_.registers;
+  if (!frame_.code().is_return_address() || tracking_ != Tracking::kFast ||
+      !registers.Has(cpu::kFpRegister)) {
+    return false;
+  }
+  const AddressRange stack = memory_.DirectRange(registers.sp());
+  if (stack.empty()) return false;
+
+  CachedWalk walk = {.frame = {registers.pc(), registers.sp(),
+                               registers.Get(cpu::kFpRegister)},
+                     .method = frame_.method,
+                     .stack_end = stack.end,
+                     .pinned = pinned_,
+                     .checked_owner = checked_owner_};
+  if (writer.frames_to_skip > 0) [[unlikely]] {
+    writer.frames_to_skip -= WalkCachedFrames(walk, 0, writer.frames_to_skip);
+  }
+  if (writer.frames_to_skip == 0 && !walk.reached_root) {
+    writer.next = WalkCachedFrames(walk, writer.next, writer.end);
+  }
+  if (walk.reached_root) return true;
+
+  checked_owner_ = walk.checked_owner;
+  if (walk.frame.sp != registers.sp()) {
+    registers.ForgetAll();
+    registers.Set(cpu::kPcRegister, walk.frame.pc);
+    registers.Set(cpu::kSpRegister, walk.frame.sp);
+    registers.Set(cpu::kFpRegister, walk.frame.fp);
+    frame_.method = walk.method;
+  }
+  return false;
+}
+
+// The first pc and an interrupted one are facts, whatever they point to. A word
+// from the stack is a frame only if it points to code.
+std::optional<Stop> Walker::CheckPc(const FoundRule& found) const {
+  const CodeAddress code = frame_.code();
+  if (found.is_known_code || !code.is_return_address() ||
+      frame_.method == UNSPOOL_METHOD_REGISTERS) {
+    return std::nullopt;
+  }
+  if (code.pc == 0) return Stop{UNSPOOL_END_ZERO_RETURN_ADDRESS};
+  if (cpu::FollowsCall(code.pc)) return std::nullopt;
+  return Stop{UNSPOOL_END_BAD_RETURN_ADDRESS, code.pc};
+}
+
+std::optional<Stop> Walker::Step(const FoundRule& found) {
+  if (found.rule == CompactRule::Root()) return Stop{UNSPOOL_END_ROOT};
+  WalkFrame caller;
+  if (const auto stop = FindCaller(found, &caller)) return stop;
+  if (!MakesProgress(caller)) {
+    return Stop{UNSPOOL_END_NO_PROGRESS, caller.registers.sp()};
+  }
+  if (memory_.DirectRange(frame_.registers.sp()).empty())
+    on_live_stack_ = false;
+  pinned_ = on_live_stack_ ? Pinned::kYes : Pinned::kNo;
+  frame_ = caller;
+  return std::nullopt;
+}
+
+std::optional<Stop> Walker::FindCaller(const FoundRule& found,
+                                       WalkFrame* caller) {
+  const CompactRule rule = found.rule;
+  if (rule == CompactRule::None()) return FindCallerWithoutRule(caller);
+  if (rule == CompactRule::SignalFrame()) {
+    caller->method = UNSPOOL_METHOD_SIGNAL_FRAME;
+    if (cpu::LoadSignalFrame(frame_.registers.sp(), memory_, caller)) return {};
+    return StopFor(cfi::EvaluationError::kUnreadableMemory);
+  }
+
+  caller->method = UNSPOOL_METHOD_CFI;
+  if (rule == CompactRule::FullCfi() || tracking_ == Tracking::kAllRegisters) {
+    if (const auto error = StepByFullCfi(frame_, pinned_, memory_, caller)) {
+      return StopFor(*error);
+    }
+    if (rule == CompactRule::FullCfi()) return FindCallerWithoutRule(caller);
+  }
+
+  if (rule == CompactRule::FrameRecord()) {
+    caller->method = UNSPOOL_METHOD_FRAME_POINTER;
+  } else if (!found.was_interpreted) {
+    caller->method = UNSPOOL_METHOD_TABLE;
+  }
+  return StopFor(cpu::StepByCompactRule(rule, frame_.registers, memory_,
+                                        &caller->registers));
+}
+
+std::optional<Stop> Walker::FindCallerWithoutRule(WalkFrame* caller) {
+  const CodeAddress code = frame_.code();
+  const bool holds_no_code =
+      code.kind == PcKind::kUnfetchable ||
+      (code.kind == PcKind::kInterrupted && !IsReadable(code.pc));
+  if (holds_no_code &&
+      cpu::UndoCall(frame_.registers, memory_, &caller->registers) &&
+      cpu::FollowsCall(caller->registers.pc())) {
+    caller->method = UNSPOOL_METHOD_FAILED_CALL;
+    return std::nullopt;
+  }
+  return Stop{UNSPOOL_END_NO_RULE, code.pc};
+}
+
+std::optional<Stop> Walker::StopFor(cfi::EvaluationError error) const {
+  switch (error) {
+    case cfi::EvaluationError::kNone:
+      return std::nullopt;
+    case cfi::EvaluationError::kUnreadableMemory:
+      return Stop{UNSPOOL_END_UNREADABLE_MEMORY, memory_.failed_address()};
+    case cfi::EvaluationError::kUnknownRegister:
+      return Stop{UNSPOOL_END_UNKNOWN_REGISTER, frame_.registers.pc()};
+    default:
+      return Stop{UNSPOOL_END_BAD_CFI, frame_.registers.pc()};
+  }
+}
+
+bool Walker::MakesProgress(const WalkFrame& caller) {
+  constexpr int kMaxDownwardSwitches = 8;
+  const uint64_t sp = frame_.registers.sp();
+  const uint64_t caller_sp = caller.registers.sp();
+  const bool leaves_signal_frame = !caller.code().is_return_address();
+  if (caller_sp > sp) {
+    if (leaves_signal_frame) entry_sp_ = caller_sp;
+    return true;
+  }
+  // Interrupted code may hold its return address in a register, as vfork does.
+  if (caller_sp == sp) {
+    return !frame_.code().is_return_address() && !leaves_signal_frame;
+  }
+
+  // Only a change of stack goes down, and never to frames already walked.
+  const bool changes_stack =
+      leaves_signal_frame ||
+      (memory_.IsOwnStack(caller_sp) && !memory_.IsOwnStack(sp));
+  if (!changes_stack || caller_sp >= entry_sp_ ||
+      ++downward_switches_ > kMaxDownwardSwitches) {
+    return false;
+  }
+  entry_sp_ = caller_sp;
+  return true;
+}
+
+}  // namespace unspool

@@ -1,0 +1,77 @@
+// Steps to the caller by a compact rule. Signal-safe.
+#ifndef UNSPOOL_UNWIND_X86_64_COMPACT_STEP_H_
+#define UNSPOOL_UNWIND_X86_64_COMPACT_STEP_H_
+
+#include <cstdint>
+
+#include "base/checked_memory.h"
+#include "base/stack_memory.h"
+#include "cfi/expression.h"
+#include "cfi/registers.h"
+#include "cfi/x86_64/compact_rule.h"
+#include "unwind/frame.h"
+
+namespace unspool::cpu {
+
+// The next two load directly, and so need all from sp up to `stack_end` to be
+// readable. They return false, and change nothing, if the step leaves that.
+
+inline bool StepByFrameRecord(CompactFrame& frame, uint64_t stack_end) {
+  const uint64_t record = frame.fp;
+  if (record < frame.sp || record > stack_end - 16) [[unlikely]] {
+    return false;
+  }
+  frame = {
+      .pc = LoadWord(record + 8), .sp = record + 16, .fp = LoadWord(record)};
+  return true;
+}
+
+// The rule must suit a call site.
+inline bool StepFrameless(cfi::CompactRule rule, CompactFrame& frame,
+                          uint64_t stack_end) {
+  const uint64_t cfa = frame.sp + uint64_t{8} * rule.cfa_offset_by_8();
+  if (cfa > stack_end) [[unlikely]] {
+    return false;
+  }
+  // Whether rbp was saved is unpredictable, so load something in either case
+  // and choose without a branch.
+  const uint64_t slot = rule.fp_slot();
+  const uint64_t saved_fp = LoadWord(cfa - 8 * (slot + (slot == 0 ? 1 : 0)));
+  const uint64_t keep_fp = slot == 0 ? UINT64_MAX : 0;
+  frame = {.pc = LoadWord(cfa - 8),
+           .sp = cfa,
+           .fp = (frame.fp & keep_fp) | (saved_fp & ~keep_fp)};
+  return true;
+}
+
+// For FrameRecord() or a frameless rule, on any memory.
+inline cfi::EvaluationError StepByCompactRule(cfi::CompactRule rule,
+                                              const cfi::Registers& callee,
+                                              StackMemory& memory,
+                                              cfi::Registers* caller) {
+  uint64_t cfa = callee.sp() + uint64_t{8} * rule.cfa_offset_by_8();
+  uint64_t fp_slot = rule.fp_slot();
+  if (!rule.is_frameless()) {
+    if (!callee.Has(kRbp)) return cfi::EvaluationError::kUnknownRegister;
+    cfa = callee.Get(kRbp) + 16;
+    fp_slot = 2;
+  }
+
+  uint64_t value = 0;
+  if (!memory.ReadWord(cfa - 8, &value)) {
+    return cfi::EvaluationError::kUnreadableMemory;
+  }
+  caller->Set(kRip, value);
+  caller->Set(kRsp, cfa);
+  if (fp_slot == cfi::CompactRule::kFpUnchanged) {
+    if (callee.Has(kRbp)) caller->Set(kRbp, callee.Get(kRbp));
+  } else if (fp_slot != cfi::CompactRule::kFpLost &&
+             memory.ReadWord(cfa - 8 * fp_slot, &value)) {
+    caller->Set(kRbp, value);
+  }
+  return cfi::EvaluationError::kNone;
+}
+
+}  // namespace unspool::cpu
+
+#endif  // UNSPOOL_UNWIND_X86_64_COMPACT_STEP_H_

@@ -1,0 +1,45 @@
+// Turns the ways that registers get saved into a walk's frame. Signal-safe.
+#ifndef UNSPOOL_UNWIND_X86_64_CONTEXT_H_
+#define UNSPOOL_UNWIND_X86_64_CONTEXT_H_
+
+#include <sys/ucontext.h>
+
+#include <cstdint>
+
+#include "base/stack_memory.h"
+#include "unwind/frame.h"
+
+namespace unspool::cpu {
+
+// As entry.S pushes them.
+struct CallerRegisters {
+  uint64_t rbp, rbx, r12, r13, r14, r15, return_address;
+};
+
+inline void LoadCaller(const CallerRegisters& caller, WalkFrame* frame) {
+  cfi::Registers& registers = frame->registers;
+  registers.Set(kRip, caller.return_address);
+  registers.Set(kRsp, reinterpret_cast<uint64_t>(&caller + 1));
+  registers.Set(kRbp, caller.rbp);
+  registers.Set(kRbx, caller.rbx);
+  registers.Set(kR12, caller.r12);
+  registers.Set(kR13, caller.r13);
+  registers.Set(kR14, caller.r14);
+  registers.Set(kR15, caller.r15);
+}
+
+void LoadContext(const ucontext_t& context, WalkFrame* frame);
+
+// Whether this is a signal frame where the kernel built it, and not a copy or
+// the work of getcontext.
+bool IsInSignalFrame(const ucontext_t& context);
+
+// `sp` is that of the trampoline which a signal handler returns to.
+bool LoadSignalFrame(uint64_t sp, StackMemory& memory, WalkFrame* interrupted);
+
+// Where the function of a context from makecontext will return to.
+uint64_t ReturnAddressOfNewContext(const ucontext_t& context);
+
+}  // namespace unspool::cpu
+
+#endif  // UNSPOOL_UNWIND_X86_64_CONTEXT_H_
