@@ -13,6 +13,7 @@ cc_library(
 
 cc_binary(
     name = "libunspool.so.0",
+    features = ["-supports_start_end_lib"],
     linkopts = [
         # gold would list thread-local variables among the dynamic symbols.
         "-fuse-ld=bfd",
