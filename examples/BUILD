@@ -1,0 +1,21 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//bazel:rules.bzl", "WARNINGS")
+
+cc_binary(
+    name = "backtrace",
+    srcs = ["backtrace.c"],
+    copts = WARNINGS,
+    deps = ["//:unspool"],
+)
+
+cc_binary(
+    name = "sample_sqlite",
+    srcs = ["sample_sqlite.cc"],
+    copts = WARNINGS,
+    # Lets dladdr name the program's own functions.
+    linkopts = ["-rdynamic"],
+    deps = [
+        "//:unspool",
+        "@system//:sqlite",
+    ],
+)
