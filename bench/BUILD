@@ -1,0 +1,67 @@
+load(":rules.bzl", "bench_library", "bench_program", "call_chain")
+
+# ./dev bench runs every NAME_bench.cc in this folder.
+
+bench_program(
+    name = "capture_bench",
+    deps = [":capture_suite"],
+)
+
+bench_program(
+    name = "capture_unprepared_bench",
+    deps = [":capture_suite"],
+)
+
+bench_program(
+    name = "prepare_bench",
+    deps = [":footprint"],
+)
+
+bench_library(name = "harness")
+
+bench_library(
+    name = "footprint",
+    deps = [":harness"],
+)
+
+bench_library(
+    name = "walkers",
+    deps = [
+        ":harness",
+        "@system//:absl_stacktrace",
+    ],
+)
+
+bench_library(
+    name = "sampler",
+    deps = [
+        ":frame_pointer_chain",
+        ":frameless_chain",
+        ":walkers",
+    ],
+)
+
+bench_library(
+    name = "capture_suite",
+    deps = [":sampler"],
+)
+
+genrule(
+    name = "call_chain_source",
+    srcs = ["call_chain.awk"],
+    outs = ["call_chain.cc"],
+    cmd = "awk -f $< > $@",
+    tags = ["manual"],
+)
+
+call_chain(
+    name = "frame_pointer_chain",
+    copts = ["-fno-omit-frame-pointer"],
+    function = "LinksWithFramePointers",
+)
+
+call_chain(
+    name = "frameless_chain",
+    copts = ["-fomit-frame-pointer"],
+    function = "LinksWithoutFramePointers",
+)

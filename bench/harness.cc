@@ -1,0 +1,90 @@
+#include "bench/harness.h"
+
+#include <dlfcn.h>
+#include <unspool/unspool.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <vector>
+
+namespace unspool::bench {
+namespace {
+
+// Shows and keeps the median of each benchmark, or its only repetition.
+class MedianReporter : public benchmark::ConsoleReporter {
+ public:
+  MedianReporter() : ConsoleReporter(OO_None) {}
+
+  void ReportRuns(const std::vector<Run>& runs) override {
+    for (const Run& run : runs) {
+      if (run.repetitions > 1 && run.aggregate_name != "median") continue;
+      measurements_[run.run_name.function_name] = {run.GetAdjustedRealTime(),
+                                                   run.counters};
+      ConsoleReporter::ReportRuns({run});
+    }
+  }
+
+  const Measurements& measurements() const { return measurements_; }
+
+ private:
+  Measurements measurements_;
+};
+
+void Report(bool met, const std::string& what, double value, const char* bound,
+            double target, const char* unit) {
+  std::printf("%-6s  %-58s %6.2f%s (%s %g%s)\n", met ? "met" : "MISSED",
+              what.c_str(), value, unit, bound, target, unit);
+}
+
+}  // namespace
+
+void Initialize(int argc, char** argv) {
+  static char repetitions[] = "--benchmark_repetitions=15";
+  static char interleaving[] = "--benchmark_enable_random_interleaving=true";
+  std::vector<char*> arguments = {argv[0], repetitions, interleaving};
+  arguments.insert(arguments.end(), argv + 1, argv + argc);
+  int count = static_cast<int>(arguments.size());
+  benchmark::Initialize(&count, arguments.data());
+  if (benchmark::ReportUnrecognizedArguments(count, arguments.data())) {
+    std::exit(EXIT_FAILURE);
+  }
+}
+
+Measurements RunBenchmarks() {
+  MedianReporter reporter;
+  benchmark::RunSpecifiedBenchmarks(&reporter);
+  benchmark::Shutdown();
+  std::printf("\n");
+  return reporter.measurements();
+}
+
+void ReportAtLeast(const std::string& what, double value, double target,
+                   const char* unit) {
+  Report(value >= target, what, value, "at least", target, unit);
+}
+
+void ReportAtMost(const std::string& what, double value, double target,
+                  const char* unit) {
+  Report(value <= target, what, value, "at most", target, unit);
+}
+
+void Fail(const std::string& why) {
+  std::fflush(stdout);
+  std::fprintf(stderr, "benchmark failed: %s\n", why.c_str());
+  std::_Exit(EXIT_FAILURE);
+}
+
+void PrepareOrFail() {
+  if (const int error = unspool_prepare(); error != 0) {
+    Fail(std::string("unspool_prepare: ") + std::strerror(error));
+  }
+}
+
+void* LoadOrFail(const char* soname) {
+  void* library = dlopen(soname, RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) Fail(dlerror());
+  return library;
+}
+
+}  // namespace unspool::bench

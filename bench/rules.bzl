@@ -1,0 +1,44 @@
+"""Targets for benchmarks.
+
+All are manual, so that `bazel test //...` needs none of their libraries.
+"""
+
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//bazel:rules.bzl", "WARNINGS")
+
+# Walkers that rely on frame pointers must find them in the harness.
+_COPTS = WARNINGS + ["-fno-omit-frame-pointer"]
+
+_DEPS = ["//:unspool_shared", "@system//:benchmark"]
+
+def bench_library(name, deps = []):
+    """NAME.h and NAME.cc."""
+    cc_library(
+        name = name,
+        srcs = [name + ".cc"],
+        hdrs = [name + ".h"],
+        copts = _COPTS,
+        tags = ["manual"],
+        deps = deps + _DEPS,
+    )
+
+def bench_program(name, deps = []):
+    """A benchmark program, built from NAME.cc."""
+    cc_binary(
+        name = name,
+        srcs = [name + ".cc"],
+        copts = _COPTS,
+        linkopts = ["-ldl", "-pthread"],
+        tags = ["manual"],
+        deps = deps + _DEPS + [":harness"],
+    )
+
+def call_chain(name, function, copts):
+    """One build of the generated functions, which `function` returns."""
+    cc_library(
+        name = name,
+        srcs = ["call_chain.cc"],
+        hdrs = ["call_chain.h"],
+        copts = WARNINGS + ["-O2", "-g0", "-DLINKS=" + function] + copts,
+        tags = ["manual"],
+    )

@@ -1,0 +1,143 @@
+#include "bench/sampler.h"
+
+#include <algorithm>
+#include <chrono>
+#include <random>
+#include <thread>
+
+#include "bench/harness.h"
+
+// The linker marks the bounds of the section that holds Capture.
+extern "C" const char __start_bench_capture[];
+extern "C" const char __stop_bench_capture[];
+
+namespace unspool::bench {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Nanoseconds = std::chrono::duration<double, std::nano>;
+
+constexpr int kMaxFrames = 128;
+constexpr size_t kVariedStackCount = 4096;
+
+// Several times what the slowest walker takes.
+constexpr Nanoseconds kLongestUndisturbedCapture{20'000};
+
+// What Capture is asked to do, and what it found.
+struct Request {
+  const Walker* walker;
+  int captures;
+  Nanoseconds clock_alone;
+  Nanoseconds clock_and_captures;
+  int count;
+  void* pcs[kMaxFrames];
+};
+
+thread_local Request request;
+
+// The innermost link of every stack.
+[[gnu::section("bench_capture")]] void Capture(Step* step) {
+  step->return_address = __builtin_return_address(0);
+  if (request.walker->context != nullptr) getcontext(request.walker->context);
+  const auto backtrace = request.walker->backtrace;
+  const int captures = request.captures;
+
+  // The first reading lets the mispredicted calls that led here drain.
+  benchmark::DoNotOptimize(Clock::now());
+  const Clock::time_point before = Clock::now();
+  const Clock::time_point start = Clock::now();
+  for (int i = 0; i < captures; ++i) {
+    request.count = backtrace(request.pcs, kMaxFrames);
+  }
+  const Clock::time_point stop = Clock::now();
+  request.clock_alone = start - before;
+  request.clock_and_captures = stop - start;
+}
+
+// Calls down to Capture, and fills in the known part of the truth.
+[[gnu::noinline]] void Descend(const Workload& workload, size_t stack,
+                               std::span<void*> known) {
+  std::array<Step, kLinksPerStack + 1> steps;
+  for (size_t i = 0; i < kLinksPerStack; ++i) {
+    steps[i].link = workload.links[workload.stacks[stack][i]];
+  }
+  steps.back().link = Capture;
+  steps.front().link(steps.data());
+  std::transform(steps.rbegin(), steps.rend(), known.begin(),
+                 [](const Step& step) { return step.return_address; });
+  known.back() = __builtin_return_address(0);
+}
+
+// One for each link, one for Capture and one for Descend.
+constexpr size_t kKnownFrames = kLinksPerStack + 2;
+
+bool KeptPromise(std::span<void* const> truth) {
+  const Walker::Promise promise = request.walker->promise;
+  if (promise == Walker::Promise::kNothing) return true;
+  if (request.count < 1 || request.pcs[0] < __start_bench_capture ||
+      request.pcs[0] >= __stop_bench_capture) {
+    return false;
+  }
+  std::span<void* const> callers(request.pcs + 1, request.count - 1);
+  if (promise == Walker::Promise::kFramePointerFrames) {
+    truth = truth.first(kKnownFrames);
+    callers = callers.first(std::min(callers.size(), kKnownFrames));
+  }
+  return std::ranges::equal(callers, truth);
+}
+
+[[gnu::noinline]] void VisitOnThisThread(
+    const Workload& workload, const Walker& walker,
+    const std::function<bool(const Visit&)>& on_visit) {
+  // glibc supplies the frames beyond this one, which never change.
+  void* outer[kMaxFrames];
+  const int outer_count = Glibc().backtrace(outer, kMaxFrames);
+  if (outer_count < 2) Fail("glibc's backtrace cannot find the thread's start");
+  std::vector<void*> truth(kKnownFrames);
+  truth.insert(truth.end(), outer + 1, outer + outer_count);
+
+  request.walker = &walker;
+  request.captures = workload.captures_per_visit;
+  const Nanoseconds limit = kLongestUndisturbedCapture * request.captures;
+  for (size_t stack = 0;; stack = (stack + 1) % workload.stacks.size()) {
+    std::ranges::fill(request.pcs, nullptr);
+    Descend(workload, stack, std::span(truth).first(kKnownFrames));
+    const Nanoseconds time = request.clock_and_captures - request.clock_alone;
+    const Visit visit = {
+        .nanoseconds = time.count() / request.captures,
+        .disturbed = request.clock_alone > kLongestUndisturbedCapture ||
+                     request.clock_and_captures > limit,
+        .right = KeptPromise(truth),
+        .truth = truth,
+    };
+    if (!on_visit(visit)) return;
+  }
+}
+
+Workload RandomStacks(std::span<const Link> links, size_t count,
+                      int captures_per_visit) {
+  Workload workload = {links, {}, captures_per_visit};
+  workload.stacks.resize(count);
+  std::mt19937 random(1);
+  for (auto& stack : workload.stacks) {
+    for (uint16_t& index : stack) index = random() % links.size();
+  }
+  return workload;
+}
+
+}  // namespace
+
+Workload RepeatedStack(std::span<const Link> links) {
+  return RandomStacks(links, 1, 64);
+}
+
+Workload VariedStacks(std::span<const Link> links) {
+  return RandomStacks(links, kVariedStackCount, 1);
+}
+
+void VisitStacks(const Workload& workload, const Walker& walker,
+                 const std::function<bool(const Visit&)>& on_visit) {
+  std::thread([&] { VisitOnThisThread(workload, walker, on_visit); }).join();
+}
+
+}  // namespace unspool::bench

@@ -1,0 +1,52 @@
+// Builds known call stacks, and times and checks a walker at the top of each.
+#ifndef UNSPOOL_BENCH_SAMPLER_H_
+#define UNSPOOL_BENCH_SAMPLER_H_
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "bench/call_chain.h"
+#include "bench/walkers.h"
+
+namespace unspool::bench {
+
+// With the sampler's frames and the thread's start, a stack is 32 frames deep.
+inline constexpr size_t kLinksPerStack = 26;
+
+struct Workload {
+  std::span<const Link> links;
+  // Indexes into `links`, outermost first. Stacks are visited in turn.
+  std::vector<std::array<uint16_t, kLinksPerStack>> stacks;
+  // How many times in a row each visit captures.
+  int captures_per_visit;
+};
+
+// One stack, captured over and over.
+Workload RepeatedStack(std::span<const Link> links);
+
+// Seeded stacks whose every link is drawn at random, each captured once a
+// visit. Only the sampler's frames and the thread's start are shared.
+Workload VariedStacks(std::span<const Link> links);
+
+struct Visit {
+  // For one capture. Building the stack and reading the clock are not counted.
+  double nanoseconds;
+  // Whether the thread seems to have lost its CPU while being timed.
+  bool disturbed;
+  // Whether the walker kept its promise.
+  bool right;
+  // The true return addresses, innermost first, less that of the capture.
+  std::span<void* const> truth;
+};
+
+// Visits the workload's stacks until `on_visit` returns false. All of it runs
+// on a new thread, so that the depth does not depend on the caller's.
+void VisitStacks(const Workload& workload, const Walker& walker,
+                 const std::function<bool(const Visit&)>& on_visit);
+
+}  // namespace unspool::bench
+
+#endif  // UNSPOOL_BENCH_SAMPLER_H_
