@@ -9,31 +9,6 @@
 namespace unspool {
 namespace {
 
-// glibc puts a thread's descriptor at the top of its stack, and records the
-// stack's address and size side by side in it. pthread_getattr_np would return
-// them, but allocates. Their offset is private, so look for the pair of words
-// that describes a block with the descriptor at its top. Probing alone would
-// not do: without a guard page, a fiber's stack may lie directly below.
-AddressRange StackOfCreatedThread() {
-  constexpr uint64_t kBytesToSearch = 2048;
-  constexpr uint64_t kMinDescriptorSize = 1024;
-  constexpr uint64_t kMaxSpaceAboveDescriptor = 64 << 10;
-  constexpr uint64_t kMinStackSize = 16 << 10;
-
-  const uint64_t self = pthread_self();
-  for (uint64_t field = self; field < self + kBytesToSearch; field += 8) {
-    if ((field + 8) % cpu::kMinPageSize == 0 && !IsReadable(field + 8)) break;
-    const auto block =
-        AddressRange::Sized(LoadWord(field), LoadWord(field + 8));
-    if (block.start >= kMinStackSize && block.size() >= kMinStackSize &&
-        block.Contains(self, kMinDescriptorSize) &&
-        block.end - self <= kMaxSpaceAboveDescriptor) {
-      return {block.start, self};
-    }
-  }
-  return {};
-}
-
 // The kernel keeps a gap below this stack, so probing finds its end. It is
 // never unmapped, so a thread that takes it for its own only loses speed.
 AddressRange StackOfMainThread() {
@@ -45,6 +20,34 @@ AddressRange StackOfMainThread() {
 
 }  // namespace
 
+// glibc puts a thread's descriptor at the top of its stack, and records the
+// stack's address, size and guard size side by side in it. pthread_getattr_np
+// would return them, but allocates. Their offset is private, so look for three
+// words that describe a block with the descriptor at its top. Probing alone
+// would not do: without a guard page, a fiber's stack may lie directly below.
+AddressRange ThreadStack::DescribedBy(uint64_t descriptor) {
+  constexpr uint64_t kBytesToSearch = 2048;
+  constexpr uint64_t kMinDescriptorSize = 1024;
+  constexpr uint64_t kMaxSpaceAboveDescriptor = 64 << 10;
+  constexpr uint64_t kMinStackSize = 16 << 10;
+
+  for (uint64_t field = descriptor; field < descriptor + kBytesToSearch;
+       field += 8) {
+    if ((field + 16) % cpu::kMinPageSize == 0 && !IsReadable(field + 16)) break;
+    const auto block =
+        AddressRange::Sized(LoadWord(field), LoadWord(field + 8));
+    const uint64_t guard_size = LoadWord(field + 16);
+    if (block.start >= kMinStackSize && block.size() >= kMinStackSize &&
+        block.Contains(descriptor, kMinDescriptorSize) &&
+        block.end - descriptor <= kMaxSpaceAboveDescriptor &&
+        guard_size % cpu::kMinPageSize == 0 &&
+        guard_size < descriptor - block.start) {
+      return {block.start + guard_size, descriptor};
+    }
+  }
+  return {};
+}
+
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadStack::Bounds
     ThreadStack::bounds_ = {};
 
@@ -52,7 +55,7 @@ AddressRange StackOfMainThread() {
 // its progress overwritten. That only costs it the probes again.
 AddressRange ThreadStack::ProveDownTo(uint64_t address) {
   if (Proven().end == 0) {
-    AddressRange stack = StackOfCreatedThread();
+    AddressRange stack = DescribedBy(pthread_self());
     if (stack.empty()) stack = StackOfMainThread();
     bounds_.limit.store(stack.start, std::memory_order_relaxed);
     bounds_.proven.store(stack.end, std::memory_order_relaxed);

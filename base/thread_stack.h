@@ -32,6 +32,9 @@ class ThreadStack {
   // stack, and returns the range. Each page costs one system call, once.
   static AddressRange ProveDownTo(uint64_t address);
 
+  // The stack below a glibc thread descriptor. Empty for the main thread's.
+  static AddressRange DescribedBy(uint64_t descriptor);
+
  private:
   struct Bounds {
     std::atomic<uint64_t> top;
