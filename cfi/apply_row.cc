@@ -38,6 +38,27 @@ struct RowEvaluator {
     }
   }
 
+  // A function that GCC has realigned finds its saved registers through the
+  // frame pointer, and keeps those rules to its last instruction:
+  //
+  //   leave                 rbp is the caller's again,
+  //   lea -8(%r10),%rsp     but the rule still says "saved at [rbp]"
+  //   ret
+  //
+  // Following them would skip a frame. That the frame pointer lies outside the
+  // frame shows that the registers have been restored.
+  bool HasPoppedRealignedFrame(uint64_t cfa) const {
+    if (row.cfa_kind != CfaKind::kRegisterOffset || row.is_signal_frame ||
+        row.kinds[cpu::kFpRegister] != RuleKind::kAtExpression ||
+        !callee.Has(cpu::kFpRegister)) {
+      return false;
+    }
+    const uint64_t fp = callee.Get(cpu::kFpRegister);
+    if (fp >= callee.sp() && fp < cfa) return false;
+    const Evaluation slot = Expression(row.operands[cpu::kFpRegister], cfa);
+    return slot.ok() && slot.value == fp;
+  }
+
   Evaluation CallerValue(uint8_t number, uint64_t cfa) const {
     const int32_t operand = row.operands[number];
     switch (row.kinds[number]) {
@@ -79,11 +100,15 @@ EvaluationError ApplyRow(const Row& row, const FrameSection* section,
     return EvaluationError::kMalformed;
   }
 
+  const bool popped = evaluator.HasPoppedRealignedFrame(cfa.value);
   caller->ForgetAll();
   caller->Set(cpu::kPcRegister, pc.value);
   for (uint8_t number = 0; number < cpu::kRegisterCount; ++number) {
     if (number == cpu::kPcRegister) continue;
-    const Evaluation value = evaluator.CallerValue(number, cfa.value);
+    const Evaluation value =
+        popped && row.kinds[number] == RuleKind::kAtExpression
+            ? evaluator.Register(number, 0)
+            : evaluator.CallerValue(number, cfa.value);
     if (value.ok()) {
       caller->Set(number, value.value);
     } else if (number == cpu::kSpRegister) {
