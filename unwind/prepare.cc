@@ -70,6 +70,18 @@ int BuildTables(Module& module, Copier checked) {
              : ENOMEM;
 }
 
+// A library that is closed and opened again during the build passes for having
+// been there all along, except that some of it could not be read.
+int BuildTablesPatiently(const Module& module, Copier checked) {
+  constexpr int kMaxAttempts = 4;
+  int error = EIO;
+  for (int attempt = 0; attempt < kMaxAttempts && error == EIO; ++attempt) {
+    Module searched = module;
+    error = BuildTables(searched, checked);
+  }
+  return error;
+}
+
 bool HasTable(const Module& module) {
   Module found;
   return LookUpMergedTable(module.code.start, Pinned::kNo, &found).has_value();
@@ -92,7 +104,7 @@ int Prepare() {
         HasTable(module)) {
       continue;
     }
-    if (const int error = BuildTables(module, checked)) result = error;
+    if (const int error = BuildTablesPatiently(module, checked)) result = error;
     // Rules that were cached earlier would go on checking their owner.
     if (newly_permanent) rule_cache.Forget(module.code);
   }
