@@ -1,0 +1,47 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "WARNINGS")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//:__subpackages__"],
+)
+
+# Each user adds //:unspool or //:unspool_shared, whichever it tests.
+cc_library(
+    name = "support",
+    srcs = [
+        "fiber.cc",
+        "library.cc",
+        "process.cc",
+        "signals.cc",
+        "single_step.cc",
+        "system_calls.cc",
+        "trace.cc",
+        "x86_64/machine.cc",
+    ],
+    hdrs = [
+        "check.h",
+        "fiber.h",
+        "library.h",
+        "machine.h",
+        "process.h",
+        "signals.h",
+        "single_step.h",
+        "system_calls.h",
+        "trace.h",
+    ],
+    # Much of this runs after every instruction of a workload.
+    copts = WARNINGS + ["-O1"],
+    linkstatic = True,
+    deps = ["//include"],
+)
+
+cc_library(
+    name = "isolation",
+    hdrs = ["isolation.h"],
+    deps = [
+        ":support",
+        "//include",
+        "@system//:gtest_main",
+    ],
+)

@@ -1,0 +1,92 @@
+#include "tests/support/system_calls.h"
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstddef>
+
+#include "tests/support/check.h"
+#include "tests/support/process.h"
+
+namespace unspool::test {
+namespace {
+
+// A mark is a getpid call with one of these as a needless argument.
+constexpr uint64_t kOpenMark = 0x6f70656e6d61726b;
+constexpr uint64_t kCloseMark = 0x636c6f736d61726b;
+
+constexpr int kSystemCallStop = SIGTRAP | 0x80;
+
+void RecordStop(pid_t thread, pid_t& watched_thread, WatchedRun& run) {
+  __ptrace_syscall_info info = {};
+  if (ptrace(PTRACE_GET_SYSCALL_INFO, thread, sizeof info, &info) <= 0 ||
+      info.op != PTRACE_SYSCALL_INFO_ENTRY) {
+    return;
+  }
+  const uint64_t mark = info.entry.nr == SYS_getpid ? info.entry.args[0] : 0;
+  if (mark == kOpenMark) {
+    watched_thread = thread;
+    run.windows.emplace_back();
+  } else if (mark == kCloseMark) {
+    watched_thread = 0;
+  } else if (thread == watched_thread) {
+    run.windows.back().push_back(info.entry.nr);
+  }
+}
+
+}  // namespace
+
+WatchedRun WatchSystemCalls(const std::function<int()>& body) {
+  const pid_t child = StartChild([&] {
+    CheckCall(ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) == 0, "ptrace");
+    CheckCall(raise(SIGSTOP) == 0, "raise");
+    return body();
+  });
+  WatchedRun run;
+  pid_t watched_thread = 0;
+  while (true) {
+    int status = 0;
+    const pid_t thread = waitpid(-1, &status, __WALL);
+    CheckCall(thread > 0, "waitpid");
+    if (!WIFSTOPPED(status)) {
+      if (thread != child) continue;
+      run.outcome = DescribeStatus(status);
+      return run;
+    }
+    intptr_t signal_to_deliver = 0;
+    if (WSTOPSIG(status) == kSystemCallStop) {
+      RecordStop(thread, watched_thread, run);
+    } else if (WSTOPSIG(status) == SIGSTOP) {
+      ptrace(PTRACE_SETOPTIONS, thread, nullptr,
+             PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL);
+    } else if (WSTOPSIG(status) != SIGTRAP) {
+      signal_to_deliver = WSTOPSIG(status);
+    }
+    ptrace(PTRACE_SYSCALL, thread, nullptr, signal_to_deliver);
+  }
+}
+
+void OpenWindow() { syscall(SYS_getpid, kOpenMark); }
+void CloseWindow() { syscall(SYS_getpid, kCloseMark); }
+
+void FilterSystemCall(uint32_t number, uint32_t result) {
+  std::array<sock_filter, 4> filter = {{
+      {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
+      {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, number},
+      {BPF_RET | BPF_K, 0, 0, result},
+      {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW},
+  }};
+  const sock_fprog program = {filter.size(), filter.data()};
+  CheckCall(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "no_new_privs");
+  CheckCall(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0,
+            "seccomp");
+}
+
+}  // namespace unspool::test
