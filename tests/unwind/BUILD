@@ -1,0 +1,91 @@
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//bazel:rules.bzl", "WARNINGS", "unspool_test")
+
+# These tests see the library as its users do: through libunspool.so.
+DEPS = [
+    "//:unspool_shared",
+    "//tests/support",
+    "//tests/support:isolation",
+    "//tests/unwind/fixtures",
+]
+
+unspool_test(
+    name = "single_step_test",
+    size = "medium",
+    deps = DEPS + [
+        "@system//:sqlite",
+        "@system//:zlib",
+    ],
+)
+
+unspool_test(
+    name = "api_test",
+    deps = DEPS,
+)
+
+unspool_test(
+    name = "process_test",
+    deps = DEPS,
+)
+
+unspool_test(
+    name = "bad_input_test",
+    size = "medium",
+    srcs = [
+        "bad_input_test.cc",
+        "junk.cc",
+        "junk.h",
+    ],
+    deps = DEPS,
+)
+
+unspool_test(
+    name = "storm_test",
+    size = "medium",
+    deps = DEPS,
+)
+
+unspool_test(
+    name = "hygiene_test",
+    srcs = [
+        "hygiene_test.cc",
+        "interposers.cc",
+        "interposers.h",
+    ],
+    # Sanitizers own the allocator, enlarge frames and add needed libraries.
+    tags = ["no_sanitize"],
+    deps = DEPS,
+)
+
+# Sanitizers cannot be linked statically.
+cc_library(
+    name = "executable_check",
+    testonly = True,
+    srcs = ["executable_check.cc"],
+    copts = WARNINGS,
+    tags = ["no_sanitize"],
+    deps = [
+        "//:unspool",
+        "//tests/support",
+    ],
+)
+
+[cc_test(
+    name = linkage + "_test",
+    size = "small",
+    args = [linkage],
+    # GNU ld takes only real archives.
+    features = ["-supports_start_end_lib"],
+    # The first flag cancels Bazel's -pie.
+    linkopts = ["-no-pie"] + linkopts,
+    tags = ["no_sanitize"],
+    deps = [":executable_check"],
+) for linkage, linkopts in {
+    "non_pie": [],
+    "static": ["-static"],
+    # gold cannot link these.
+    "static_pie": [
+        "-static-pie",
+        "-fuse-ld=bfd",
+    ],
+}.items()]

@@ -1,0 +1,331 @@
+// Traces stay right whatever the process does with its stacks and its modules.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <iostream>
+#include <string>
+#include <thread>
+
+#include "tests/support/fiber.h"
+#include "tests/support/isolation.h"
+#include "tests/support/library.h"
+#include "tests/support/signals.h"
+#include "tests/support/single_step.h"
+#include "tests/support/trace.h"
+#include "tests/unwind/fixtures/fixtures.h"
+
+namespace unspool::test {
+namespace {
+
+using ::testing::AnyOf;
+
+constexpr size_t kSignalStackSize = size_t{256} * 1024;
+
+void ExpectRightTrace(int signal_frames = 0) {
+  // The second walk may use what the first has learnt.
+  for (int walk = 0; walk < 2; ++walk) {
+    Comparison seen;
+    seen.Capture();
+    EXPECT_TRUE(seen.Agrees()) << seen;
+    const Frames frames = seen.actual.frames();
+    EXPECT_EQ(std::count_if(frames.begin(), frames.end(),
+                            [](const unspool_frame& frame) {
+                              return frame.method ==
+                                     UNSPOOL_METHOD_SIGNAL_FRAME;
+                            }),
+              signal_frames);
+  }
+}
+
+void ExpectRightContextTrace(const ucontext_t& context) {
+  FullTrace truth;
+  truth.result =
+      LibgccCaptureContext(&context, truth.buffer.data(), kMaxFrames, 0, 0);
+  EXPECT_TRUE(truth.complete());
+  EXPECT_EQ(TraceOfContext(&context), truth);
+}
+
+// libgcc finds a context by its pc, so that suits only the innermost one.
+void ExpectRightInNestedHandlers() {
+  RunInHandler([](ucontext_t& outer) {
+    ExpectRightTrace(1);
+    ExpectRightContextTrace(outer);
+    const FullTrace outer_trace = TraceOfContext(&outer);
+    RunInHandler(
+        [&](ucontext_t& inner) {
+          ExpectRightTrace(2);
+          ExpectRightContextTrace(inner);
+          EXPECT_EQ(TraceOfContext(&outer), outer_trace);
+        },
+        SIGUSR2);
+  });
+}
+
+void ExpectRightOnAlternateStack(std::span<std::byte> memory) {
+  const ScopedAlternateStack stack(memory);
+  RunInHandler([&](ucontext_t& context) {
+    EXPECT_LT(AddressOf(&context) - AddressOf(memory.data()), memory.size());
+  });
+  ExpectRightInNestedHandlers();
+}
+
+void OnBothKindsOfThread(const std::function<void()>& body) {
+  body();
+  std::thread(body).join();
+}
+
+TEST_BOTH_WAYS(Signals, Nested) {
+  OnBothKindsOfThread(ExpectRightInNestedHandlers);
+}
+
+TEST_BOTH_WAYS(Signals, OnAnAlternateStack) {
+  const GuardedMemory memory(kSignalStackSize);
+  OnBothKindsOfThread([&] { ExpectRightOnAlternateStack(memory.bytes()); });
+}
+
+// Here the handler's frames lie further out than those it interrupted.
+TEST_BOTH_WAYS(Signals, OnAnAlternateStackCarvedFromTheThreads) {
+  OnBothKindsOfThread([] {
+    std::array<std::byte, kSignalStackSize> memory;
+    ExpectRightOnAlternateStack(memory);
+  });
+}
+
+TEST_BOTH_WAYS(Signals, OnAnAlternateStackAboveTheThreads) {
+  std::array<std::byte, kSignalStackSize> memory;
+  std::thread([&] { ExpectRightOnAlternateStack(memory); }).join();
+}
+
+TEST_BOTH_WAYS(Fork, ChildOfEitherKindOfThread) {
+  OnBothKindsOfThread([] {
+    ExpectRightTrace();
+    const pid_t child = StartChild([] {
+      ExpectRightTrace();
+      ExpectRightInNestedHandlers();
+      EXPECT_EQ(unspool_prepare(), 0);
+      ExpectRightTrace();
+      // The parent has no such stack, so reading the wrong process would show.
+      const GuardedMemory memory(kSignalStackSize);
+      ExpectRightOnAlternateStack(memory.bytes());
+      return testing::Test::HasFailure() ? 1 : 0;
+    });
+    EXPECT_EQ(WaitFor(child), ExitedWith(0));
+  });
+}
+
+// The parent takes the signal inside vfork, where the return address is in a
+// register because the child has overwritten its slot.
+TEST_BOTH_WAYS(Fork, BothSidesOfVfork) {
+  static Comparison in_child;
+  bool handled = false;
+  const ScopedHandler handler(SIGUSR1, [&](ucontext_t& context) {
+    EXPECT_THAT(DescribeAddress(TraceOfContext(&context).buffer[0].pc),
+                testing::HasSubstr("vfork"));
+    ExpectRightContextTrace(context);
+    ExpectRightTrace(1);
+    handled = true;
+  });
+  // NOLINTBEGIN(clang-analyzer-unix.Vfork): the calls are signal-safe.
+  const pid_t child = vfork();
+  if (child == 0) {
+    in_child.Capture();
+    _exit(kill(getppid(), SIGUSR1));
+  }
+  // NOLINTEND(clang-analyzer-unix.Vfork)
+  EXPECT_EQ(WaitFor(child), ExitedWith(0));
+  EXPECT_TRUE(handled);
+  EXPECT_TRUE(in_child.Agrees()) << in_child;
+  ExpectRightTrace();
+}
+
+// libgcc finds a fiber's frames, but does not know that the last is the root.
+FullTrace ExpectRightOnFiber() {
+  Comparison seen;
+  seen.Capture();
+  seen.libgcc.result.end = UNSPOOL_END_ROOT;
+  EXPECT_TRUE(seen.Agrees()) << seen;
+  EXPECT_TRUE(IsIn(seen.libgcc.frames().back().pc, "libc.so")) << seen;
+  return seen.libgcc;
+}
+
+TEST_BOTH_WAYS(Fibers, RunningAndParked) {
+  const Library library(FixturePath("gcc_O2_nofp.so"));
+  PrepareIfAsked();
+  OnBothKindsOfThread([&] {
+    const GuardedMemory stack;
+    FullTrace callers;
+    Fiber fiber(stack.bytes(), [&](Fiber& self) {
+      CallThrough(library.Get<Relay>("Recursive"), [&] {
+        ExpectRightOnFiber();
+        RunInHandler([](ucontext_t& /*context*/) { ExpectRightOnFiber(); });
+        callers.result = LibgccCapture(callers.buffer.data(), kMaxFrames, 1, 0);
+        self.Park();
+      });
+    });
+    fiber.Resume();
+    ExpectRightTrace();
+    const FullTrace parked = TraceOfRegisters(fiber.registers());
+    ASSERT_TRUE(parked.complete()) << parked;
+    EXPECT_EQ(parked.buffer[0].pc, fiber.registers().pc);
+    EXPECT_EQ(parked.buffer[0].is_return_address, 1U);
+    EXPECT_GT(callers.result.count, 5);
+    EXPECT_TRUE(EndsWith(parked.frames(), callers.frames())) << parked;
+    EXPECT_TRUE(EndsWith(TraceOfContext(&fiber.context()).frames(),
+                         parked.frames().subspan(1)));
+    fiber.Resume();
+  });
+}
+
+void ExpectRightThrough(Relay* relay) {
+  CallThrough(relay, [] {
+    ExpectRightTrace();
+    RunInHandler(ExpectRightContextTrace);
+  });
+}
+
+TEST_BOTH_WAYS(Modules, DlopenNeedsNoCall) {
+  ExpectRightTrace();
+  const Library library(FixturePath("clang_O2_nofp.so"));
+  for (const char* shape : kFrameShapes) {
+    ExpectRightThrough(library.Get<Relay>(shape));
+  }
+}
+
+// Loads the two files in turn under one name, so that only their contents tell
+// them apart. Tables, if any, are built for the first and go stale.
+void ExpectRightAfterReplacement(const std::string& build_id) {
+  const std::array twins = {ElfBytes(FixturePath("twin_256_" + build_id)),
+                            ElfBytes(FixturePath("twin_512_" + build_id))};
+  std::array<uintptr_t, 2> return_addresses = {};
+  int reuses = 0;
+  for (int round = 0; round < 12; ++round) {
+    const Library library(twins[round % 2].WriteTemporary("twin.so"));
+    if (round % 3 == 0) PrepareIfAsked();
+    Relay* relay = library.Get<Relay>("Plain");
+    ExpectRightThrough(relay);
+    relay(
+        [](void* slot) {
+          *static_cast<uintptr_t*>(slot) =
+              AddressOf(__builtin_return_address(0));
+        },
+        &return_addresses[round % 2]);
+    if (return_addresses[0] == return_addresses[1]) ++reuses;
+  }
+  // New tables may take the place that a library has left, but not often.
+  EXPECT_GE(reuses, 9) << "the twins were not loaded at the same address";
+}
+
+TEST_BOTH_WAYS(Modules, ReplacedAtTheSameAddress) {
+  ExpectRightAfterReplacement("sha1.so");
+}
+
+TEST_BOTH_WAYS(Modules, ReplacedAtTheSameAddressWithoutBuildIds) {
+  ExpectRightAfterReplacement("none.so");
+}
+
+size_t AnonymousKibibytes() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word;) {
+    if (size_t size = 0; word == "RssAnon:" && status >> size) return size;
+  }
+  throw std::runtime_error("/proc/self/status has no RssAnon");
+}
+
+// Loads SQLite, builds its table, walks by it, and unloads SQLite for good.
+void UseSqliteOnce() {
+  uintptr_t code = 0;
+  {
+    const Library sqlite("libsqlite3.so.0");
+    ASSERT_EQ(unspool_prepare(), 0);
+    unspool_registers registers = {};
+    code = registers.pc = AddressOf(sqlite.Get<void>("sqlite3_exec"));
+    const std::array<uintptr_t, 2> stack = {AddressOf(UseSqliteOnce) + 1};
+    registers.sp = AddressOf(stack.data());
+    std::array<unspool_frame, 2> frames = {};
+    unspool_capture_registers(&registers, frames.data(), frames.size(), 0, 0);
+    ASSERT_EQ(frames[1].method, UNSPOOL_METHOD_TABLE);
+  }
+  // With this page taken, the next copy lands elsewhere and is a new module.
+  void* page = reinterpret_cast<void*>(code - code % getpagesize());
+  ASSERT_EQ(mmap(page, 1, PROT_NONE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0),
+            page);
+}
+
+TEST_ISOLATED(Modules, RetiredTablesAreFreed) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "AddressSanitizer holds on to freed memory";
+#endif
+  constexpr int kRounds = 100;
+  for (int round = 0; round < 5; ++round) UseSqliteOnce();
+  const size_t before = AnonymousKibibytes();
+  for (int round = 0; round < kRounds; ++round) UseSqliteOnce();
+  const size_t after = AnonymousKibibytes();
+  std::cout << before << " KiB before " << kRounds << " rounds, " << after
+            << " KiB after\n";
+  // Less than a page a round. SQLite's table has tens of pages.
+  EXPECT_LT(after, before + 2 * kRounds);
+}
+
+// libgcc cannot read these files, so the shadow stack is the judge.
+void ExpectUnwoundByItsCfi(const std::string& path) {
+  const Library library(path);
+  PrepareIfAsked();
+  for (const char* shape : kFrameShapes) {
+    SCOPED_TRACE(shape);
+    Relay* relay = library.Get<Relay>(shape);
+    FullTrace trace;
+    CallThrough(relay, [&] {
+      trace.result = unspool_capture(trace.buffer.data(), kMaxFrames, 0, 0);
+    });
+    EXPECT_TRUE(trace.complete()) << trace;
+    for (const unspool_frame& frame : trace.frames().subspan(1)) {
+      EXPECT_THAT(frame.method,
+                  AnyOf(UNSPOOL_METHOD_FRAME_POINTER, UNSPOOL_METHOD_TABLE,
+                        UNSPOOL_METHOD_CFI));
+    }
+    const StepReport report = SingleStep([&] { CallThrough(relay, [] {}); });
+    EXPECT_EQ(report.exact(), report.steps()) << report;
+  }
+}
+
+bool HasSection(const std::string& path, const char* name) {
+  return !ElfBytes(path).Section(name).empty();
+}
+
+TEST_BOTH_WAYS(Modules, WithoutEhFrameHdr) {
+  const std::string path = FixturePath("no_eh_frame_hdr.so");
+  ASSERT_FALSE(HasSection(path, ".eh_frame_hdr"));
+  ExpectUnwoundByItsCfi(path);
+}
+
+// A linker writes such a header when it cannot parse some input's .eh_frame.
+TEST_BOTH_WAYS(Modules, WithoutASearchTable) {
+  ElfBytes file(FixturePath("gcc_O2_nofp.so"));
+  const std::span<char> header = file.Section(".eh_frame_hdr");
+  ASSERT_GT(header.size(), 8U);
+  constexpr char kEncodingOmitted = '\xff';
+  header[2] = header[3] = kEncodingOmitted;
+  std::fill(header.begin() + 8, header.end(), 0);
+  ExpectUnwoundByItsCfi(file.WriteTemporary("no_search_table.so"));
+}
+
+TEST_BOTH_WAYS(Modules, WithDebugFrameOnly) {
+  const std::string path = FixturePath("debug_frame_only.so");
+  ASSERT_FALSE(HasSection(path, ".eh_frame"));
+  ExpectUnwoundByItsCfi(path);
+}
+
+TEST_BOTH_WAYS(Modules, WithDebugFrameBesideEhFrame) {
+  const std::string path = FixturePath("debug_frame_mostly.so");
+  ASSERT_TRUE(HasSection(path, ".eh_frame_hdr"));
+  ExpectUnwoundByItsCfi(path);
+}
+
+}  // namespace
+}  // namespace unspool::test
