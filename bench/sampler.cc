@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csetjmp>
+#include <csignal>
+#include <optional>
 #include <random>
 #include <thread>
 
@@ -27,6 +30,7 @@ constexpr Nanoseconds kLongestUndisturbedCapture{20'000};
 struct Request {
   const Walker* walker;
   int captures;
+  sigjmp_buf after_trap;
   Nanoseconds clock_alone;
   Nanoseconds clock_and_captures;
   int count;
@@ -35,10 +39,8 @@ struct Request {
 
 thread_local Request request;
 
-// The innermost link of every stack.
-[[gnu::section("bench_capture")]] void Capture(Step* step) {
-  step->return_address = __builtin_return_address(0);
-  if (request.walker->context != nullptr) getcontext(request.walker->context);
+// Inlined, so that it adds no frame.
+[[gnu::always_inline]] inline void TimeWalker() {
   const auto backtrace = request.walker->backtrace;
   const int captures = request.captures;
 
@@ -52,6 +54,40 @@ thread_local Request request;
   const Clock::time_point stop = Clock::now();
   request.clock_alone = start - before;
   request.clock_and_captures = stop - start;
+}
+
+void TimeWalkerInHandler(int, siginfo_t*, void* ucontext) {
+  *request.walker->context = ucontext;
+  TimeWalker();
+  siglongjmp(request.after_trap, 1);
+}
+
+// While it lives, __builtin_trap leads to TimeWalkerInHandler.
+class TrapHandler {
+ public:
+  TrapHandler() {
+    struct sigaction action = {};
+    action.sa_sigaction = TimeWalkerInHandler;
+    action.sa_flags = SA_SIGINFO | SA_NODEFER;
+    for (const int number : kSignals) sigaction(number, &action, nullptr);
+  }
+  ~TrapHandler() {
+    for (const int number : kSignals) signal(number, SIG_DFL);
+  }
+
+ private:
+  // Which one it raises depends on the CPU.
+  static constexpr int kSignals[] = {SIGILL, SIGTRAP};
+};
+
+// The innermost link of every stack. Unlike raise, a trap adds no frames.
+[[gnu::section("bench_capture")]] void Capture(Step* step) {
+  step->return_address = __builtin_return_address(0);
+  if (request.walker->context == nullptr) {
+    TimeWalker();
+  } else if (sigsetjmp(request.after_trap, 0) == 0) {
+    __builtin_trap();
+  }
 }
 
 // Calls down to Capture, and fills in the known part of the truth.
@@ -137,6 +173,8 @@ Workload VariedStacks(std::span<const Link> links) {
 
 void VisitStacks(const Workload& workload, const Walker& walker,
                  const std::function<bool(const Visit&)>& on_visit) {
+  std::optional<TrapHandler> handler;
+  if (walker.context != nullptr) handler.emplace();
   std::thread([&] { VisitOnThisThread(workload, walker, on_visit); }).join();
 }
 

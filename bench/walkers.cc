@@ -42,10 +42,10 @@ Walker FromLibrary(const char* name, const char* soname, const char* symbol) {
   return {name, ConfirmLibrary(symbol, function, soname), function};
 }
 
-ucontext_t context;
+const void* context;
 
 int WalkContext(void** pcs, int max) {
-  return unspool_backtrace_context(&context, pcs, max);
+  return unspool_backtrace_context(context, pcs, max);
 }
 
 // abseil leaves out the function that calls it, which is this one.

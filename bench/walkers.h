@@ -2,8 +2,6 @@
 #ifndef UNSPOOL_BENCH_WALKERS_H_
 #define UNSPOOL_BENCH_WALKERS_H_
 
-#include <ucontext.h>
-
 #include <string>
 
 namespace unspool::bench {
@@ -22,8 +20,8 @@ struct Walker {
   std::string library;
   int (*backtrace)(void** pcs, int max);
   Promise promise = Promise::kWholeStack;
-  // If set, the caller fills this in with getcontext before it walks.
-  ucontext_t* context = nullptr;
+  // If set, the walk runs in a signal handler, which stores its ucontext here.
+  const void** context = nullptr;
 };
 
 // Each fails the run if its function is bound to an unintended library.
