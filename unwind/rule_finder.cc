@@ -67,8 +67,8 @@ struct InterpretedRule {
   FoundRule found = {.is_known_code = true};
   if (const auto rule = LookUpMergedTable(address, pinned, &module)) {
     found.rule = *rule;
-  } else if (FindModule(address, pinned, &module) &&
-             module.code.Contains(address)) {
+  } else if (FindModule(address, pinned, &module)) {
+    if (!module.code.Contains(address)) return {.is_known_data = true};
     const InterpretedRule interpreted = Interpret(module, address, pinned);
     found.rule = interpreted.rule;
     found.was_interpreted = true;

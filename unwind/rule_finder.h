@@ -18,6 +18,8 @@ struct FoundRule {
   // In a module's code, whether or not that has a rule.
   bool is_known_code = false;
   bool was_interpreted = false;
+  // In a module, but outside its code.
+  bool is_known_data = false;
 };
 
 FoundRule FindRule(CodeAddress code, Pinned pinned);

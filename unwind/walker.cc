@@ -69,7 +69,7 @@ std::optional<Stop> Walker::CheckPc(const FoundRule& found) const {
     return std::nullopt;
   }
   if (code.pc == 0) return Stop{UNSPOOL_END_ZERO_RETURN_ADDRESS};
-  if (cpu::FollowsCall(code.pc)) return std::nullopt;
+  if (!found.is_known_data && cpu::FollowsCall(code.pc)) return std::nullopt;
   return Stop{UNSPOOL_END_BAD_RETURN_ADDRESS, code.pc};
 }
 
