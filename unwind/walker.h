@@ -28,7 +28,8 @@ class Walker {
   Walker(Tracking tracking, Pinned first_pc)
       : memory_(reinterpret_cast<uint64_t>(this)),
         tracking_(tracking),
-        pinned_(first_pc) {}
+        pinned_(first_pc),
+        on_live_stack_(first_pc == Pinned::kYes) {}
 
   // Fill this in before Run.
   WalkFrame& first_frame() { return frame_; }
@@ -55,8 +56,9 @@ class Walker {
   Tracking tracking_;
   // Of the current frame's pc.
   Pinned pinned_;
-  // Whether every frame so far lay on a live stack of this thread.
-  bool on_live_stack_ = true;
+  // Whether every frame so far is a live one of this thread. Junk registers may
+  // point into the thread's stack too, at words left by calls that are over.
+  bool on_live_stack_;
   Owner checked_owner_ = kPermanentOwner;
   // Where the walk came onto the stack that it is on.
   uint64_t entry_sp_ = 0;
