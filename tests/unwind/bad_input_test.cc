@@ -8,8 +8,10 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <csetjmp>
+#include <cstring>
 #include <iostream>
 #include <map>
 #include <optional>
@@ -130,14 +132,17 @@ unspool_result ExpectTruePrefix(Relay* relay, Smash smash, size_t length) {
 
 TEST_BOTH_WAYS(SmashedStack, EndsAtTheDamage) {
   constexpr uintptr_t kText = 0x4141414141414141;
-  static int data = 0;
-  int local = 0;
+  // Data that ends in the bytes of a real call instruction.
+  static std::array<char, 16> data = {};
+  std::memcpy(data.data(), static_cast<char*>(__builtin_return_address(0)) - 8,
+              8);
+  std::array<char, 16> local = {};
   for (const char* build : {"gcc_O2_fp.so", "gcc_O2_nofp.so"}) {
     const Library library(FixturePath(build));
     PrepareIfAsked();
     Relay* relay = library.Get<Relay>("SavesRegisters");
     for (const uintptr_t filler :
-         {kText, AddressOf(&data) + 1, AddressOf(&local), uintptr_t{0}}) {
+         {kText, AddressOf(&data[8]), AddressOf(&local[8]), uintptr_t{0}}) {
       const unspool_result result = ExpectTruePrefix(relay, {filler, false}, 1);
       EXPECT_EQ(result.end, filler == 0 ? UNSPOOL_END_ZERO_RETURN_ADDRESS
                                         : UNSPOOL_END_BAD_RETURN_ADDRESS);

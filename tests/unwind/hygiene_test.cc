@@ -19,6 +19,7 @@
 #include <sstream>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "tests/support/check.h"
@@ -250,26 +251,31 @@ void ExpectClean(const Call& call, const Place& place,
 }
 
 void ExpectEveryCallClean(const std::vector<Place>& places) {
-  std::array<size_t, 2> most_stack = {};
+  std::array<std::pair<size_t, std::string>, 2> most_stack = {};
   for (const Place& place : places) {
     for (const Call& call : kCalls) {
       for (const bool prepared : {false, true}) {
-        SCOPED_TRACE(testing::Message()
-                     << call.name << (prepared ? " with" : " without")
-                     << " tables, on the "
-                     << (place.new_thread ? "new" : "main") << " thread, Stack "
-                     << static_cast<int>(place.stack) << ", through "
-                     << place.library << ' ' << place.function);
+        std::ostringstream name;
+        name << call.name << (prepared ? " with" : " without")
+             << " tables, on the " << (place.new_thread ? "new" : "main")
+             << " thread, Stack " << static_cast<int>(place.stack)
+             << ", through "
+             << (place.library != nullptr ? place.library : "no library") << ' '
+             << place.function;
+        SCOPED_TRACE(name.str());
         const Observation seen = Observe(call, place, prepared);
         ExpectClean(call, place, seen);
         for (size_t i = 0; i < most_stack.size(); ++i) {
-          most_stack[i] = std::max(most_stack[i], seen.costs[i].stack_bytes);
+          most_stack[i] =
+              std::max(most_stack[i], {seen.costs[i].stack_bytes, name.str()});
         }
       }
     }
   }
-  std::cout << "most stack: " << most_stack[0] << " bytes cold, "
-            << most_stack[1] << " bytes warm\n";
+  const auto& [cold, warm] = most_stack;
+  std::cout << "most stack, cold: " << cold.first << " bytes in " << cold.second
+            << "\nmost stack, warm: " << warm.first << " bytes in "
+            << warm.second << '\n';
 }
 
 TEST(Hygiene, OnEveryKindOfStack) {

@@ -1,5 +1,6 @@
 #include "tests/unwind/junk.h"
 
+#include <dlfcn.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -14,6 +15,17 @@
 #include "tests/support/signals.h"
 
 namespace unspool::test {
+
+namespace {
+
+// No cheap call tells whether a page is executable. So outside the modules,
+// data whose bytes spell a call passes for code.
+bool CouldBeGeneratedCode(uintptr_t pc) {
+  dl_find_object module = {};
+  return _dl_find_object(reinterpret_cast<void*>(pc - 1), &module) != 0;
+}
+
+}  // namespace
 
 MemoryMap::MemoryMap() {
   CheckCall(pipe(pipe_.data()) == 0, "pipe");
@@ -91,7 +103,8 @@ std::string MemoryMap::FindFault(const FullTrace& trace) const {
   const Frames frames = trace.frames();
   for (size_t i = 1; i < frames.size(); ++i) {
     if (frames[i].is_return_address == 0) continue;
-    if (!IsCode(frames[i].pc - 1) && !IsCode(frames[i].pc)) {
+    if (!IsCode(frames[i].pc - 1) && !IsCode(frames[i].pc) &&
+        !(CouldBeGeneratedCode(frames[i].pc) && i + 1 == frames.size())) {
       return "a return address does not point to code";
     }
     if (frames[i].sp < frames[i - 1].sp &&

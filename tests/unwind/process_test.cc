@@ -2,10 +2,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <climits>
+#include <csetjmp>
 #include <fstream>
 #include <iostream>
 #include <string>
@@ -99,6 +102,35 @@ TEST_BOTH_WAYS(Signals, OnAnAlternateStackCarvedFromTheThreads) {
 TEST_BOTH_WAYS(Signals, OnAnAlternateStackAboveTheThreads) {
   std::array<std::byte, kSignalStackSize> memory;
   std::thread([&] { ExpectRightOnAlternateStack(memory); }).join();
+}
+
+void Overflow(void* relay) {
+  reinterpret_cast<Relay*>(relay)(Overflow, relay);
+  ADD_FAILURE() << "endless recursion returned";
+}
+
+// The interrupted sp lies in the guard, or just above it.
+TEST_BOTH_WAYS(Signals, AfterAStackOverflow) {
+  const rlimit limit = {1 << 20, 1 << 20};
+  ASSERT_EQ(setrlimit(RLIMIT_STACK, &limit), 0);
+  const Library library(FixturePath("twin_512_sha1.so"));
+  PrepareIfAsked();
+  const GuardedMemory memory(kSignalStackSize);
+  OnBothKindsOfThread([&] {
+    sigjmp_buf recovery;
+    const ScopedAlternateStack stack(memory.bytes());
+    const ScopedHandler handler(SIGSEGV, [&](ucontext_t& context) {
+      FullTrace truth;
+      truth.result =
+          LibgccCaptureContext(&context, truth.buffer.data(), kMaxFrames, 0, 0);
+      EXPECT_EQ(truth.result.end, UNSPOOL_END_BUFFER_FULL);
+      EXPECT_EQ(TraceOfContext(&context), truth);
+      EXPECT_EQ(unspool_capture(nullptr, 0, INT_MAX, 0).end, UNSPOOL_END_ROOT);
+      siglongjmp(recovery, 1);
+    });
+    if (sigsetjmp(recovery, 1) == 0) Overflow(library.Get<void>("Plain"));
+    ExpectRightTrace();
+  });
 }
 
 TEST_BOTH_WAYS(Fork, ChildOfEitherKindOfThread) {

@@ -236,6 +236,26 @@ TEST_BOTH_WAYS(SingleStep, Vdso) {
   ExpectExact("linux-vdso", read_clocks, {.max_steps = 10'000});
 }
 
+// Every step is a capture in the middle of a capture, first cold, then warm.
+TEST_BOTH_WAYS(SingleStep, ACaptureItself) {
+  FullTrace root;
+  root.result = LibgccCapture(root.buffer.data(), kMaxFrames, 1, 0);
+  const Library library(FixturePath("gcc_O2_nofp.so"));
+  PrepareIfAsked();
+  Relay* relay = library.Get<Relay>("OverAlignedAlloca");
+  std::array<FullTrace, 2> traces;
+  ExpectExact("libunspool.so", [&] {
+    for (FullTrace& trace : traces) {
+      CallThrough(relay, [&] {
+        trace.result = unspool_capture(trace.buffer.data(), kMaxFrames, 0, 0);
+      });
+    }
+  });
+  EXPECT_TRUE(traces[0].complete()) << traces[0];
+  EXPECT_TRUE(EndsWith(traces[0].frames(), root.frames())) << traces[0];
+  EXPECT_EQ(traces[0], traces[1]);
+}
+
 struct FrameProbe {
   void* const* outer;
   bool linked;

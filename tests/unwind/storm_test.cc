@@ -135,14 +135,27 @@ bool TraceIsRight() {
   return seen.Agrees();
 }
 
+std::atomic<uintptr_t> latest_twin = 0;
+
 // The twins keep replacing each other at the same addresses.
 void LoadAndUnload() {
   for (const char* file : {"twin_256_sha1.so", "twin_512_sha1.so",
                            "twin_256_none.so", "twin_512_none.so"}) {
     const Library library(FixturePath(file));
+    latest_twin = AddressOf(library.Get<Relay>("Plain"));
     CallThrough(library.Get<Relay>("Plain"), TraceIsRight);
   }
   const Library with_dependencies("libsqlite3.so.0");
+}
+
+// Nothing keeps the library loaded while this walk reads its headers and CFI.
+void WalkIntoAClosingLibrary() {
+  std::array<uintptr_t, 128> stack = {};
+  unspool_registers registers = {};
+  registers.pc = latest_twin;
+  registers.sp = AddressOf(stack.data());
+  std::fill(stack.begin(), stack.end() - 1, registers.pc + 1);
+  EXPECT_FALSE(TraceOfRegisters(registers).complete());
 }
 
 void Allocate() {
@@ -189,7 +202,8 @@ void Report(const std::string& name, const Findings& findings) {
   std::cout << name << ": " << findings.samples << " samples, "
             << findings.complete << " complete\n";
   EXPECT_EQ(findings.bad, 0) << name << findings.first_bad;
-  EXPECT_GT(findings.complete, findings.samples / 2) << name;
+  // Page faults hold a loading thread in _init for a third of its time or more.
+  EXPECT_GT(findings.complete, findings.samples / 10) << name;
 }
 
 void RunStorm(std::span<Worker> workers) {
@@ -227,8 +241,9 @@ void RunStorm(std::span<Worker> workers) {
 }
 
 TEST_ISOLATED(Storm, WithoutTables) {
-  std::array<Worker, 5> workers = {{{"dlopen", LoadAndUnload},
+  std::array<Worker, 6> workers = {{{"dlopen", LoadAndUnload},
                                     {"dlopen", LoadAndUnload},
+                                    {"junk", WalkIntoAClosingLibrary},
                                     {"malloc", Allocate},
                                     {"throw", Throw, true},
                                     {"threads", StartAndEndThread}}};
@@ -236,7 +251,8 @@ TEST_ISOLATED(Storm, WithoutTables) {
 }
 
 TEST_ISOLATED(Storm, WhileTablesAreReplaced) {
-  std::array<Worker, 7> workers = {{{"dlopen", LoadAndUnload},
+  std::array<Worker, 8> workers = {{{"dlopen", LoadAndUnload},
+                                    {"junk", WalkIntoAClosingLibrary},
                                     {"malloc", Allocate},
                                     {"throw", Throw, true},
                                     {"threads", StartAndEndThread},
