@@ -40,6 +40,12 @@ class Block {
   // The capacity of all blocks that are in use.
   static size_t BytesInUse(const WriterLock&);
 
+  // Only the lock's holder changes or frees a block, so it may read in place.
+  std::span<const uint8_t> contents(const WriterLock&) const {
+    return {reinterpret_cast<const uint8_t*>(this + 1),
+            size_.load(std::memory_order_relaxed)};
+  }
+
   // Changes one aligned word in place. Pairs with BlockView::LoadLatest.
   void Store(const WriterLock&, size_t offset, uint64_t value) {
     __atomic_store_n(words() + offset / 8, value, __ATOMIC_RELEASE);

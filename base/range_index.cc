@@ -162,25 +162,30 @@ bool RangeIndex::Insert(const WriterLock& lock, Entry entry) {
   return true;
 }
 
-void RangeIndex::Remove(const WriterLock& lock, uint64_t start) {
-  if (empty()) return;
+bool RangeIndex::Remove(const WriterLock& lock, uint64_t start,
+                        const Block* value) {
+  if (empty()) return false;
   const BlockView root(root_.load(std::memory_order_relaxed));
   const size_t index = CountUpTo<Child>(root, start) - 1;
   Block* const leaf_block = ElementAt<Child>(root, index).leaf;
   const BlockView leaf(leaf_block);
 
   const size_t count = CountUpTo<Entry>(leaf, start);
-  if (count == 0 || ElementAt<Entry>(leaf, count - 1).range.start != start) {
-    return;
+  if (count == 0) return false;
+  const auto entry = ElementAt<Entry>(leaf, count - 1);
+  if (entry.range.start != start || entry.range.empty() ||
+      entry.value != value) {
+    return false;
   }
   leaf_block->Store(
       lock, (count - 1) * sizeof(Entry) + offsetof(AddressRange, end), start);
 
   for (size_t i = 0; i < CountOf<Entry>(leaf); ++i) {
-    if (!ElementAt<Entry>(leaf, i).range.empty()) return;
+    if (!ElementAt<Entry>(leaf, i).range.empty()) return true;
   }
   // If this fails, the leaf of empty ranges stays and does no harm.
   if (ReplaceChild(lock, root, index, {})) Retire(lock, leaf_block);
+  return true;
 }
 
 bool RangeIndex::ReplaceChild(const WriterLock& lock, const BlockView& root,

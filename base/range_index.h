@@ -50,8 +50,8 @@ class RangeIndex {
   // nothing changed, if memory runs out.
   bool Insert(const WriterLock& lock, Entry entry);
 
-  // Removes the entry that starts at `start`, if there is one.
-  void Remove(const WriterLock& lock, uint64_t start);
+  // Returns false if no entry starts at `start` and has that value.
+  bool Remove(const WriterLock& lock, uint64_t start, const Block* value);
 
  private:
   struct Child;

@@ -26,6 +26,7 @@ class TableBuilder {
   // a walk which gets there reports it. Call it on an empty builder.
   void AddSection(FrameSection& section, const SearchTable* search_table);
 
+  bool empty() const { return header_.row_count == 0; }
   bool met_malformed_cfi() const { return met_malformed_cfi_; }
 
   // The table, which lives as long as the builder. Empty if memory ran out.

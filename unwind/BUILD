@@ -20,6 +20,7 @@ core_library(
         "//cfi",
         "//elf",
         "//include",
+        "//jitreg",
     ],
     # Nothing in libunspool.so refers to its public calls.
     alwayslink = True,

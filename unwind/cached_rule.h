@@ -19,17 +19,28 @@ inline constexpr Owner kPermanentOwner = 0;
 // address is its own key. A miss reads as CompactRule::None().
 class CachedRule {
  public:
-  static constexpr int kOwnerBits = 32 - cfi::CompactRule::kBits;
-  static constexpr uint32_t kOwnerMask = (1 << kOwnerBits) - 1;
+  static constexpr int kTagBits = 32 - cfi::CompactRule::kBits;
+  static constexpr uint32_t kInferredFlag = 1 << (kTagBits - 1);
+  static constexpr uint32_t kOwnerMask = kInferredFlag - 1;
+
+  // A rule that instruction analysis found.
+  static constexpr CachedRule Inferred(cfi::CompactRule rule, Owner owner) {
+    return {rule, owner | kInferredFlag};
+  }
 
   constexpr explicit CachedRule(uint32_t bits) : bits_(bits) {}
   constexpr CachedRule(cfi::CompactRule rule, Owner owner)
-      : bits_(rule.bits() << kOwnerBits | owner) {}
+      : bits_(rule.bits() << kTagBits | owner) {}
 
   constexpr uint32_t bits() const { return bits_; }
   constexpr Owner owner() const { return bits_ & kOwnerMask; }
+  constexpr bool is_inferred() const { return (bits_ & kInferredFlag) != 0; }
+  // Whether it is a rule of `owner`, and not inferred.
+  constexpr bool is_declared_by(Owner owner) const {
+    return (bits_ & (kInferredFlag | kOwnerMask)) == owner;
+  }
   constexpr cfi::CompactRule rule() const {
-    return cfi::CompactRule(bits_ >> kOwnerBits);
+    return cfi::CompactRule(bits_ >> kTagBits);
   }
   constexpr bool operator==(const CachedRule&) const = default;
 

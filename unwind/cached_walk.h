@@ -48,7 +48,8 @@ Output WalkCachedFrames(CachedWalk& walk, Output next, Output end) {
       if (!cpu::StepByFrameRecord(frame, stack_end)) break;
       Store(next++, callee, method);
       method = UNSPOOL_METHOD_FRAME_POINTER;
-    } else if (cached.owner() != owner) [[unlikely]] {
+    } else if (!cached.is_declared_by(owner)) [[unlikely]] {
+      if (cached.is_inferred()) break;
       // A second change at one frame means that the entry is being rewritten.
       if (sp_at_owner_change == callee.sp) break;
       sp_at_owner_change = callee.sp;

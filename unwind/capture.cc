@@ -10,6 +10,8 @@ namespace {
 constexpr unspool_result kInvalidArgument = {0, UNSPOOL_END_INVALID_ARGUMENT,
                                              0};
 
+constexpr unsigned kKnownOptions = UNSPOOL_NO_ANALYSIS | UNSPOOL_NO_GUESS;
+
 template <typename Element>
 struct Request {
   Element* buffer;
@@ -18,7 +20,7 @@ struct Request {
   unsigned options = 0;
 
   bool is_valid() const {
-    return max >= 0 && skip >= 0 && options == 0 &&
+    return max >= 0 && skip >= 0 && (options & ~kKnownOptions) == 0 &&
            (buffer != nullptr || max == 0);
   }
 };
@@ -30,7 +32,7 @@ template <typename Element, typename Loader>
   if (!request.is_valid()) return kInvalidArgument;
   for (Tracking tracking = Tracking::kFast;;
        tracking = Tracking::kAllRegisters) {
-    Walker walker(tracking, first_pc);
+    Walker walker(tracking, first_pc, request.options);
     load_first_frame(&walker.first_frame());
     TraceWriter<Element> writer = {request.buffer, request.buffer + request.max,
                                    request.skip};

@@ -6,6 +6,7 @@
 #include "unwind/x86_64/calls.h"
 #include "unwind/x86_64/compact_step.h"
 #include "unwind/x86_64/context.h"
+#include "unwind/x86_64/frame_pointer_code.h"
 #else
 #error "unspool does not support this CPU"
 #endif

@@ -23,7 +23,7 @@ bool IsLoadedAt(const Module& module, uint64_t address, Pinned pinned) {
 }
 
 void Drop(const WriterLock& lock, const RangeIndex::Entry& entry) {
-  tables.Remove(lock, entry.range.start);
+  tables.Remove(lock, entry.range.start, entry.value);
   Block::Destroy(lock, entry.value);
 }
 

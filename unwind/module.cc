@@ -53,7 +53,10 @@ bool FindExtent(const elf::Image& image, Module* module) {
     const auto range =
         AddressRange::Sized(module->bias + segment->p_vaddr, segment->p_memsz);
     module->mapping = module->mapping.Hull(range);
-    if ((segment->p_flags & PF_X) != 0) module->code = module->code.Hull(range);
+    if ((segment->p_flags & PF_X) == 0) continue;
+    module->code_is_readable =
+        module->code.empty() && (segment->p_flags & PF_R) != 0;
+    module->code = module->code.Hull(range);
   }
   return true;
 }

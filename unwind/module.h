@@ -35,6 +35,8 @@ struct Module {
   // Whether the file has been searched for the sections that are only named
   // there: .debug_frame, and an .eh_frame that has no header.
   bool file_searched = false;
+  // Whether `code` is one readable segment.
+  bool code_is_readable = false;
   uint32_t build_id_size = 0;
   uint64_t bias = 0;
   AddressRange mapping = {};

@@ -26,7 +26,9 @@ class ModuleCfi {
 
   // These are valid after a row was found.
   const cfi::Row& row() const { return row_; }
-  const cfi::FrameSection& section() const { return *section_; }
+  const cfi::FrameSection* section() const {
+    return section_ ? &*section_ : nullptr;
+  }
   bool came_from_file() const { return file_.descriptor() >= 0; }
 
  private:

@@ -42,6 +42,10 @@ const char* unspool_method_name(uint32_t method) {
       return "signal frame";
     case UNSPOOL_METHOD_FAILED_CALL:
       return "failed call";
+    case UNSPOOL_METHOD_ANALYSIS:
+      return "analysis";
+    case UNSPOOL_METHOD_GUESS:
+      return "guess";
     default:
       return "unknown";
   }

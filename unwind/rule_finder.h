@@ -1,5 +1,5 @@
 // Finds the unwind rule for an address, from the cheapest source that has it:
-// the cache, the merged table, or the module's CFI. Signal-safe.
+// the cache, then generated code, then modules. Signal-safe.
 #ifndef UNSPOOL_UNWIND_RULE_FINDER_H_
 #define UNSPOOL_UNWIND_RULE_FINDER_H_
 
@@ -8,21 +8,18 @@
 #include "base/stack_memory.h"
 #include "cfi/cpu.h"
 #include "cfi/expression.h"
+#include "unwind/found_rule.h"
 #include "unwind/frame.h"
 #include "unwind/module.h"
 
 namespace unspool {
 
-struct FoundRule {
-  cfi::CompactRule rule = cfi::CompactRule::None();
-  // In a module's code, whether or not that has a rule.
-  bool is_known_code = false;
-  bool was_interpreted = false;
-  // In a module, but outside its code.
-  bool is_known_data = false;
-};
+// `options` are those of the capture.
+FoundRule FindRule(CodeAddress code, Pinned pinned, unsigned options);
 
-FoundRule FindRule(CodeAddress code, Pinned pinned);
+// Offers a rule that analysis found, after FindRule had none, to the cache.
+void CacheInferredRule(CodeAddress code, const FoundRule& found,
+                       cfi::CompactRule rule);
 
 // Steps by the whole CFI row, which restores all registers. Empty if there is
 // no CFI for the frame.

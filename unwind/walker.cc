@@ -1,12 +1,24 @@
 #include "unwind/walker.h"
 
-#include "base/checked_memory.h"
 #include "unwind/cached_walk.h"
 #include "unwind/cpu.h"
+#include "unwind/no_rule.h"
+#include "unwind/rule_finder.h"
 
 namespace unspool {
 
 using cfi::CompactRule;
+
+namespace {
+
+unspool_method MethodOf(CompactRule rule, RuleOrigin origin) {
+  if (origin == RuleOrigin::kInferred) return UNSPOOL_METHOD_ANALYSIS;
+  if (rule == CompactRule::FrameRecord()) return UNSPOOL_METHOD_FRAME_POINTER;
+  return origin == RuleOrigin::kInterpretedCfi ? UNSPOOL_METHOD_CFI
+                                               : UNSPOOL_METHOD_TABLE;
+}
+
+}  // namespace
 
 template <typename Element>
 Stop Walker::Run(TraceWriter<Element>& writer) {
@@ -15,7 +27,11 @@ Stop Walker::Run(TraceWriter<Element>& writer) {
     if (RunCached(writer)) return {UNSPOOL_END_ROOT};
     if (writer.is_done()) return {UNSPOOL_END_BUFFER_FULL};
 
-    const FoundRule found = FindRule(frame_.code(), pinned_);
+    const FoundRule found = FindRule(
+        frame_.code(), pinned_,
+        // A cached inference is compact, so it restores too few registers.
+        tracking_ == Tracking::kFast ? options_
+                                     : options_ | UNSPOOL_NO_ANALYSIS);
     if (const auto stop = CheckPc(found)) return *stop;
     if (!writer.Append(frame_)) return {UNSPOOL_END_BUFFER_FULL};
     if (const auto stop = Step(found)) return *stop;
@@ -64,12 +80,13 @@ bool Walker::RunCached(TraceWriter<Element>& writer) {
 // from the stack is a frame only if it points to code.
 std::optional<Stop> Walker::CheckPc(const FoundRule& found) const {
   const CodeAddress code = frame_.code();
-  if (found.is_known_code || !code.is_return_address() ||
+  if (found.is_known_code() || !code.is_return_address() ||
       frame_.method == UNSPOOL_METHOD_REGISTERS) {
     return std::nullopt;
   }
   if (code.pc == 0) return Stop{UNSPOOL_END_ZERO_RETURN_ADDRESS};
-  if (!found.is_known_data && cpu::FollowsCall(code.pc)) return std::nullopt;
+  if (!found.is_known_data && IsReturnAddressInAnonymousCode(code.pc))
+    return std::nullopt;
   return Stop{UNSPOOL_END_BAD_RETURN_ADDRESS, code.pc};
 }
 
@@ -80,52 +97,43 @@ std::optional<Stop> Walker::Step(const FoundRule& found) {
   if (!MakesProgress(caller)) {
     return Stop{UNSPOOL_END_NO_PROGRESS, caller.registers.sp()};
   }
-  if (memory_.DirectRange(frame_.registers.sp()).empty())
-    on_live_stack_ = false;
-  pinned_ = on_live_stack_ ? Pinned::kYes : Pinned::kNo;
+  if (caller.method == UNSPOOL_METHOD_GUESS ||
+      memory_.DirectRange(frame_.registers.sp()).empty()) {
+    pcs_are_live_ = false;
+  }
+  pinned_ = pcs_are_live_ ? Pinned::kYes : Pinned::kNo;
   frame_ = caller;
   return std::nullopt;
 }
 
 std::optional<Stop> Walker::FindCaller(const FoundRule& found,
                                        WalkFrame* caller) {
-  const CompactRule rule = found.rule;
-  if (rule == CompactRule::None()) return FindCallerWithoutRule(caller);
+  CompactRule rule = found.rule;
+  if (found.origin == RuleOrigin::kFramePointerPromise &&
+      !frame_.code().is_return_address()) {
+    rule = cpu::RuleInFramePointerCode(frame_.registers, memory_);
+  }
   if (rule == CompactRule::SignalFrame()) {
     caller->method = UNSPOOL_METHOD_SIGNAL_FRAME;
     if (cpu::LoadSignalFrame(frame_.registers.sp(), memory_, caller)) return {};
     return StopFor(cfi::EvaluationError::kUnreadableMemory);
   }
 
-  caller->method = UNSPOOL_METHOD_CFI;
-  if (rule == CompactRule::FullCfi() || tracking_ == Tracking::kAllRegisters) {
+  if (rule == CompactRule::FullCfi() ||
+      (rule != CompactRule::None() && tracking_ == Tracking::kAllRegisters)) {
+    caller->method = UNSPOOL_METHOD_CFI;
     if (const auto error = StepByFullCfi(frame_, pinned_, memory_, caller)) {
       return StopFor(*error);
     }
-    if (rule == CompactRule::FullCfi()) return FindCallerWithoutRule(caller);
+    caller->registers.ForgetAll();
+  }
+  if (rule == CompactRule::None() || rule == CompactRule::FullCfi()) {
+    return FindCallerWithoutRule(frame_, found, options_, memory_, caller);
   }
 
-  if (rule == CompactRule::FrameRecord()) {
-    caller->method = UNSPOOL_METHOD_FRAME_POINTER;
-  } else if (!found.was_interpreted) {
-    caller->method = UNSPOOL_METHOD_TABLE;
-  }
+  caller->method = MethodOf(rule, found.origin);
   return StopFor(cpu::StepByCompactRule(rule, frame_.registers, memory_,
                                         &caller->registers));
-}
-
-std::optional<Stop> Walker::FindCallerWithoutRule(WalkFrame* caller) {
-  const CodeAddress code = frame_.code();
-  const bool holds_no_code =
-      code.kind == PcKind::kUnfetchable ||
-      (code.kind == PcKind::kInterrupted && !IsReadable(code.pc));
-  if (holds_no_code &&
-      cpu::UndoCall(frame_.registers, memory_, &caller->registers) &&
-      cpu::FollowsCall(caller->registers.pc())) {
-    caller->method = UNSPOOL_METHOD_FAILED_CALL;
-    return std::nullopt;
-  }
-  return Stop{UNSPOOL_END_NO_RULE, code.pc};
 }
 
 std::optional<Stop> Walker::StopFor(cfi::EvaluationError error) const {

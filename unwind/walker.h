@@ -8,9 +8,9 @@
 #include "base/stack_memory.h"
 #include "cfi/expression.h"
 #include "unwind/cached_rule.h"
+#include "unwind/found_rule.h"
 #include "unwind/frame.h"
 #include "unwind/module.h"
-#include "unwind/rule_finder.h"
 #include "unwind/trace_writer.h"
 
 namespace unspool {
@@ -25,11 +25,12 @@ enum class Tracking : bool {
 class Walker {
  public:
   // `first_pc` says whether the first pc is known to be really executing.
-  Walker(Tracking tracking, Pinned first_pc)
+  Walker(Tracking tracking, Pinned first_pc, unsigned options)
       : memory_(reinterpret_cast<uint64_t>(this)),
+        options_(options),
         tracking_(tracking),
         pinned_(first_pc),
-        on_live_stack_(first_pc == Pinned::kYes) {}
+        pcs_are_live_(first_pc == Pinned::kYes) {}
 
   // Fill this in before Run.
   WalkFrame& first_frame() { return frame_; }
@@ -47,18 +48,19 @@ class Walker {
   std::optional<Stop> CheckPc(const FoundRule& found) const;
   std::optional<Stop> Step(const FoundRule& found);
   std::optional<Stop> FindCaller(const FoundRule& found, WalkFrame* caller);
-  std::optional<Stop> FindCallerWithoutRule(WalkFrame* caller);
+
   std::optional<Stop> StopFor(cfi::EvaluationError error) const;
   bool MakesProgress(const WalkFrame& caller);
 
   WalkFrame frame_;
   StackMemory memory_;
+  unsigned options_;
   Tracking tracking_;
   // Of the current frame's pc.
   Pinned pinned_;
   // Whether every frame so far is a live one of this thread. Junk registers may
   // point into the thread's stack too, at words left by calls that are over.
-  bool on_live_stack_;
+  bool pcs_are_live_;
   Owner checked_owner_ = kPermanentOwner;
   // Where the walk came onto the stack that it is on.
   uint64_t entry_sp_ = 0;

@@ -50,6 +50,19 @@ class CompactRule {
     return CompactRule(cfa_offset_by_8 << kSlotBits | fp_slot);
   }
 
+  // From distances below the sp that the function was entered with, of sp and
+  // of the saved fp (0 if it is unchanged). FullCfi() if they do not fit.
+  static constexpr CompactRule FromFrameSize(uint64_t frame_size,
+                                             uint64_t saved_fp_offset) {
+    if (frame_size % 8 != 0 || saved_fp_offset % 8 != 0 ||
+        saved_fp_offset > frame_size) {
+      return FullCfi();
+    }
+    return Frameless(frame_size / 8 + 1, saved_fp_offset == 0
+                                             ? kFpUnchanged
+                                             : saved_fp_offset / 8 + 1);
+  }
+
   // `section` holds the row's expressions.
   static CompactRule FromRow(const Row& row, ByteSource& section);
 

@@ -58,7 +58,11 @@ typedef enum unspool_method {
   /* From the registers that the kernel saved to deliver a signal. */
   UNSPOOL_METHOD_SIGNAL_FRAME = 4,
   /* As the caller of an address that holds no code, such as null. */
-  UNSPOOL_METHOD_FAILED_CALL = 5
+  UNSPOOL_METHOD_FAILED_CALL = 5,
+  /* By following the instructions of code that has no CFI. */
+  UNSPOOL_METHOD_ANALYSIS = 6,
+  /* By a guess that passed its checks. It may have skipped a frame. */
+  UNSPOOL_METHOD_GUESS = 7
 } unspool_method;
 
 /* Why a walk ended. The comments say what unspool_result.address holds. */
@@ -121,9 +125,13 @@ typedef struct unspool_registers {
   uintptr_t other[32];
 } unspool_registers;
 
+/* Options of the detailed captures, to be combined with |. With both, every
+ * frame rests on CFI, a JIT's word or the kernel's. */
+#define UNSPOOL_NO_ANALYSIS 0x1u
+#define UNSPOOL_NO_GUESS 0x2u
+
 /* Detailed captures. Each leaves out the `skip` innermost frames, stores up to
- * `max` of the rest, and says why it stopped. `options` must be 0. All three
- * are signal-safe. */
+ * `max` of the rest, and says why it stopped. All three are signal-safe. */
 
 /* Starts in the caller, as unspool_backtrace does. */
 UNSPOOL_API unspool_result unspool_capture(unspool_frame* frames, int max,

@@ -1,0 +1,47 @@
+// What the search for an address's unwind rule comes back with. Signal-safe.
+#ifndef UNSPOOL_UNWIND_FOUND_RULE_H_
+#define UNSPOOL_UNWIND_FOUND_RULE_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "base/address_cache.h"
+#include "base/address_range.h"
+#include "cfi/cpu.h"
+#include "unwind/cached_rule.h"
+
+namespace unspool {
+
+enum class RuleOrigin : uint8_t {
+  // A table, or the cache in front of them.
+  kTable,
+  kInterpretedCfi,
+  // Cached from an earlier analysis of the code.
+  kInferred,
+  // The JIT said so, which does not hold in a prologue or an epilogue.
+  kFramePointerPromise,
+};
+
+struct FoundRule {
+  cfi::CompactRule rule = cfi::CompactRule::None();
+  RuleOrigin origin = RuleOrigin::kTable;
+  // Whether `code` may be loaded directly. Never so for generated code, which
+  // may be execute-only, or behind a protection key that signal handlers lack.
+  bool code_is_readable = false;
+  // In a module, but outside its code.
+  bool is_known_data = false;
+  // The module's code, or the registered range, around the address. Empty for
+  // anonymous code, and after a hit in the cache.
+  AddressRange code = {};
+  // Empty if what is learnt about this code must not be cached.
+  std::optional<Owner> owner = std::nullopt;
+  AddressCache::Ticket ticket = {};
+
+  bool is_known_code() const {
+    return rule != cfi::CompactRule::None() || !code.empty();
+  }
+};
+
+}  // namespace unspool
+
+#endif  // UNSPOOL_UNWIND_FOUND_RULE_H_
