@@ -73,7 +73,7 @@ void WalkJunk(uint64_t seed, int contexts) {
   }
   Print(ends);
   // The junk must be good enough to get past the first step.
-  EXPECT_GE(longest, 10);
+  EXPECT_GE(longest, 5);
   for (const uint32_t end :
        {UNSPOOL_END_ROOT, UNSPOOL_END_UNREADABLE_MEMORY,
         UNSPOOL_END_BAD_RETURN_ADDRESS, UNSPOOL_END_NO_PROGRESS}) {

@@ -60,8 +60,9 @@ bool MemoryMap::IsCode(uintptr_t address) const {
 }
 
 bool MemoryMap::IsReadable(uintptr_t address) const {
+  // Below the main thread's stack, the write would itself create the mapping.
   for (const Mapping* mapping : {Find(address), Find(address + 7)}) {
-    if (mapping != nullptr && mapping->is_vvar) return false;
+    if (mapping == nullptr || mapping->is_vvar) return false;
   }
   uintptr_t word = 0;
   // The raw call keeps a sanitizer from checking the address first.

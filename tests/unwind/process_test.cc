@@ -22,6 +22,9 @@
 #include "tests/support/trace.h"
 #include "tests/unwind/fixtures/fixtures.h"
 
+// glibc's own: AddressSanitizer wraps vfork in assembly that has no CFI.
+extern "C" [[gnu::returns_twice]] pid_t __vfork();
+
 namespace unspool::test {
 namespace {
 
@@ -162,13 +165,11 @@ TEST_BOTH_WAYS(Fork, BothSidesOfVfork) {
     ExpectRightTrace(1);
     handled = true;
   });
-  // NOLINTBEGIN(clang-analyzer-unix.Vfork): the calls are signal-safe.
-  const pid_t child = vfork();
+  const pid_t child = __vfork();
   if (child == 0) {
     in_child.Capture();
     _exit(kill(getppid(), SIGUSR1));
   }
-  // NOLINTEND(clang-analyzer-unix.Vfork)
   EXPECT_EQ(WaitFor(child), ExitedWith(0));
   EXPECT_TRUE(handled);
   EXPECT_TRUE(in_child.Agrees()) << in_child;

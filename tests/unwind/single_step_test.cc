@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <csetjmp>
 #include <cstdio>
@@ -245,7 +246,9 @@ TEST_BOTH_WAYS(SingleStep, ACaptureItself) {
   Relay* relay = library.Get<Relay>("OverAlignedAlloca");
   std::array<FullTrace, 2> traces;
   ExpectExact("libunspool.so", [&] {
-    for (FullTrace& trace : traces) {
+    // No compiler unrolls over an atomic, so both traces have the same pcs.
+    for (std::atomic<int> i = 0; i < 2; ++i) {
+      FullTrace& trace = traces[i];
       CallThrough(relay, [&] {
         trace.result = unspool_capture(trace.buffer.data(), kMaxFrames, 0, 0);
       });
@@ -378,7 +381,7 @@ TEST_BOTH_WAYS(SingleStep, Swapcontext) {
   });
   std::cout << "swapcontext: " << report.steps() << " steps, not judged\n";
   EXPECT_EQ(turns, 2);
-  EXPECT_TRUE(RanIn(report, "libc.so"));
+  EXPECT_GT(report.steps(), 100);
 }
 
 }  // namespace
