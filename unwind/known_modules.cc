@@ -116,7 +116,7 @@ bool FindModule(uint64_t address, Pinned pinned, Module* module) {
   }
 
   if (!DescribeModule(*object, pinned, module)) return false;
-  RememberModule(*module);
+  if (module->StaysLoaded(pinned)) RememberModule(*module);
   return module->mapping.Contains(address);
 }
 

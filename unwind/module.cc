@@ -28,6 +28,17 @@ struct MixedReader {
   }
 };
 
+// Tells a part that could not be read from one that the module does not have.
+struct WatchedReader {
+  Copier memory;
+  mutable bool failed = false;
+
+  bool Read(uint64_t address, void* out, size_t size) const {
+    failed = failed || !memory.Read(address, out, size);
+    return !failed;
+  }
+};
+
 // Until a module is described, only its header's page is sure to be readable.
 MixedReader HeaderReader(const Placement& placement, Pinned pinned) {
   return {AddressRange::Sized(placement.header,
@@ -132,7 +143,9 @@ Copier Module::MemoryCopier(Pinned pinned) const {
 }
 
 bool DescribeModule(const LoadedObject& object, Copier memory, Module* module) {
-  return Describe(object, memory, memory, module);
+  const WatchedReader reader = {memory};
+  return Describe(object, Copier::From(reader), Copier::From(reader), module) &&
+         !reader.failed;
 }
 
 bool DescribeModule(const LoadedObject& object, Pinned pinned, Module* module) {

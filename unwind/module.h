@@ -55,10 +55,17 @@ struct Module {
     return permanent || identity.build_id_address != 0;
   }
 
+  // If not, it may be closed and opened again between two reads. What those saw
+  // must not be kept, or it would spoil every later walk through the library.
+  bool StaysLoaded(Pinned pinned) const {
+    return permanent || pinned == Pinned::kYes;
+  }
+
   Copier MemoryCopier(Pinned pinned) const;
 };
 
-// Reads the program headers of a loaded object through `memory`.
+// Reads the program headers of a loaded object through `memory`. Fails if any
+// read does.
 bool DescribeModule(const LoadedObject& object, Copier memory, Module* module);
 // The same, with no system call for a usual library that is pinned.
 bool DescribeModule(const LoadedObject& object, Pinned pinned, Module* module);

@@ -25,7 +25,9 @@ RowLookup ModuleCfi::FindRow(Module& module, uint64_t address, Pinned pinned) {
   RowLookup lookup = FindInEhFrame(module, address, pinned);
   if (lookup == RowLookup::kNotCovered && !module.file_searched) {
     const bool had_eh_frame = module.eh_frame_start != 0;
-    if (SearchModuleFile(&module) == 0) RememberModule(module);
+    if (SearchModuleFile(&module) == 0 && module.StaysLoaded(pinned)) {
+      RememberModule(module);
+    }
     if (!had_eh_frame) lookup = FindInEhFrame(module, address, pinned);
   }
   return lookup == RowLookup::kNotCovered ? FindInDebugFrame(module, address)

@@ -47,8 +47,10 @@ bool FindModuleRule(CodeAddress code, Pinned pinned, FoundRule* found) {
   const uint64_t address = code.lookup_address();
   Module module;
   bool came_from_file = false;
+  bool came_from_table = false;
   if (const auto rule = LookUpMergedTable(address, pinned, &module)) {
     found->rule = *rule;
+    came_from_table = *rule != CompactRule::None();
   } else if (FindModule(address, pinned, &module)) {
     if (!module.code.Contains(address)) {
       found->is_known_data = !found->is_known_code();
@@ -69,7 +71,8 @@ bool FindModuleRule(CodeAddress code, Pinned pinned, FoundRule* found) {
   found->code = module.code;
   found->code_is_readable =
       module.code_is_readable && module.MemoryCopier(pinned).in_place();
-  found->owner = OwnerOf(module);
+  found->owner = came_from_table || module.StaysLoaded(pinned) ? OwnerOf(module)
+                                                               : std::nullopt;
   return came_from_file;
 }
 
