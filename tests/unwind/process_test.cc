@@ -301,8 +301,9 @@ TEST_ISOLATED(Modules, RetiredTablesAreFreed) {
   const size_t after = AnonymousKibibytes();
   std::cout << before << " KiB before " << kRounds << " rounds, " << after
             << " KiB after\n";
-  // Less than a page a round. SQLite's table has tens of pages.
-  EXPECT_LT(after, before + 2 * kRounds);
+  // Each new address may touch one more page of the library's fixed arrays.
+  // SQLite's table is many times larger.
+  EXPECT_LT(after, before + 8 * kRounds);
 }
 
 // libgcc cannot read these files, so the shadow stack is the judge.
