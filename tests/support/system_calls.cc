@@ -44,11 +44,7 @@ void RecordStop(pid_t thread, pid_t& watched_thread, WatchedRun& run) {
 }  // namespace
 
 WatchedRun WatchSystemCalls(const std::function<int()>& body) {
-  const pid_t child = StartChild([&] {
-    CheckCall(ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) == 0, "ptrace");
-    CheckCall(raise(SIGSTOP) == 0, "raise");
-    return body();
-  });
+  const pid_t child = StartChild(body);
   WatchedRun run;
   pid_t watched_thread = 0;
   while (true) {
@@ -71,6 +67,11 @@ WatchedRun WatchSystemCalls(const std::function<int()>& body) {
     }
     ptrace(PTRACE_SYSCALL, thread, nullptr, signal_to_deliver);
   }
+}
+
+void StartBeingWatched() {
+  CheckCall(ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) == 0, "ptrace");
+  CheckCall(raise(SIGSTOP) == 0, "raise");
 }
 
 void OpenWindow() { syscall(SYS_getpid, kOpenMark); }

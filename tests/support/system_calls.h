@@ -21,6 +21,9 @@ struct WatchedRun {
 // run as it could a seccomp filter. The caller must have no other child.
 WatchedRun WatchSystemCalls(const std::function<int()>& body);
 
+// `body` calls this once it is set up, and before it starts a thread.
+void StartBeingWatched();
+
 // Mark a window on the calling thread. One may be open at a time. Signal-safe.
 void OpenWindow();
 void CloseWindow();

@@ -159,6 +159,7 @@ void RunAt(const Place& place, bool prepared, const SignalCallback& body) {
   std::optional<Library> library;
   if (place.library != nullptr) library.emplace(FixturePath(place.library));
   if (prepared) CheckCall(unspool_prepare() == 0, "unspool_prepare");
+  StartBeingWatched();
   const auto innermost = [&] {
     if (place.stack == Stack::kHandler || place.stack == Stack::kAlternate) {
       RunInHandler(body);

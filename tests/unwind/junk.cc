@@ -103,14 +103,16 @@ std::string MemoryMap::FindFault(const FullTrace& trace) const {
   if (!AddressFitsEnd(trace)) return "the end does not fit its address";
   const Frames frames = trace.frames();
   for (size_t i = 1; i < frames.size(); ++i) {
+    for (const unspool_frame& inner : frames.first(i)) {
+      if (inner.is_return_address == frames[i].is_return_address &&
+          inner.pc == frames[i].pc && inner.sp == frames[i].sp) {
+        return "the walk went in a circle";
+      }
+    }
     if (frames[i].is_return_address == 0) continue;
     if (!IsCode(frames[i].pc - 1) && !IsCode(frames[i].pc) &&
         !(CouldBeGeneratedCode(frames[i].pc) && i + 1 == frames.size())) {
       return "a return address does not point to code";
-    }
-    if (frames[i].sp < frames[i - 1].sp &&
-        Find(frames[i].sp) == Find(frames[i - 1].sp)) {
-      return "a caller lies further in on the same stack";
     }
   }
   return "";

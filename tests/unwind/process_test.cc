@@ -1,4 +1,5 @@
 // Traces stay right whatever the process does with its stacks and its modules.
+#include <dlfcn.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <sys/mman.h>
@@ -271,23 +272,26 @@ size_t AnonymousKibibytes() {
 
 // Loads SQLite, builds its table, walks by it, and unloads SQLite for good.
 void UseSqliteOnce() {
-  uintptr_t code = 0;
+  dl_find_object module = {};
   {
     const Library sqlite("libsqlite3.so.0");
     ASSERT_EQ(unspool_prepare(), 0);
+    void* const entry = sqlite.Get<void>("sqlite3_exec");
+    ASSERT_EQ(_dl_find_object(entry, &module), 0);
     unspool_registers registers = {};
-    code = registers.pc = AddressOf(sqlite.Get<void>("sqlite3_exec"));
+    registers.pc = AddressOf(entry);
     const std::array<uintptr_t, 2> stack = {AddressOf(UseSqliteOnce) + 1};
     registers.sp = AddressOf(stack.data());
     std::array<unspool_frame, 2> frames = {};
     unspool_capture_registers(&registers, frames.data(), frames.size(), 0, 0);
     ASSERT_EQ(frames[1].method, UNSPOOL_METHOD_TABLE);
   }
-  // With this page taken, the next copy lands elsewhere and is a new module.
-  void* page = reinterpret_cast<void*>(code - code % getpagesize());
-  ASSERT_EQ(mmap(page, 1, PROT_NONE,
+  // With its place taken, the next copy lands elsewhere and is a new module.
+  const size_t size =
+      AddressOf(module.dlfo_map_end) - AddressOf(module.dlfo_map_start);
+  ASSERT_EQ(mmap(module.dlfo_map_start, size, PROT_NONE,
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0),
-            page);
+            module.dlfo_map_start);
 }
 
 TEST_ISOLATED(Modules, RetiredTablesAreFreed) {
