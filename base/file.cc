@@ -10,7 +10,8 @@ int File::Open(const char* path, int extra_flags) {
   Close();
   const int64_t result =
       Syscall(SYS_openat, AT_FDCWD, path,
-              O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | extra_flags);
+              O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | extra_flags,
+              S_IRUSR | S_IWUSR);
   if (result < 0) return static_cast<int>(-result);
   descriptor_ = static_cast<int>(result);
   return 0;

@@ -17,7 +17,7 @@ class File {
 
   // Returns 0 or an errno value. Only the kernel reads `path`, so it may be a
   // wild pointer. Does not block on a FIFO, and does not follow a last symbolic
-  // link if `extra_flags` has O_NOFOLLOW.
+  // link if `extra_flags` has O_NOFOLLOW. O_CREAT makes a private file.
   int Open(const char* path, int extra_flags = 0);
   void Close();
 

@@ -9,6 +9,9 @@ namespace unspool::cpu {
 // Protection is uniform within any aligned span of this size.
 inline constexpr uint64_t kMinPageSize = 4096;
 
+// EM_X86_64.
+inline constexpr uint16_t kElfMachine = 62;
+
 // Returns the kernel's result, which is -errno on failure. Going around libc
 // keeps errno, and avoids cancellation points and interposed wrappers.
 inline int64_t RawSyscall(int64_t number, uint64_t a, uint64_t b, uint64_t c,
