@@ -45,6 +45,8 @@ struct RecordHeader {
   uint64_t original_start;
   uint64_t cfi_address;
   Part ranges, symbols, positions, table, cfi, object;
+  // The code as it was described, if it may change without notice.
+  Part code_copy;
   // Strings that end in NUL, named by their offset. Offset 0 is "".
   Part text;
   cfi::FrameFormat cfi_format;

@@ -141,6 +141,7 @@ unspool_jit_status RecordBuilder::Finish() {
   header_.text = place(text_.bytes());
   header_.cfi = place(cfi_);
   header_.object = place(object_);
+  header_.code_copy = place(code_copy_);
   if (size >= kMaxSize) Fail(UNSPOOL_JIT_TOO_LARGE);
   return status_;
 }
@@ -150,7 +151,7 @@ Block* RecordBuilder::Create(const WriterLock& lock,
   header_.handle = handle;
   return Block::Create(
       lock, {BytesOf(header_), ranges_.bytes(), table_, symbols_.bytes(),
-             positions_.bytes(), text_.bytes(), cfi_, object_});
+             positions_.bytes(), text_.bytes(), cfi_, object_, code_copy_});
 }
 
 }  // namespace unspool::jitreg

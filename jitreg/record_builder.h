@@ -34,6 +34,8 @@ class RecordBuilder {
   void AddPosition(uint64_t address, std::string_view file, uint32_t position,
                    uint32_t column = 0);
   void SetObject(std::span<const uint8_t> object) { object_ = object; }
+  // The rules then hold only while memory matches these bytes.
+  void SetCodeCopy(std::span<const uint8_t> code) { code_copy_ = code; }
 
   // Call at most one of these.
   void SetKeepsFramePointer() { header_.keeps_frame_pointer = true; }
@@ -64,6 +66,7 @@ class RecordBuilder {
   std::span<const uint8_t> table_;
   std::span<const uint8_t> cfi_;
   std::span<const uint8_t> object_;
+  std::span<const uint8_t> code_copy_;
 };
 
 }  // namespace unspool::jitreg
