@@ -1,6 +1,7 @@
 #include "unwind/jit_rules.h"
 
 #include "cfi/find_row.h"
+#include "jitreg/jitdump_code_check.h"
 #include "jitreg/registry.h"
 #include "unwind/row_step.h"
 
@@ -18,6 +19,8 @@ std::optional<cfi::EvaluationError> StepByRecord(const jitreg::Record& record,
                                                  const WalkFrame& callee,
                                                  StackMemory& memory,
                                                  WalkFrame* caller) {
+  if (!jitreg::CodeIsUnchanged(record, callee.code().lookup_address()))
+    return std::nullopt;
   ByteSource bytes(record.cfi_range(), record.cfi_copier());
   cfi::FrameSection section(bytes, record.cfi_layout());
   cfi::Row row;
@@ -39,6 +42,8 @@ void FindJitRule(CodeAddress code, FoundRule* found) {
       candidate.origin =
           promised ? RuleOrigin::kFramePointerPromise : RuleOrigin::kTable;
       candidate.code = at.range;
+      if (!jitreg::CodeIsUnchanged(at.record, address))
+        candidate.rule = CompactRule::None();
     };
     if (!jitreg::ReadRecord(source, address, read)) continue;
 
