@@ -6,7 +6,7 @@ BUILD_PACKAGES=(bazel-bootstrap g++ pkg-config libzydis-dev)
 DEMO_PACKAGES=("${BUILD_PACKAGES[@]}" libsqlite3-dev)
 
 TEST_LIBRARIES=(googletest libdwarf-dev libllvm14 libsqlite3-dev libssl-dev zlib1g-dev)
-TEST_PACKAGES=("${BUILD_PACKAGES[@]}" clang "${TEST_LIBRARIES[@]}")
+TEST_PACKAGES=("${BUILD_PACKAGES[@]}" clang linux-perf nodejs "${TEST_LIBRARIES[@]}")
 
 BENCH_LIBRARIES=(libabsl-dev libbenchmark-dev libllvm14 libunwind8)
 BENCH_PACKAGES=("${BUILD_PACKAGES[@]}" "${BENCH_LIBRARIES[@]}")
@@ -21,6 +21,8 @@ declare -A PROGRAM_OF_PACKAGE=(
   ["clang-format"]=clang-format
   ["clang-tidy"]=clang-tidy
   ["g++"]=g++
+  ["linux-perf"]=perf
+  ["nodejs"]=node
   ["pkg-config"]=pkg-config
   ["shellcheck"]=shellcheck
 )
