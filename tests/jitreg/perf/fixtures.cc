@@ -43,12 +43,13 @@ Spinner PlaceSpinner(uintptr_t address, int frame_size) {
   return reinterpret_cast<Spinner>(address);
 }
 
-unspool_jit_handle RegisterSpinner(uintptr_t address, const char* name) {
+unspool_jit_handle RegisterSpinner(uintptr_t address, const char* name,
+                                   decltype(SpinnerCfi) make_cfi) {
   constexpr int kFrameSize = 32;
   // Not where perf wants it, so that it has to be rewritten.
   constexpr int64_t kDistance = -5000;
   PlaceSpinner(address, kFrameSize);
-  const std::string cfi = SpinnerCfi(kFrameSize, kDistance);
+  const std::string cfi = make_cfi(kFrameSize, kDistance);
   const unspool_jit_position positions[] = {
       {0, 41}, {kSpinOffset, 42}, {kCallOffset, 43}};
   unspool_jit_code code = {};

@@ -23,6 +23,8 @@ std::string SpinnerCode(int frame_size);
 std::string SpinnerCfi(int frame_size, int64_t distance);
 // The same with no rule but that for the first instruction.
 std::string RulelessSpinnerCfi(int64_t distance);
+// Rules that use DW_CFA_set_loc. They cover the first push only.
+std::string SetLocSpinnerCfi(int frame_size, int64_t distance);
 // Where the loop starts and ends.
 extern const uint32_t kSpinOffset;
 extern const uint32_t kCallOffset;
@@ -31,7 +33,8 @@ extern const uint32_t kCallOffset;
 uintptr_t MapCodePage();
 Spinner PlaceSpinner(uintptr_t address, int frame_size);
 // Places a spinner and registers it with CFI. The loop is line 42 of spin.q.
-unspool_jit_handle RegisterSpinner(uintptr_t address, const char* name);
+unspool_jit_handle RegisterSpinner(uintptr_t address, const char* name,
+                                   decltype(SpinnerCfi) make_cfi = SpinnerCfi);
 
 // Removes what is at the path when it goes out of scope.
 class ScopedPath {

@@ -7,7 +7,9 @@
 #include <filesystem>
 #include <random>
 
+#include "jitreg/jitdump_code_check.h"
 #include "jitreg/perf_map_scan.h"
+#include "jitreg/registry.h"
 #include "tests/jitreg/perf/jitdump_bytes.h"
 #include "tests/support/isolation.h"
 #include "tests/support/trace.h"
@@ -328,6 +330,28 @@ TEST_ISOLATED(Jitdump, AnUnwindRecordHoldsWhileItsCodeDoes) {
       "ok: 1 read");
   EXPECT_TRUE(TraceRunsThrough(PlaceSpinner(page + 512, 32)));
   EXPECT_FALSE(TraceRunsThrough(PlaceSpinner(page, 32)));
+}
+
+TEST_ISOLATED(Jitdump, LongCodeIsCheckedAtItsStartAndAroundTheAddress) {
+  const uintptr_t page = MapCodePage();
+  auto* const code = reinterpret_cast<char*>(page);
+  EXPECT_EQ(
+      ImportBytes(kDump, DumpHeader() + UnwindRecord(SpinnerCfi(32, 2048)) +
+                             LoadRecord(page, "f", std::string(code, 2048))),
+      "ok: 1 read");
+  const auto unchanged_at = [&](size_t offset) {
+    const auto found = jitreg::FindRecord(UNSPOOL_JIT_SOURCE_JITDUMP, page);
+    return found && jitreg::CodeIsUnchanged(found->record, page + offset);
+  };
+  code[1000] = 1;
+  EXPECT_FALSE(unchanged_at(900));
+  EXPECT_FALSE(unchanged_at(1100));
+  EXPECT_TRUE(unchanged_at(2047));
+  code[255] = 1;
+  EXPECT_FALSE(unchanged_at(2047));
+  code[255] = 0;
+  ASSERT_EQ(mprotect(code, 1, PROT_NONE), 0);
+  EXPECT_FALSE(unchanged_at(2047));
 }
 
 TEST_ISOLATED(Jitdump, ANonsenseUnwindRecordLeavesOnlyTheName) {

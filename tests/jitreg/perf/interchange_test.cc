@@ -138,6 +138,17 @@ TEST_ISOLATED(Export, WritesThroughNothingThatWasPlanted) {
             UNSPOOL_PERF_INVALID_ARGUMENT);
 }
 
+TEST_ISOLATED(Export, LeavesOutCfiThatCannotBeMoved) {
+  const ScopedPath directory = ScopedPath::NewDirectory();
+  ASSERT_EQ(unspool_perf_export_start(kDump, directory.path().c_str()),
+            UNSPOOL_PERF_OK);
+  RegisterSpinner(MapCodePage(), "pinned", SetLocSpinnerCfi);
+  const std::string dump = ReadFile(ExportedDump(directory, getpid()));
+  EXPECT_EQ(Count(dump, "pinned"), 1);
+  // The augmentation string of a CIE.
+  EXPECT_EQ(Count(dump, std::string("\1zR\0", 4)), 0);
+}
+
 TEST_ISOLATED(Export, EmptiesTheMapOfAnEarlierProcess) {
   const ScopedPath map = ScopedPath::MapOf(getpid());
   WriteFile(map.path(), "1000 10 old\n");

@@ -52,6 +52,15 @@ std::string SpinnerCfi(int frame_size, int64_t distance) {
                  distance);
 }
 
+std::string SetLocSpinnerCfi(int /*frame_size*/, int64_t distance) {
+  // After the CIE, the FDE's fields and the opcode.
+  constexpr int64_t kOperandOffset = 24 + 17 + 1;
+  return EhFrame(Bytes({0x01}) +
+                     LittleEndian(1 - distance - kOperandOffset, 4) +
+                     Bytes({0x0e, 16}),
+                 distance);
+}
+
 std::string RulelessSpinnerCfi(int64_t distance) {
   return EhFrame("", distance);
 }
