@@ -52,6 +52,8 @@ bool ReadUnwind(Bytes body, JitdumpEntry* entry) {
 }  // namespace
 
 bool JitdumpReader::ReadHeader() {
+  // Offsets are not addresses.
+  if (file_.in_place()) return false;
   jitdump::FileHeader header;
   if (rest_.size() < sizeof header || !file_.Read(0, &header)) return false;
   // CPython 3.13.0 leaves the machine 0. The specification calls itself

@@ -10,7 +10,8 @@
 namespace unspool::jitreg {
 
 // Answers as an import and then Locate would, from the last 32 MiB of the map.
-// A null `path` is this process's own. Takes one descriptor and 3 KiB of stack.
+// A null `path` is this process's own. Takes one descriptor and under 4 KiB of
+// stack.
 bool ScanPerfMap(const char* path, uint64_t address, const Located& out);
 
 }  // namespace unspool::jitreg
