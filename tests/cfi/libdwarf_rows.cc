@@ -1,0 +1,143 @@
+#include "tests/cfi/libdwarf_rows.h"
+
+#include <fcntl.h>
+#include <libdwarf/dwarf.h>
+#include <libdwarf/libdwarf.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+
+namespace unspool::test {
+namespace {
+
+using cfi::RuleKind;
+
+// Up to the last vector register that a library here saves.
+constexpr Dwarf_Half kColumns = 34;
+
+void Check(int result, const char* call) {
+  if (result != DW_DLV_OK)
+    throw std::runtime_error(std::string(call) + " failed");
+}
+
+std::string ExpressionOf(const Dwarf_Regtable_Entry3& entry) {
+  return {static_cast<const char*>(entry.dw_block_ptr),
+          entry.dw_offset_or_block_len};
+}
+
+PlainRule RuleOf(const Dwarf_Regtable_Entry3& entry) {
+  const auto offset = static_cast<int64_t>(entry.dw_offset_or_block_len);
+  switch (entry.dw_value_type) {
+    case DW_EXPR_EXPRESSION:
+      return {RuleKind::kAtExpression, 0, ExpressionOf(entry)};
+    case DW_EXPR_VAL_EXPRESSION:
+      return {RuleKind::kIsExpression, 0, ExpressionOf(entry)};
+    case DW_EXPR_VAL_OFFSET:
+      return {RuleKind::kIsOffset, offset};
+    default:
+      if (entry.dw_regnum == DW_FRAME_SAME_VAL) return {RuleKind::kSameValue};
+      if (entry.dw_regnum == DW_FRAME_UNDEFINED_VAL)
+        return {RuleKind::kUndefined};
+      if (entry.dw_offset_relevant != 0) return {RuleKind::kAtOffset, offset};
+      return {RuleKind::kInRegister, entry.dw_regnum};
+  }
+}
+
+PlainRow RowAt(Dwarf_Fde fde, Dwarf_Addr pc) {
+  std::array<Dwarf_Regtable_Entry3, kColumns> entries = {};
+  Dwarf_Regtable3 table = {};
+  table.rt3_reg_table_size = kColumns;
+  table.rt3_rules = entries.data();
+  Dwarf_Addr row_pc = 0;
+  Dwarf_Error error = nullptr;
+  Check(dwarf_get_fde_info_for_all_regs3(fde, pc, &table, &row_pc, &error),
+        "dwarf_get_fde_info_for_all_regs3");
+
+  PlainRow row;
+  if (table.rt3_cfa_rule.dw_value_type == DW_EXPR_OFFSET) {
+    row.cfa_register = table.rt3_cfa_rule.dw_regnum;
+    row.cfa_offset =
+        static_cast<int64_t>(table.rt3_cfa_rule.dw_offset_or_block_len);
+  } else {
+    row.cfa_expression = ExpressionOf(table.rt3_cfa_rule);
+  }
+  for (size_t i = 0; i < row.rules.size(); ++i)
+    row.rules[i] = RuleOf(entries[i]);
+  return row;
+}
+
+// UINT64_MAX after the last row.
+Dwarf_Addr StartOfNextRow(Dwarf_Fde fde, Dwarf_Addr pc) {
+  Dwarf_Small type = 0;
+  Dwarf_Signed unused = 0;
+  Dwarf_Ptr block = nullptr;
+  Dwarf_Addr row_pc = 0;
+  Dwarf_Bool has_more = 0;
+  Dwarf_Addr next = 0;
+  Dwarf_Error error = nullptr;
+  Check(dwarf_get_fde_info_for_cfa_reg3_b(fde, pc, &type, &unused, &unused,
+                                          &unused, &block, &row_pc, &has_more,
+                                          &next, &error),
+        "dwarf_get_fde_info_for_cfa_reg3_b");
+  return has_more != 0 && next > pc ? next : UINT64_MAX;
+}
+
+bool IsSignalFrame(Dwarf_Fde fde) {
+  Dwarf_Cie cie = nullptr;
+  Dwarf_Error error = nullptr;
+  Check(dwarf_get_cie_of_fde(fde, &cie, &error), "dwarf_get_cie_of_fde");
+  Dwarf_Unsigned size = 0;
+  char* augmentation = nullptr;
+  Check(
+      dwarf_get_cie_info_b(cie, &size, nullptr, &augmentation, nullptr, nullptr,
+                           nullptr, nullptr, nullptr, nullptr, &error),
+      "dwarf_get_cie_info_b");
+  return std::strchr(augmentation, 'S') != nullptr;
+}
+
+}  // namespace
+
+void ForEachLibdwarfRow(
+    const std::string& path,
+    const std::function<void(AddressRange code, const PlainRow& row)>& visit) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  Dwarf_Debug debug = nullptr;
+  Dwarf_Error error = nullptr;
+  Check(dwarf_init_b(file, DW_DLC_READ, DW_GROUPNUMBER_ANY, nullptr, nullptr,
+                     &debug, &error),
+        "dwarf_init_b");
+  dwarf_set_frame_rule_table_size(debug, kColumns);
+  dwarf_set_frame_rule_initial_value(debug, DW_FRAME_SAME_VAL);
+  dwarf_set_frame_cfa_value(debug, DW_FRAME_CFA_COL3);
+
+  Dwarf_Cie* cies = nullptr;
+  Dwarf_Fde* fdes = nullptr;
+  Dwarf_Signed cie_count = 0;
+  Dwarf_Signed fde_count = 0;
+  Check(dwarf_get_fde_list_eh(debug, &cies, &cie_count, &fdes, &fde_count,
+                              &error),
+        "dwarf_get_fde_list_eh");
+  for (Dwarf_Signed i = 0; i < fde_count; ++i) {
+    Dwarf_Addr pc = 0;
+    Dwarf_Unsigned size = 0;
+    Check(dwarf_get_fde_range(fdes[i], &pc, &size, nullptr, nullptr, nullptr,
+                              nullptr, nullptr, &error),
+          "dwarf_get_fde_range");
+    const bool is_signal_frame = IsSignalFrame(fdes[i]);
+    for (const uint64_t end = pc + size; pc < end;) {
+      const uint64_t next =
+          std::min<uint64_t>(StartOfNextRow(fdes[i], pc), end);
+      PlainRow row = RowAt(fdes[i], pc);
+      row.is_signal_frame = is_signal_frame;
+      visit({pc, next}, row);
+      pc = next;
+    }
+  }
+  dwarf_fde_cie_list_dealloc(debug, cies, cie_count, fdes, fde_count);
+  dwarf_finish(debug, &error);
+  close(file);
+}
+
+}  // namespace unspool::test

@@ -1,0 +1,156 @@
+// Compares what unspool reads from real libraries with what libdwarf reads.
+#include <dlfcn.h>
+#include <gtest/gtest.h>
+#include <link.h>
+#include <unspool/unspool.h>
+
+#include <iostream>
+#include <string>
+
+#include "tests/cfi/libdwarf_rows.h"
+#include "unwind/merged_table.h"
+#include "unwind/module_cfi.h"
+
+namespace unspool::test {
+namespace {
+
+using cfi::CompactRule;
+using cfi::RuleKind;
+
+// The format of the table, worked out again from its description.
+CompactRule ExpectedRule(const PlainRow& row) {
+  const PlainRule& pc = row.rules[cpu::kRip];
+  const PlainRule& fp = row.rules[cpu::kRbp];
+  if (pc.kind == RuleKind::kUndefined) return CompactRule::Root();
+  if (row.is_signal_frame) return CompactRule::SignalFrame();
+  if (!row.cfa_expression.empty() || pc != PlainRule{RuleKind::kAtOffset, -8} ||
+      row.rules[cpu::kRsp] != PlainRule{}) {
+    return CompactRule::FullCfi();
+  }
+  if (row.cfa_register == cpu::kRbp && row.cfa_offset == 16 &&
+      fp == PlainRule{RuleKind::kAtOffset, -16}) {
+    return CompactRule::FrameRecord();
+  }
+  const bool fp_fits = fp.kind == RuleKind::kSameValue ||
+                       (fp.kind == RuleKind::kAtOffset && fp.operand <= -16 &&
+                        fp.operand > -512);
+  if (row.cfa_register != cpu::kRsp || row.cfa_offset <= 0 ||
+      row.cfa_offset >= 128 << 10 || row.cfa_offset % 8 != 0 || !fp_fits) {
+    return CompactRule::FullCfi();
+  }
+  return CompactRule(row.cfa_offset / 8 * 64 - fp.operand / 8);
+}
+
+PlainRow Plain(const cfi::Row& row, ByteSource& section) {
+  const auto bytes_of = [&](uint32_t expression) {
+    std::string bytes;
+    for (Cursor code = cfi::ExpressionAt(section, expression);
+         !code.at_end();) {
+      bytes += code.Read<char>();
+    }
+    return bytes;
+  };
+  PlainRow plain;
+  plain.is_signal_frame = row.is_signal_frame;
+  if (row.cfa_kind == cfi::CfaKind::kExpression) {
+    plain.cfa_expression = bytes_of(row.cfa_expression);
+  } else {
+    plain.cfa_register = row.cfa_register;
+    plain.cfa_offset = row.cfa_offset;
+  }
+  for (size_t i = 0; i < plain.rules.size(); ++i) {
+    const RuleKind kind = row.kinds[i];
+    plain.rules[i] =
+        kind == RuleKind::kAtExpression || kind == RuleKind::kIsExpression
+            ? PlainRule{kind, 0, bytes_of(row.operands[i])}
+            : PlainRule{kind, row.operands[i]};
+  }
+  return plain;
+}
+
+class RowComparison {
+ public:
+  void Compare(AddressRange code, const PlainRow& expected) {
+    // libdwarf visits FDEs in order of address.
+    if (covered_end_ != 0 && covered_end_ < code.start) {
+      ExpectRule({covered_end_, code.start}, CompactRule::None());
+    }
+    covered_end_ = code.end;
+    ExpectRule(code, ExpectedRule(expected));
+    ++rows;
+    if (ExpectedRule(expected) == CompactRule::FullCfi()) ++full_cfi_rows;
+
+    ModuleCfi cfi;
+    if (cfi.FindRow(module_, code.start, Pinned::kYes) !=
+            cfi::RowLookup::kFound ||
+        Plain(cfi.row(), cfi.section()->bytes()) != expected) {
+      Report(code.start, "the interpreted row differs");
+    }
+  }
+
+  int rows = 0;
+  int full_cfi_rows = 0;
+  int differences = 0;
+
+ private:
+  void ExpectRule(AddressRange code, CompactRule expected) {
+    for (const uint64_t address : {code.start, code.end - 1}) {
+      if (LookUpMergedTable(address, Pinned::kYes, &module_) != expected) {
+        Report(address, "the table's rule differs");
+      }
+    }
+  }
+
+  void Report(uint64_t address, const char* what) {
+    if (++differences <= 10) {
+      ADD_FAILURE() << what << " at 0x" << std::hex << address - module_.bias;
+    }
+  }
+
+  Module module_;
+  uint64_t covered_end_ = 0;
+};
+
+void ExpectRowsEqualLibdwarfs(const char* name, int min_rows) {
+  void* handle = dlopen(name, RTLD_LAZY);
+  ASSERT_NE(handle, nullptr) << dlerror();
+  link_map* map = nullptr;
+  ASSERT_EQ(dlinfo(handle, RTLD_DI_LINKMAP, &map), 0);
+  ASSERT_EQ(unspool_prepare(), 0);
+
+  RowComparison comparison;
+  ForEachLibdwarfRow(map->l_name, [&](AddressRange code, const PlainRow& row) {
+    comparison.Compare({code.start + map->l_addr, code.end + map->l_addr}, row);
+  });
+  std::cout << name << ": " << comparison.rows << " rows, "
+            << comparison.full_cfi_rows << " need full CFI, "
+            << comparison.differences << " differences\n";
+  EXPECT_EQ(comparison.differences, 0);
+  EXPECT_GT(comparison.rows, min_rows);
+}
+
+TEST(RowsEqualLibdwarfs, Libc) {
+  ExpectRowsEqualLibdwarfs("libc.so.6", 10'000);
+}
+
+TEST(RowsEqualLibdwarfs, Loader) {
+  ExpectRowsEqualLibdwarfs("ld-linux-x86-64.so.2", 1'000);
+}
+
+TEST(RowsEqualLibdwarfs, Libstdcxx) {
+  ExpectRowsEqualLibdwarfs("libstdc++.so.6", 10'000);
+}
+
+TEST(RowsEqualLibdwarfs, Libcrypto) {
+  ExpectRowsEqualLibdwarfs("libcrypto.so.3", 10'000);
+}
+
+TEST(RowsEqualLibdwarfs, Llvm) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "libdwarf's allocations make this take minutes under ASan";
+#endif
+  ExpectRowsEqualLibdwarfs("libLLVM-14.so.1", 500'000);
+}
+
+}  // namespace
+}  // namespace unspool::test
