@@ -38,9 +38,20 @@ class ByteSource {
 
   AddressRange range() const { return range_; }
 
+  // Where the bytes of `range` can be loaded for as long as the source lives.
+  // Null if they have to be copied.
+  const uint8_t* InPlace(AddressRange range) const {
+    return copier_.in_place() && !range.empty() &&
+                   range_.Contains(range.start, range.size())
+               ? window_ + (range.start - window_start_)
+               : nullptr;
+  }
+
   bool Read(uint64_t address, void* out, size_t size) {
     const uint64_t offset = address - window_start_;
     if (offset < window_size_ && size <= window_size_ - offset) [[likely]] {
+      // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a null window
+      // is empty.
       std::memcpy(out, window_ + offset, size);
       return true;
     }

@@ -3,6 +3,7 @@
 #define UNSPOOL_BASE_CURSOR_H_
 
 #include <cstdint>
+#include <cstring>
 
 #include "base/address_range.h"
 #include "base/byte_source.h"
@@ -19,6 +20,10 @@ class Cursor {
         end_(range.end),
         ok_(range.start <= range.end) {
     if (!ok_) Fail();
+    if (const uint8_t* bytes = source.InPlace(range)) {
+      in_place_end_ = end_;
+      in_place_offset_ = reinterpret_cast<uint64_t>(bytes) - position_;
+    }
   }
 
   bool ok() const { return ok_; }
@@ -33,12 +38,14 @@ class Cursor {
 
   template <typename T>
   T Read() {
-    T value;
-    if (end_ - position_ < sizeof(T) || !source_->Read(position_, &value))
+    if (position_ >= in_place_end_ || in_place_end_ - position_ < sizeof(T))
         [[unlikely]] {
-      Fail();
-      return T{};
+      return ReadThroughSource<T>();
     }
+    T value;
+    std::memcpy(&value,
+                reinterpret_cast<const void*>(position_ + in_place_offset_),
+                sizeof(T));
     position_ += sizeof(T);
     return value;
   }
@@ -53,17 +60,33 @@ class Cursor {
     return {position_ - size, position_};
   }
 
-  uint64_t ReadUleb128() { return ReadLeb128(false); }
-  int64_t ReadSleb128() { return static_cast<int64_t>(ReadLeb128(true)); }
+  uint64_t ReadUleb128() {
+    const auto first = Read<uint8_t>();
+    return first < 0x80 ? first : FinishLeb128(first, false);
+  }
+  int64_t ReadSleb128() {
+    return static_cast<int64_t>(FinishLeb128(Read<uint8_t>(), true));
+  }
 
  private:
   // Ten bytes hold 64 bits; assemblers may pad a little beyond that.
   static constexpr unsigned kMaxLeb128Bits = 16 * 7;
 
-  uint64_t ReadLeb128(bool is_signed) {
+  template <typename T>
+  [[gnu::noinline]] T ReadThroughSource() {
+    T value;
+    if (end_ - position_ < sizeof(T) || !source_->Read(position_, &value)) {
+      Fail();
+      return T{};
+    }
+    position_ += sizeof(T);
+    return value;
+  }
+
+  // `byte` is the number's first.
+  uint64_t FinishLeb128(uint64_t byte, bool is_signed) {
     uint64_t value = 0;
-    for (unsigned bits = 0; bits < kMaxLeb128Bits;) {
-      const uint64_t byte = Read<uint8_t>();
+    for (unsigned bits = 0; bits < kMaxLeb128Bits; byte = Read<uint8_t>()) {
       if (bits < 64) value |= (byte & 0x7f) << bits;
       bits += 7;
       if ((byte & 0x80) != 0) continue;
@@ -79,6 +102,9 @@ class Cursor {
   ByteSource* source_;
   uint64_t position_;
   uint64_t end_;
+  // Below this, a byte lies at its position plus the offset.
+  uint64_t in_place_end_ = 0;
+  uint64_t in_place_offset_ = 0;
   bool ok_;
 };
 

@@ -26,7 +26,8 @@ RowReader::RowReader(const FrameSection& section, const Fde& fde)
   if (cursor_.ok()) cursor_ = Cursor(section.bytes(), fde.instructions);
 }
 
-bool RowReader::Next() {
+// Flattened, because a large library has millions of instructions.
+[[gnu::flatten]] bool RowReader::Next() {
   const uint64_t start = code_.end;
   if (start >= fde_.code.end) return false;
   const uint64_t location = RunUntilAdvance(start);
@@ -111,7 +112,7 @@ uint64_t RowReader::Run(uint8_t opcode, uint64_t location) {
   return location;
 }
 
-void RowReader::RunRegisterInstruction(uint8_t opcode) {
+[[gnu::noinline]] void RowReader::RunRegisterInstruction(uint8_t opcode) {
   const uint64_t number = cursor_.ReadUleb128();
   switch (opcode) {
     case kCfaRestoreExtended:

@@ -2,9 +2,9 @@
 #include <unspool/unspool.h>
 
 #include <cerrno>
+#include <optional>
 
 #include "base/address_cache.h"
-#include "base/mirror.h"
 #include "base/pipe_copier.h"
 #include "cfi/search_table.h"
 #include "cfi/table_builder.h"
@@ -16,34 +16,56 @@
 namespace unspool {
 namespace {
 
-// All of these return 0 or an errno value.
+// Every int that is returned here is 0 or an errno value.
 
-int ErrorOf(const Mirror& mirror) {
-  if (mirror.out_of_memory()) return ENOMEM;
-  return mirror.failed_to_fetch() ? EIO : 0;
-}
+// The parsers are quickest on bytes that lie in memory, so fetch them at once.
+class LocalBytes {
+ public:
+  int Fetch(AddressRange range, Copier original) {
+    if (original.in_place() || range.empty()) {
+      source_.emplace(range, original);
+      return 0;
+    }
+    if (!copy_.Resize(range.size())) return ENOMEM;
+    if (!original.Read(range.start, copy_.begin(), copy_.size())) return EIO;
+    source_.emplace(copy_.bytes(), range.start);
+    return 0;
+  }
+
+  ByteSource& source() { return *source_; }
+
+ private:
+  ScratchVector<uint8_t> copy_;
+  std::optional<ByteSource> source_;
+};
 
 int AddEhFrame(const Module& module, Copier memory, cfi::TableBuilder* table) {
   if (module.eh_frame_start == 0) return 0;
-  const Mirror header(module.eh_frame_hdr, memory);
-  const Mirror entries(module.eh_frame_bytes, memory);
-  ByteSource header_bytes(module.eh_frame_hdr, header.copier());
-  ByteSource entry_bytes(module.eh_frame_bytes, entries.copier());
-  const cfi::SearchTable search_table(header_bytes);
-  cfi::FrameSection section(entry_bytes, EhFrameLayout(module));
+  LocalBytes header;
+  LocalBytes entries;
+  if (const int error = header.Fetch(module.eh_frame_hdr, memory)) return error;
+  // What precedes .eh_frame in its segment can be all of the code.
+  if (const int error = entries.Fetch(module.eh_frame_bytes.Intersection(
+                                          {module.eh_frame_start, UINT64_MAX}),
+                                      memory)) {
+    return error;
+  }
+  const cfi::SearchTable search_table(header.source());
+  cfi::FrameSection section(entries.source(), EhFrameLayout(module));
   table->AddSection(section, &search_table);
-  return ErrorOf(header) != 0 ? ErrorOf(header) : ErrorOf(entries);
+  return 0;
 }
 
 int AddDebugFrame(const Module& module, cfi::TableBuilder* table) {
   if (module.debug_frame.empty()) return 0;
   File file;
+  LocalBytes entries;
   if (const int error = OpenModuleFile(module, &file)) return error;
-  const Mirror entries(module.debug_frame, Copier::From(file));
-  ByteSource bytes(module.debug_frame, entries.copier());
-  cfi::FrameSection section(bytes, DebugFrameLayout(module));
+  if (const int error = entries.Fetch(module.debug_frame, Copier::From(file)))
+    return error;
+  cfi::FrameSection section(entries.source(), DebugFrameLayout(module));
   table->AddSection(section, nullptr);
-  return ErrorOf(entries);
+  return 0;
 }
 
 int BuildTables(Module& module, Copier checked) {
