@@ -68,7 +68,7 @@ class AddressCache {
 
 // Unwind rules by return address; unwind/cached_rule.h gives the values their
 // meaning. It is here because whoever retires code has to clear it.
-extern constinit AddressCache rule_cache;
+[[gnu::visibility("hidden")]] extern constinit AddressCache rule_cache;
 
 }  // namespace unspool
 

@@ -19,6 +19,7 @@
 #include <span>
 #include <type_traits>
 
+#include "base/address_range.h"
 #include "base/writer_lock.h"
 
 namespace unspool {
@@ -97,12 +98,16 @@ class BlockView {
     return LoadOrdered<uint64_t, __ATOMIC_ACQUIRE>(offset);
   }
 
-  // An aligned struct that is a whole number of words.
+  // An aligned struct that is a whole number of words; zeroed if it lies
+  // outside.
   template <typename T>
   void LoadStruct(size_t offset, T* out) const {
     static_assert(sizeof(T) % 8 == 0 && std::is_trivially_copyable_v<T>);
+    const bool inside =
+        offset % 8 == 0 && AddressRange{0, size_}.Contains(offset, sizeof(T));
     for (size_t i = 0; i < sizeof(T); i += 8) {
-      const auto word = Load<uint64_t>(offset + i);
+      const auto word =
+          inside ? LoadInside<uint64_t, __ATOMIC_RELAXED>(offset + i) : 0;
       std::memcpy(reinterpret_cast<uint8_t*>(out) + i, &word, 8);
     }
   }
@@ -119,12 +124,17 @@ class BlockView {
  private:
   template <typename T, int kOrder>
   T LoadOrdered(size_t offset) const {
-    using Aliasing [[gnu::may_alias]] = T;
     // Sizes are multiples of 8, so an aligned start inside implies an end
     // inside.
     if (offset >= size_ || offset % sizeof(T) != 0) [[unlikely]] {
       return 0;
     }
+    return LoadInside<T, kOrder>(offset);
+  }
+
+  template <typename T, int kOrder>
+  T LoadInside(size_t offset) const {
+    using Aliasing [[gnu::may_alias]] = T;
     const auto* bytes = reinterpret_cast<const uint8_t*>(block_ + 1);
     return __atomic_load_n(reinterpret_cast<const Aliasing*>(bytes + offset),
                            kOrder);

@@ -37,7 +37,7 @@ class CachedRule {
   constexpr bool is_inferred() const { return (bits_ & kInferredFlag) != 0; }
   // Whether it is a rule of `owner`, and not inferred.
   constexpr bool is_declared_by(Owner owner) const {
-    return (bits_ & (kInferredFlag | kOwnerMask)) == owner;
+    return ((bits_ ^ owner) & (kInferredFlag | kOwnerMask)) == 0;
   }
   constexpr cfi::CompactRule rule() const {
     return cfi::CompactRule(bits_ >> kTagBits);

@@ -1,6 +1,8 @@
 // The public capture calls: each checks its arguments and starts a walk.
 #include <unspool/unspool.h>
 
+#include "base/thread_stack.h"
+#include "unwind/cached_walk.h"
 #include "unwind/cpu.h"
 #include "unwind/walker.h"
 
@@ -47,8 +49,8 @@ template <typename Element, typename Loader>
 }
 
 template <typename Element>
-unspool_result CaptureCaller(const cpu::CallerRegisters& caller,
-                             const Request<Element>& request) {
+[[gnu::noinline]] unspool_result CaptureCaller(
+    const cpu::CallerRegisters& caller, const Request<Element>& request) {
   return Capture(request, Pinned::kYes,
                  [&](WalkFrame* frame) { cpu::LoadCaller(caller, frame); });
 }
@@ -81,6 +83,16 @@ void LoadRegisters(const unspool_registers& given, WalkFrame* frame) {
 // The bodies of unspool_backtrace and unspool_capture, called from entry.S.
 extern "C" int UnspoolBacktraceOfCaller(void** pcs, int max,
                                         const cpu::CallerRegisters* caller) {
+  // Most traces need nothing but the cache, and so no Walker. One that does
+  // need more starts again, which costs little beside that.
+  const AddressRange stack = ThreadStack::Proven();
+  CachedWalk walk = {cpu::CompactFrameOf(*caller), UNSPOOL_METHOD_REGISTERS,
+                     stack.end, Pinned::kYes, kPermanentOwner};
+  if (pcs != nullptr && max > 0 && stack.Contains(walk.frame.sp)) [[likely]] {
+    const auto count =
+        static_cast<int>(WalkCachedFrames(walk, pcs, pcs + max) - pcs);
+    if (walk.reached_root || count == max) return count;
+  }
   return CaptureCaller<void*>(*caller, {pcs, max}).count;
 }
 

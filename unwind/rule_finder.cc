@@ -2,6 +2,7 @@
 
 #include "base/address_cache.h"
 #include "unwind/cached_rule.h"
+#include "unwind/frame_size_hints.h"
 #include "unwind/jit_rules.h"
 #include "unwind/known_modules.h"
 #include "unwind/module_rules.h"
@@ -21,7 +22,11 @@ CachedRule FindInCache(uint64_t address, Pinned pinned) {
 
 void Cache(CodeAddress code, const FoundRule& found, CachedRule rule) {
   if (rule.rule() != CompactRule::None() && rule.rule().suits_call_site()) {
-    rule_cache.Insert(found.ticket, code.lookup_address() + 1, rule.bits());
+    const uint64_t key = code.lookup_address() + 1;
+    rule_cache.Insert(found.ticket, key, rule.bits());
+    if (rule.rule().is_frameless()) {
+      FrameSizeHints::Record(key, rule.rule().frame_size());
+    }
   }
 }
 

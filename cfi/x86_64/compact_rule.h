@@ -72,6 +72,10 @@ class CompactRule {
 
   constexpr bool is_frameless() const { return cfa_offset_by_8() != 0; }
   constexpr uint32_t cfa_offset_by_8() const { return bits_ >> kSlotBits; }
+  // From sp to the return address.
+  constexpr uint64_t frame_size() const {
+    return uint64_t{8} * cfa_offset_by_8() - 8;
+  }
   constexpr uint32_t fp_slot() const { return bits_ % (1 << kSlotBits); }
 
   // Whether a step by this rule keeps fp and reads nothing below sp. In an

@@ -10,6 +10,7 @@
 #include "cfi/registers.h"
 #include "cfi/x86_64/compact_rule.h"
 #include "unwind/frame.h"
+#include "unwind/frame_size_hints.h"
 
 namespace unspool::cpu {
 
@@ -29,18 +30,24 @@ inline bool StepByFrameRecord(CompactFrame& frame, uint64_t stack_end) {
 // The rule must suit a call site.
 inline bool StepFrameless(cfi::CompactRule rule, CompactFrame& frame,
                           uint64_t stack_end) {
-  const uint64_t cfa = frame.sp + uint64_t{8} * rule.cfa_offset_by_8();
-  if (cfa > stack_end) [[unlikely]] {
+  const uint64_t size = FrameSizeHints::Early(frame.pc, rule.frame_size());
+  const uint64_t cfa = frame.sp + size + 8;
+  // For fp slot 0, the word at the CFA is loaded too.
+  if (cfa > stack_end - 8) [[unlikely]] {
     return false;
   }
-  // Whether rbp was saved is unpredictable, so load something in either case
-  // and choose without a branch.
-  const uint64_t slot = rule.fp_slot();
-  const uint64_t saved_fp = LoadWord(cfa - 8 * (slot + (slot == 0 ? 1 : 0)));
-  const uint64_t keep_fp = slot == 0 ? UINT64_MAX : 0;
-  frame = {.pc = LoadWord(cfa - 8),
-           .sp = cfa,
-           .fp = (frame.fp & keep_fp) | (saved_fp & ~keep_fp)};
+  // In assembly for two reasons. Whether rbp was saved is unpredictable, and
+  // compilers turn any way of choosing into a branch. And the next step waits
+  // for the return address, so its load should not in turn wait for `cfa`.
+  uint64_t slot = rule.fp_slot();
+  asm volatile(
+      "mov (%[sp],%[size]), %[pc]\n\t"
+      "neg %[slot]\n\t"
+      "cmovnz (%[cfa],%[slot],8), %[fp]"
+      : [pc] "=&r"(frame.pc), [fp] "+&r"(frame.fp), [slot] "+&r"(slot)
+      : [sp] "r"(frame.sp), [size] "r"(size), [cfa] "r"(cfa)
+      : "cc");
+  frame.sp = cfa;
   return true;
 }
 

@@ -16,10 +16,15 @@ struct CallerRegisters {
   uint64_t rbp, rbx, r12, r13, r14, r15, return_address;
 };
 
+inline CompactFrame CompactFrameOf(const CallerRegisters& caller) {
+  return {caller.return_address, reinterpret_cast<uint64_t>(&caller + 1),
+          caller.rbp};
+}
+
 inline void LoadCaller(const CallerRegisters& caller, WalkFrame* frame) {
   cfi::Registers& registers = frame->registers;
   registers.Set(kRip, caller.return_address);
-  registers.Set(kRsp, reinterpret_cast<uint64_t>(&caller + 1));
+  registers.Set(kRsp, CompactFrameOf(caller).sp);
   registers.Set(kRbp, caller.rbp);
   registers.Set(kRbx, caller.rbx);
   registers.Set(kR12, caller.r12);

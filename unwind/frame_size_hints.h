@@ -1,0 +1,48 @@
+// Predicts the size of a frameless frame from its return address. Signal-safe.
+//
+// Each step of a frameless walk waits for the step before: it needs the frame's
+// size to load the next return address. rule_cache is too large to stay near
+// the CPU, so that wait can be 50 cycles. This table has two bytes an entry and
+// no tags. The CPU runs ahead on it, and checks it against rule_cache on the
+// side. A wrong hint costs a mispredicted branch, and never a wrong frame.
+#ifndef UNSPOOL_UNWIND_FRAME_SIZE_HINTS_H_
+#define UNSPOOL_UNWIND_FRAME_SIZE_HINTS_H_
+
+#include <atomic>
+#include <cstdint>
+
+namespace unspool {
+
+class FrameSizeHints {
+ public:
+  // Only when a rule is cached, so that warm captures write nothing shared.
+  static void Record(uint64_t return_address, uint64_t size) {
+    HintFor(return_address).store(size, std::memory_order_relaxed);
+  }
+
+  // Returns `size`, but usually without waiting for it.
+  static uint64_t Early(uint64_t return_address, uint64_t size) {
+    uint64_t hint = HintFor(return_address).load(std::memory_order_relaxed);
+    if (hint != size) [[unlikely]] {
+      hint = size;
+      // Or the compiler would see that both paths give the same.
+      asm volatile("" : "+r"(hint));
+    }
+    return hint;
+  }
+
+ private:
+  static std::atomic<uint16_t>& HintFor(uint64_t return_address) {
+    // By byte offset: a scaled index makes the load a cycle slower.
+    return *reinterpret_cast<std::atomic<uint16_t>*>(
+        reinterpret_cast<uint64_t>(hints_) +
+        (return_address & (sizeof hints_ - 2)));
+  }
+
+  alignas(
+      64) static inline constinit std::atomic<uint16_t> hints_[1 << 15] = {};
+};
+
+}  // namespace unspool
+
+#endif  // UNSPOOL_UNWIND_FRAME_SIZE_HINTS_H_
