@@ -50,6 +50,8 @@ struct Module {
   // Offsets in the file.
   AddressRange debug_frame = {};
 
+  bool operator==(const Module&) const = default;
+
   // Whether facts about it may outlive a capture.
   bool can_be_remembered() const {
     return permanent || identity.build_id_address != 0;

@@ -28,6 +28,18 @@ unspool_test(
     deps = DEPS,
 )
 
+# This one reaches inside, to act as an older glibc.
+unspool_test(
+    name = "module_identity_test",
+    deps = [
+        "//:unspool",
+        "//tests/support",
+        "//tests/support:isolation",
+        "//tests/unwind/fixtures",
+        "//unwind",
+    ],
+)
+
 unspool_test(
     name = "bad_input_test",
     size = "medium",

@@ -1,0 +1,51 @@
+// A module's description and CFI, held still while its table is built.
+#ifndef UNSPOOL_UNWIND_MODULE_SNAPSHOT_H_
+#define UNSPOOL_UNWIND_MODULE_SNAPSHOT_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "base/byte_source.h"
+#include "base/copier.h"
+#include "base/scratch_vector.h"
+#include "unwind/module.h"
+#include "unwind/module_list.h"
+
+namespace unspool {
+
+// Every int that is returned here is 0 or an errno value.
+class ModuleSnapshot {
+ public:
+  // Returns EAGAIN if the module was closed or replaced meanwhile. `checked`
+  // must survive that.
+  int Take(const ListedObject& listed, Copier checked);
+
+  // These are valid after Take has returned 0.
+  const Module& module() const { return module_; }
+  ByteSource& eh_frame_hdr() { return *eh_frame_hdr_.source; }
+  ByteSource& eh_frame() { return *eh_frame_.source; }
+  ByteSource& debug_frame() { return *debug_frame_.source; }
+
+ private:
+  // The parsers are quickest on bytes that lie in memory, so fetch them at
+  // once.
+  struct Section {
+    int Fetch(AddressRange range, Copier original);
+    bool operator==(const Section& other) const;
+
+    ScratchVector<uint8_t> copy;
+    std::optional<ByteSource> source;
+  };
+
+  int ReadOnce(const ListedObject& listed, Copier checked);
+  int FetchSections(Copier memory);
+
+  Module module_;
+  Section eh_frame_hdr_;
+  Section eh_frame_;
+  Section debug_frame_;
+};
+
+}  // namespace unspool
+
+#endif  // UNSPOOL_UNWIND_MODULE_SNAPSHOT_H_
