@@ -26,7 +26,7 @@ struct Evaluation {
   bool ok() const { return error == EvaluationError::kNone; }
 };
 
-inline constexpr int kMaxExpressionDepth = 64;
+inline constexpr int kMaxExpressionDepth = 32;
 inline constexpr int kMaxExpressionSteps = 1024;
 
 // `expression` is as a Row names it. A register's rule starts with the CFA on

@@ -32,9 +32,23 @@ void ScanForFde(FrameSection& section, uint64_t address, Fde* found) {
   });
 }
 
-// Apart, so that the reader's state is not on the stack during the search.
-[[gnu::noinline]] RowLookup RunFde(const FrameSection& section, const Fde& fde,
-                                   uint64_t address, Row* row) {
+}  // namespace
+
+RowLookup FindFde(FrameSection& section, const SearchTable* table,
+                  uint64_t address, Fde* fde) {
+  *fde = {};
+  if (table == nullptr || table->size() == 0) {
+    ScanForFde(section, address, fde);
+  } else if (SearchForFde(section, *table, address, fde) ==
+             RowLookup::kMalformed) {
+    return RowLookup::kMalformed;
+  }
+  return fde->code.Contains(address) ? RowLookup::kFound
+                                     : RowLookup::kNotCovered;
+}
+
+RowLookup FindRowInFde(const FrameSection& section, const Fde& fde,
+                       uint64_t address, Row* row) {
   for (RowReader reader(section, fde); reader.Next();) {
     if (reader.code().Contains(address)) {
       *row = reader.row();
@@ -42,21 +56,6 @@ void ScanForFde(FrameSection& section, uint64_t address, Fde* found) {
     }
   }
   return RowLookup::kMalformed;
-}
-
-}  // namespace
-
-RowLookup FindRow(FrameSection& section, const SearchTable* table,
-                  uint64_t address, Row* row) {
-  Fde fde;
-  if (table == nullptr || table->size() == 0) {
-    ScanForFde(section, address, &fde);
-  } else if (SearchForFde(section, *table, address, &fde) ==
-             RowLookup::kMalformed) {
-    return RowLookup::kMalformed;
-  }
-  if (!fde.code.Contains(address)) return RowLookup::kNotCovered;
-  return RunFde(section, fde, address, row);
 }
 
 }  // namespace unspool::cfi

@@ -14,8 +14,21 @@ enum class RowLookup : uint8_t { kFound, kNotCovered, kMalformed };
 
 // Of all FDEs, the one that starts last at or before `address` decides, as in
 // the precomputed table. With no usable `table` it reads the whole section.
-RowLookup FindRow(FrameSection& section, const SearchTable* table,
-                  uint64_t address, Row* row);
+RowLookup FindFde(FrameSection& section, const SearchTable* table,
+                  uint64_t address, Fde* fde);
+
+// `fde` must cover the address.
+RowLookup FindRowInFde(const FrameSection& section, const Fde& fde,
+                       uint64_t address, Row* row);
+
+// Both in one.
+inline RowLookup FindRow(FrameSection& section, const SearchTable* table,
+                         uint64_t address, Row* row) {
+  Fde fde;
+  const RowLookup lookup = FindFde(section, table, address, &fde);
+  return lookup == RowLookup::kFound ? FindRowInFde(section, fde, address, row)
+                                     : lookup;
+}
 
 }  // namespace unspool::cfi
 

@@ -30,11 +30,14 @@ RowLookup ModuleCfi::FindRow(Module& module, uint64_t address, Pinned pinned) {
     }
     if (!had_eh_frame) lookup = FindInEhFrame(module, address, pinned);
   }
-  return lookup == RowLookup::kNotCovered ? FindInDebugFrame(module, address)
-                                          : lookup;
+  if (lookup == RowLookup::kNotCovered) {
+    lookup = FindInDebugFrame(module, address);
+  }
+  if (lookup != RowLookup::kFound) return lookup;
+  return cfi::FindRowInFde(*section_, fde_, address, &row_);
 }
 
-// Not inlined, so that its locals are off the stack while the file is searched.
+// Not inlined, so that its locals are off the stack during the rest.
 [[gnu::noinline]] RowLookup ModuleCfi::FindInEhFrame(const Module& module,
                                                      uint64_t address,
                                                      Pinned pinned) {
@@ -44,7 +47,7 @@ RowLookup ModuleCfi::FindRow(Module& module, uint64_t address, Pinned pinned) {
   const cfi::SearchTable search_table(header_bytes);
   bytes_.emplace(module.eh_frame_bytes, memory);
   section_.emplace(*bytes_, EhFrameLayout(module));
-  return cfi::FindRow(*section_, &search_table, address, &row_);
+  return cfi::FindFde(*section_, &search_table, address, &fde_);
 }
 
 RowLookup ModuleCfi::FindInDebugFrame(const Module& module, uint64_t address) {
@@ -53,7 +56,7 @@ RowLookup ModuleCfi::FindInDebugFrame(const Module& module, uint64_t address) {
   }
   bytes_.emplace(module.debug_frame, Copier::From(file_));
   section_.emplace(*bytes_, DebugFrameLayout(module));
-  return cfi::FindRow(*section_, nullptr, address, &row_);
+  return cfi::FindFde(*section_, nullptr, address, &fde_);
 }
 
 }  // namespace unspool

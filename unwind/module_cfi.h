@@ -32,6 +32,7 @@ class ModuleCfi {
   bool came_from_file() const { return file_.descriptor() >= 0; }
 
  private:
+  // These two find the FDE.
   cfi::RowLookup FindInEhFrame(const Module& module, uint64_t address,
                                Pinned pinned);
   cfi::RowLookup FindInDebugFrame(const Module& module, uint64_t address);
@@ -39,6 +40,7 @@ class ModuleCfi {
   File file_;
   std::optional<ByteSource> bytes_;
   std::optional<cfi::FrameSection> section_;
+  cfi::Fde fde_;
   cfi::Row row_;
 };
 
