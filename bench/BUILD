@@ -13,6 +13,14 @@ bench_program(
 )
 
 bench_program(
+    name = "jit_bench",
+    deps = [
+        ":footprint",
+        "//tests/jitreg:generated_code",
+    ],
+)
+
+bench_program(
     name = "prepare_bench",
     deps = [":footprint"],
 )

@@ -3,7 +3,6 @@ load("//bazel:rules.bzl", "unspool_test")
 
 cc_library(
     name = "cfi_writer",
-    testonly = True,
     hdrs = ["cfi_writer.h"],
     visibility = ["//:__subpackages__"],
     deps = ["//base"],

@@ -1,0 +1,24 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "WARNINGS", "unspool_test")
+
+cc_library(
+    name = "generated_code",
+    srcs = ["x86_64/generated_code.cc"],
+    hdrs = ["generated_code.h"],
+    copts = WARNINGS,
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//include",
+        "//tests/cfi:cfi_writer",
+    ],
+)
+
+unspool_test(
+    name = "registry_test",
+    deps = [
+        ":generated_code",
+        "//:unspool_shared",
+        "//tests/support",
+        "//tests/support:isolation",
+    ],
+)
