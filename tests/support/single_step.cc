@@ -31,8 +31,10 @@ class ShadowStack {
       if (transfer == Transfer::kCall) {
         Push(CallerAtEntry(context));
       } else {
-        PopFinishedCalls(now.sp, transfer);
+        if (was_at_entry_) popped_at_entry_[top_] = now.sp == frames_[top_].sp;
+        PopFinishedCalls(now, transfer);
       }
+      was_at_entry_ = transfer == Transfer::kCall;
     }
     Push({now.pc, now.sp, UNSPOOL_METHOD_REGISTERS, 0});
   }
@@ -47,13 +49,18 @@ class ShadowStack {
   }
 
   // A callee that holds its return address in a register, as vfork does, has
-  // its caller's sp. So at that very sp, only a jump ends the call.
-  void PopFinishedCalls(uintptr_t sp, Transfer transfer) {
-    const bool jumped = transfer == Transfer::kReturnOrIndirectJump;
+  // its caller's sp. So at that very sp, only a jump ends the call. PCRE2's
+  // helpers pop the address at once and then call and jump, all at that sp:
+  // they end only by reaching it.
+  void PopFinishedCalls(const unspool_registers& now, Transfer transfer) {
+    const auto has_ended = [&](size_t call) {
+      if (now.sp != frames_[call].sp) return now.sp > frames_[call].sp;
+      return transfer == Transfer::kReturnOrIndirectJump &&
+             (!popped_at_entry_[call] || now.pc == frames_[call].pc);
+    };
     // The last trap may follow the return to the innermost outer frame.
-    while (top_ <= outermost_call_ &&
-           (sp > frames_[top_].sp || (sp == frames_[top_].sp && jumped))) {
-      ++top_;
+    while (top_ <= outermost_call_ && has_ended(top_)) {
+      if (frames_[top_++].pc == now.pc && frames_[top_ - 1].sp == now.sp) break;
     }
   }
 
@@ -64,11 +71,14 @@ class ShadowStack {
     }
     const bool callers_have_cfi = top_ == kMaxFrames || all_have_cfi();
     frames_[--top_] = frame;
+    popped_at_entry_[top_] = false;
     all_have_cfi_[top_] = callers_have_cfi && HasCfi(frame);
   }
 
   std::array<unspool_frame, kMaxFrames> frames_ = {};
   std::array<bool, kMaxFrames> all_have_cfi_ = {};
+  std::array<bool, kMaxFrames> popped_at_entry_ = {};
+  bool was_at_entry_ = false;
   size_t top_ = kMaxFrames;
   size_t outermost_call_ = 0;
   bool overflowed_ = false;
