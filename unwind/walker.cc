@@ -150,7 +150,7 @@ std::optional<Stop> Walker::StopFor(cfi::EvaluationError error) const {
 }
 
 bool Walker::MakesProgress(const WalkFrame& caller) {
-  constexpr int kMaxDownwardSwitches = 8;
+  constexpr int kMaxStepsNotOutward = 8;
   const uint64_t sp = frame_.registers.sp();
   const uint64_t caller_sp = caller.registers.sp();
   const bool leaves_signal_frame = !caller.code().is_return_address();
@@ -159,8 +159,12 @@ bool Walker::MakesProgress(const WalkFrame& caller) {
     return true;
   }
   // Interrupted code may hold its return address in a register, as vfork does.
+  // The helpers of PCRE2's JIT keep theirs elsewhere even across calls.
   if (caller_sp == sp) {
-    return !frame_.code().is_return_address() && !leaves_signal_frame;
+    if (!frame_.code().is_return_address()) return !leaves_signal_frame;
+    return caller.method == UNSPOOL_METHOD_ANALYSIS &&
+           caller.registers.pc() != frame_.registers.pc() &&
+           ++steps_not_outward_ <= kMaxStepsNotOutward;
   }
 
   // Only a change of stack goes down, and never to frames already walked.
@@ -168,7 +172,7 @@ bool Walker::MakesProgress(const WalkFrame& caller) {
       leaves_signal_frame ||
       (memory_.IsOwnStack(caller_sp) && !memory_.IsOwnStack(sp));
   if (!changes_stack || caller_sp >= entry_sp_ ||
-      ++downward_switches_ > kMaxDownwardSwitches) {
+      ++steps_not_outward_ > kMaxStepsNotOutward) {
     return false;
   }
   entry_sp_ = caller_sp;

@@ -64,7 +64,7 @@ class Walker {
   Owner checked_owner_ = kPermanentOwner;
   // Where the walk came onto the stack that it is on.
   uint64_t entry_sp_ = 0;
-  int downward_switches_ = 0;
+  int steps_not_outward_ = 0;
 };
 
 }  // namespace unspool
