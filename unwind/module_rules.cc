@@ -43,6 +43,10 @@ std::atomic<uint64_t> fiber_root = 0;
 
 }  // namespace
 
+bool IsFiberRoot(uint64_t return_address) {
+  return return_address == fiber_root.load(std::memory_order_relaxed);
+}
+
 bool FindModuleRule(CodeAddress code, Pinned pinned, FoundRule* found) {
   const uint64_t address = code.lookup_address();
   Module module;
@@ -62,8 +66,7 @@ bool FindModuleRule(CodeAddress code, Pinned pinned, FoundRule* found) {
     return false;
   }
 
-  if ((code.is_return_address() &&
-       code.pc == fiber_root.load(std::memory_order_relaxed)) ||
+  if ((code.is_return_address() && IsFiberRoot(code.pc)) ||
       (found->rule == CompactRule::None() &&
        module.start_up_code.Contains(address))) {
     found->rule = CompactRule::Root();

@@ -13,6 +13,9 @@
 
 namespace unspool {
 
+// Whether it is the address that makecontext has a fiber return to.
+bool IsFiberRoot(uint64_t return_address);
+
 // Leaves `found` alone if the address is in no module. Returns whether
 // the rule had to be read from a file.
 bool FindModuleRule(CodeAddress code, Pinned pinned, FoundRule* found);
