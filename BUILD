@@ -5,10 +5,26 @@ package(default_visibility = ["//visibility:public"])
 # The core, linked statically.
 cc_library(
     name = "unspool",
+    deps = [":unspool_without_zydis"] + select({
+        ":zydis_off": [],
+        "//conditions:default": ["//cfi:decoder"],
+    }),
+)
+
+# The same, less instruction analysis. Fully static programs need this where
+# Zydis comes only as a shared library.
+cc_library(
+    name = "unspool_without_zydis",
     deps = [
         "//include",
         "//unwind",
     ],
+)
+
+# With --define unspool_zydis=off, libunspool.so does without Zydis too.
+config_setting(
+    name = "zydis_off",
+    define_values = {"unspool_zydis": "off"},
 )
 
 cc_binary(

@@ -17,6 +17,9 @@ namespace unspool {
 
 class ByteSource {
  public:
+  // Divides the page size, so that a chunk is readable whole or not at all.
+  static constexpr size_t kChunkSize = 128;
+
   // `bytes`, numbered from `address`.
   ByteSource(std::span<const uint8_t> bytes, uint64_t address)
       : range_(AddressRange::Sized(address, bytes.size())),
@@ -63,9 +66,6 @@ class ByteSource {
   }
 
  private:
-  // Divides the page size, so that a chunk is readable whole or not at all.
-  static constexpr size_t kChunkSize = 128;
-
   bool ReadOutsideWindow(uint64_t address, void* out, size_t size);
 
   AddressRange range_;

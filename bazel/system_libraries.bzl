@@ -3,8 +3,12 @@
 # Target name: (pkg-config modules, link flags where there is no .pc file).
 _LIBRARIES = {
     "absl_stacktrace": (["absl_stacktrace"], []),
+    "asmjit": (["asmjit"], ["-lasmjit"]),
     "benchmark": (["benchmark"], ["-lbenchmark"]),
+    "crypto": (["libcrypto"], ["-lcrypto"]),
+    "gmp": (["gmp"], ["-lgmp"]),
     "libdwarf": (["libdwarf"], ["-ldwarf"]),
+    "pcre2": (["libpcre2-8"], ["-lpcre2-8"]),
     "sqlite": (["sqlite3"], ["-lsqlite3"]),
     "zlib": (["zlib"], ["-lz"]),
     "zydis": (["zydis"], ["-lZydis"]),

@@ -2,11 +2,17 @@ load("//bazel:rules.bzl", "core_library")
 
 core_library(
     name = "cfi",
-    srcs = glob(["*.cc"]) + ["x86_64/compact_rule.cc"],
-    hdrs = glob(["*.h"]) + [
-        "x86_64/compact_rule.h",
-        "x86_64/dwarf_registers.h",
-    ],
+    srcs = glob(
+        [
+            "*.cc",
+            "x86_64/*.cc",
+        ],
+        exclude = ["x86_64/zydis_decoder.cc"],
+    ),
+    hdrs = glob([
+        "*.h",
+        "x86_64/*.h",
+    ]),
     visibility = [
         "//bench:__subpackages__",
         "//jitreg:__pkg__",
@@ -14,4 +20,20 @@ core_library(
         "//unwind:__pkg__",
     ],
     deps = ["//base"],
+)
+
+# Linking this in turns on instruction analysis.
+core_library(
+    name = "decoder",
+    srcs = ["x86_64/zydis_decoder.cc"],
+    visibility = [
+        "//:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":cfi",
+        "@system//:zydis",
+    ],
+    # It replaces a weak definition, so no reference would pull it in.
+    alwayslink = True,
 )

@@ -1,10 +1,25 @@
 #include "unwind/no_rule.h"
 
 #include "base/checked_memory.h"
+#include "cfi/analysis.h"
+#include "cfi/apply_row.h"
+#include "unwind/code_reader.h"
 #include "unwind/cpu.h"
+#include "unwind/return_address.h"
+#include "unwind/rule_finder.h"
 
 namespace unspool {
 namespace {
+
+using cfi::CompactRule;
+using cfi::EvaluationError;
+using cfi::Inference;
+
+// Bounds on the search of the stack for the call that made a frame.
+constexpr uint64_t kMaxScannedBytes = 2048;
+constexpr int kMaxEntriesFollowed = 6;
+// How far into a function its return address is believed to be on top.
+constexpr uint64_t kMaxLeafSize = 1024;
 
 bool HoldsNoCode(CodeAddress code, const FoundRule& found) {
   return code.kind == PcKind::kUnfetchable ||
@@ -12,24 +27,178 @@ bool HoldsNoCode(CodeAddress code, const FoundRule& found) {
           !IsReadable(code.pc));
 }
 
+[[gnu::noinline]] bool IsSignalReturn(CodeAddress code,
+                                      const FoundRule& found) {
+  return cpu::IsSignalReturn(CodeReader(found).bytes(), code);
+}
+
+// The analysis and the CFI interpreter each take most of the stack budget. So
+// the steps are not inlined, and this object is all that lies under them.
+class CallerSearch {
+ public:
+  CallerSearch(const WalkFrame& callee, const FoundRule& found,
+               unsigned options, StackMemory& memory, WalkFrame* caller)
+      : callee_(callee),
+        found_(found),
+        memory_(memory),
+        caller_(*caller),
+        may_analyse_((options & UNSPOOL_NO_ANALYSIS) == 0),
+        may_guess_((options & UNSPOOL_NO_GUESS) == 0) {}
+
+  bool ByAnalysis() { return may_analyse_ && Analyse(0) && CallerIsSound(); }
+
+  // Goes through the return addresses on the stack. Most are stale, or belong
+  // to outer frames.
+  bool ByScan() {
+    const uint64_t sp = callee_.registers.sp();
+    int entries_left = may_analyse_ ? kMaxEntriesFollowed : 0;
+    // A guess must not pass over a return address: that may be a live frame.
+    bool may_guess = may_guess_;
+    uint64_t word = 0;
+    for (uint64_t slot = sp; slot - sp < kMaxScannedBytes; slot += 8) {
+      if ((entries_left == 0 && !may_guess) || !memory_.ReadWord(slot, &word)) {
+        break;
+      }
+      const std::optional<ReturnSite> site = AsReturnAddress(word, stack());
+      if (!site) continue;
+      if (site->callee != 0 && entries_left > 0) {
+        --entries_left;
+        if (Analyse(site->callee) && caller_.registers.sp() == slot + 8) {
+          Remember();
+          return true;
+        }
+      }
+      if (may_guess && Guess(slot, *site)) return true;
+      may_guess = false;
+    }
+    return false;
+  }
+
+  // Whether a walk that tracks all registers might get further.
+  bool lacked_register() const { return lacked_register_; }
+
+ private:
+  AddressRange stack() { return memory_.DirectRange(callee_.registers.sp()); }
+
+  // Forward from the pc, or else from `entry` to it.
+  [[gnu::noinline]] bool Analyse(uint64_t entry) {
+    CodeReader code(found_);
+    const cfi::LiveFrame live = {callee_.registers, memory_.copier()};
+    const cfi::AnalysisQuery query = {callee_.registers.pc(),
+                                      callee_.code().is_return_address(),
+                                      found_.code.end, &live};
+    cfi::Row row;
+    const Inference inference =
+        entry == 0 ? cfi::InferRow(code.bytes(), query, &row)
+                   : cfi::InferRowFromEntry(code.bytes(), entry, query, &row);
+    if (inference == Inference::kNone) return false;
+    rule_ = inference == Inference::kForAddress
+                ? CompactRule::FromRow(row, code.bytes())
+                : CompactRule::FullCfi();
+    const EvaluationError error = cfi::ApplyRow(
+        row, nullptr, callee_.registers, live.memory, &caller_.registers);
+    lacked_register_ |= error == EvaluationError::kUnknownRegister;
+    caller_.method = UNSPOOL_METHOD_ANALYSIS;
+    return error == EvaluationError::kNone;
+  }
+
+  bool CallerIsSound() {
+    if (caller_.registers.sp() < callee_.registers.sp() ||
+        !AsReturnAddress(caller_.registers.pc(), stack())) {
+      return false;
+    }
+    Remember();
+    return true;
+  }
+
+  void Remember() {
+    if (callee_.code().is_return_address() && rule_ != CompactRule::FullCfi()) {
+      CacheInferredRule(callee_.code(), found_, rule_);
+    }
+  }
+
+  // The target of an indirect call may still be in its register.
+  bool LeadsHere(ReturnSite site) const {
+    const cfi::Registers& registers = callee_.registers;
+    const auto is_just_before_pc = [&](uint64_t address) {
+      return registers.pc() - address < kMaxLeafSize;
+    };
+    if (site.callee != 0) return is_just_before_pc(site.callee);
+    for (uint8_t number = 0; number < cpu::kRegisterCount; ++number) {
+      if (number != cpu::kPcRegister && registers.Has(number) &&
+          is_just_before_pc(registers.Get(number))) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  // `slot` holds the first return address above sp.
+  bool Guess(uint64_t slot, ReturnSite site) {
+    const cfi::Registers& registers = callee_.registers;
+    CompactRule rule = CompactRule::FrameRecord();
+    if (slot == registers.sp()) {
+      if (callee_.code().is_return_address() || !LeadsHere(site) ||
+          !cpu::IsAlignedAsAtEntry(slot)) {
+        return false;
+      }
+      rule = CompactRule::FromFrameSize(0, 0);
+    } else if (!registers.Has(cpu::kFpRegister) ||
+               slot != registers.Get(cpu::kFpRegister) + 8) {
+      return false;
+    }
+    caller_.registers.ForgetAll();
+    caller_.method = UNSPOOL_METHOD_GUESS;
+    return cpu::StepByCompactRule(rule, registers, memory_,
+                                  &caller_.registers) == EvaluationError::kNone;
+  }
+
+  const WalkFrame& callee_;
+  const FoundRule& found_;
+  StackMemory& memory_;
+  WalkFrame& caller_;
+  // The last row that was inferred. FullCfi() if it cannot be cached.
+  CompactRule rule_ = CompactRule::FullCfi();
+  bool may_analyse_;
+  bool may_guess_;
+  bool lacked_register_ = false;
+};
+
 }  // namespace
 
 bool IsReturnAddressInAnonymousCode(uint64_t pc) {
-  return cpu::FollowsCall(pc);
+  CodeReader code;
+  return cpu::CalleeBefore(code.bytes(), pc) ||
+         cpu::IsSignalReturn(code.bytes(), {pc, PcKind::kReturnAddress});
 }
 
 std::optional<Stop> FindCallerWithoutRule(const WalkFrame& callee,
                                           const FoundRule& found,
-                                          unsigned /*options*/,
-                                          StackMemory& memory,
+                                          unsigned options, StackMemory& memory,
                                           WalkFrame* caller) {
-  if (HoldsNoCode(callee.code(), found) &&
-      cpu::UndoCall(callee.registers, memory, &caller->registers) &&
-      cpu::FollowsCall(caller->registers.pc())) {
+  const CodeAddress code = callee.code();
+  const Stop no_rule = {UNSPOOL_END_NO_RULE, code.pc};
+  if (HoldsNoCode(code, found)) {
     caller->method = UNSPOOL_METHOD_FAILED_CALL;
-    return std::nullopt;
+    const bool was_called =
+        cpu::UndoCall(callee.registers, memory, &caller->registers) &&
+        AsReturnAddress(caller->registers.pc(), {});
+    return was_called ? std::nullopt : std::optional(no_rule);
   }
-  return Stop{UNSPOOL_END_NO_RULE, callee.registers.pc()};
+  if (found.is_known_data) return no_rule;
+
+  if (IsSignalReturn(code, found)) {
+    caller->method = UNSPOOL_METHOD_SIGNAL_FRAME;
+    if (cpu::LoadSignalFrame(callee.registers.sp(), memory, caller)) return {};
+    return Stop{UNSPOOL_END_UNREADABLE_MEMORY, memory.failed_address()};
+  }
+
+  CallerSearch search(callee, found, options, memory, caller);
+  if (search.ByAnalysis()) return std::nullopt;
+  if (search.lacked_register()) {
+    return Stop{UNSPOOL_END_UNKNOWN_REGISTER, code.pc};
+  }
+  return search.ByScan() ? std::nullopt : std::optional(no_rule);
 }
 
 }  // namespace unspool

@@ -77,7 +77,7 @@ cc_library(
     copts = WARNINGS,
     tags = ["no_sanitize"],
     deps = [
-        "//:unspool",
+        "//:unspool_without_zydis",
         "//tests/support",
     ],
 )

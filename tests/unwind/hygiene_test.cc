@@ -298,6 +298,8 @@ TEST(Hygiene, ThroughEveryKindOfModule) {
       {true, Stack::kHandler, "no_eh_frame_hdr.so"},
       {true, Stack::kHandler, "debug_frame_only.so"},
       {true, Stack::kFiber, "debug_frame_only.so", "OverAlignedAlloca"},
+      {true, Stack::kHandler, "no_cfi_gcc.so", "SavesRegisters"},
+      {true, Stack::kFiber, "no_cfi_gcc.so", "OverAlignedAlloca"},
       {true, Stack::kHandler, "bad_cfi.so", "LoopsForever", false},
   });
 }

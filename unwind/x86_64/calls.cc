@@ -1,41 +1,29 @@
 #include "unwind/x86_64/calls.h"
 
-#include "base/byte_source.h"
-#include "base/checked_memory.h"
+#include "cfi/x86_64/call_site.h"
 
 namespace unspool::cpu {
-namespace {
 
-constexpr uint8_t kCallRelative = 0xe8;
-constexpr uint8_t kGroup5 = 0xff;
-constexpr uint64_t kMaxCallLength = 7;
-
-// Of FF /2, without prefixes. 0 if the ModRM byte selects another operation.
-uint64_t IndirectCallLength(uint8_t modrm, uint8_t sib) {
-  const int mod = modrm >> 6;
-  const int rm = modrm & 7;
-  if ((modrm >> 3 & 7) != 2) return 0;
-  if (mod == 3) return 2;
-  const bool has_sib = rm == 4;
-  const bool has_no_base = mod == 0 && (has_sib ? sib & 7 : rm) == 5;
-  const int displacement_size = mod == 2 || has_no_base ? 4 : mod;
-  return 2 + (has_sib ? 1 : 0) + displacement_size;
+std::optional<uint64_t> CalleeBefore(ByteSource& code, uint64_t address) {
+  const std::optional<Operand> call = CallBefore(code, address);
+  if (!call) return std::nullopt;
+  uint64_t callee = call->value;
+  return call->is_fixed_memory() && !code.Read(call->value, &callee) ? 0
+                                                                     : callee;
 }
 
-}  // namespace
-
-bool FollowsCall(uint64_t address) {
-  ByteSource code({address - kMaxCallLength, address}, CheckedCopier());
-  for (uint64_t length = 2; length <= kMaxCallLength; ++length) {
-    uint8_t bytes[3] = {};
-    if (!code.Read(address - length, bytes, length == 2 ? 2 : 3)) return false;
-    if ((bytes[0] == kCallRelative && length == 5) ||
-        (bytes[0] == kGroup5 &&
-         IndirectCallLength(bytes[1], bytes[2]) == length)) {
-      return true;
-    }
-  }
-  return false;
+bool IsSignalReturn(ByteSource& code, CodeAddress address) {
+  // mov rax, 15 or mov eax, 15; then syscall.
+  const auto has_long_form_at = [&](uint64_t start) {
+    return HasBytesAt(code, start, {0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05});
+  };
+  const auto has_short_form_at = [&](uint64_t start) {
+    return HasBytesAt(code, start, {0xb8, 15, 0, 0, 0, 0x0f, 0x05});
+  };
+  const uint64_t pc = address.pc;
+  return has_long_form_at(pc) || has_short_form_at(pc) ||
+         (!address.is_return_address() &&
+          (has_long_form_at(pc - 7) || has_short_form_at(pc - 5)));
 }
 
 bool UndoCall(const cfi::Registers& callee, StackMemory& memory,

@@ -3,15 +3,24 @@
 #define UNSPOOL_UNWIND_X86_64_CALLS_H_
 
 #include <cstdint>
+#include <optional>
 
+#include "base/byte_source.h"
 #include "base/stack_memory.h"
 #include "cfi/registers.h"
+#include "unwind/frame.h"
 
 namespace unspool::cpu {
 
-// Whether the bytes before `address` can be read, and can be a call. Makes
-// system calls.
-bool FollowsCall(uint64_t address);
+// Empty unless the bytes before `address` can be a call. Then where it leads,
+// or 0 if that depends on registers.
+std::optional<uint64_t> CalleeBefore(ByteSource& code, uint64_t address);
+
+// Whether the code is the trampoline that a signal handler returns to.
+bool IsSignalReturn(ByteSource& code, CodeAddress address);
+
+// Whether sp is aligned as it is at a function's first instruction.
+inline bool IsAlignedAsAtEntry(uint64_t sp) { return sp % 16 == 8; }
 
 // Undoes a call whose target has not run an instruction. Returns false if the
 // pc looks to have come from a return instead.

@@ -1,0 +1,32 @@
+// Recognises calls and stubs by their bytes, with no decoder. Signal-safe.
+#ifndef UNSPOOL_CFI_X86_64_CALL_SITE_H_
+#define UNSPOOL_CFI_X86_64_CALL_SITE_H_
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+
+#include "base/byte_source.h"
+#include "cfi/x86_64/instruction.h"
+
+namespace unspool::cpu {
+
+bool HasBytesAt(ByteSource& code, uint64_t address,
+                std::initializer_list<uint8_t> expected);
+
+inline bool IsEndbr64(ByteSource& code, uint64_t address) {
+  return HasBytesAt(code, address, {0xf3, 0x0f, 0x1e, 0xfa});
+}
+
+// The operand of a call that can end at `address`: a constant, fixed memory, or
+// kOther for one that depends on registers. Empty if no call can end there.
+std::optional<Operand> CallBefore(ByteSource& code, uint64_t address);
+
+// Whether `jump`, at `address`, is the one in the head of a PLT that enters the
+// lazy binder, with two words pushed for it.
+bool EntersLazyBinder(ByteSource& code, uint64_t address,
+                      const Instruction& jump);
+
+}  // namespace unspool::cpu
+
+#endif  // UNSPOOL_CFI_X86_64_CALL_SITE_H_
