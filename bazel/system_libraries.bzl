@@ -8,6 +8,7 @@ _LIBRARIES = {
     "crypto": (["libcrypto"], ["-lcrypto"]),
     "gmp": (["gmp"], ["-lgmp"]),
     "libdwarf": (["libdwarf"], ["-ldwarf"]),
+    "luajit": (["luajit"], ["-lluajit-5.1"]),
     "pcre2": (["libpcre2-8"], ["-lpcre2-8"]),
     "sqlite": (["sqlite3"], ["-lsqlite3"]),
     "zlib": (["zlib"], ["-lz"]),
@@ -59,6 +60,27 @@ def _library_target(ctx, name, modules, default_linkopts):
         linkopts + rpaths,
     )
 
+_LLVM = """
+cc_library(name = "llvm_headers", hdrs = glob(["llvm_include/**"], allow_empty = True), includes = ["llvm_include"])
+cc_library(name = "llvm", linkopts = %r, deps = [":llvm_headers"])
+cc_library(name = "llvm_static", linkopts = %r, deps = [":llvm_headers"])
+"""
+
+def _llvm_config(ctx, *arguments):
+    program = ctx.which("llvm-config-14") or ctx.which("llvm-config")
+    output = ctx.execute([program] + list(arguments)).stdout if program else ""
+    return [flag for flag in output.replace("\n", " ").split(" ") if flag]
+
+def _llvm_targets(ctx):
+    for folder in _llvm_config(ctx, "--includedir"):
+        for name in ["llvm", "llvm-c"]:
+            ctx.symlink(folder + "/" + name, "llvm_include/" + name)
+    parts = ["--ldflags", "--libs", "asmparser", "native", "orcjit"]
+    return _LLVM % (
+        _llvm_config(ctx, "--link-shared", *parts),
+        _llvm_config(ctx, "--link-static", *parts) + ["-lz", "-ltinfo"],
+    )
+
 def _system_libraries_impl(ctx):
     ctx.symlink(_GOOGLETEST_SOURCES, "gt")
     targets = [
@@ -66,7 +88,7 @@ def _system_libraries_impl(ctx):
         for name, (modules, linkopts) in _LIBRARIES.items()
     ]
     package = 'package(default_visibility = ["//visibility:public"])'
-    ctx.file("BUILD", "\n".join([package, _GOOGLETEST] + targets) + "\n")
+    ctx.file("BUILD", "\n".join([package, _GOOGLETEST, _llvm_targets(ctx)] + targets) + "\n")
 
 _system_libraries = repository_rule(
     implementation = _system_libraries_impl,
