@@ -3,7 +3,10 @@ load("//bazel:rules.bzl", "core_library")
 core_library(
     name = "elf",
     srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    hdrs = glob([
+        "*.h",
+        "x86_64/*.h",
+    ]),
     visibility = [
         "//bench:__subpackages__",
         "//cfi:__pkg__",

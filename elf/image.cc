@@ -68,19 +68,34 @@ std::optional<Elf64_Shdr> Image::Section(uint64_t index) const {
   return TableEntry<Elf64_Shdr>(header_.e_shoff, index);
 }
 
-std::optional<Elf64_Shdr> Image::FindSection(std::string_view name) const {
+AddressRange Image::SectionNames() const {
   uint64_t names_index = header_.e_shstrndx;
   if (names_index == SHN_XINDEX) {
     names_index = Section(0).value_or(Elf64_Shdr{}).sh_link;
   }
-  const AddressRange names =
-      ContentsOf(Section(names_index).value_or(Elf64_Shdr{}));
+  return ContentsOf(Section(names_index).value_or(Elf64_Shdr{}));
+}
+
+std::optional<uint64_t> Image::FindSectionIndex(std::string_view name) const {
+  const AddressRange names = SectionNames();
   for (uint64_t i = 1; const auto section = Section(i); ++i) {
     if ((section->sh_flags & SHF_COMPRESSED) == 0 &&
         !ContentsOf(*section).empty() &&
         StringEquals(*bytes_, names, section->sh_name, name)) {
-      return section;
+      return i;
     }
+  }
+  return std::nullopt;
+}
+
+std::optional<Elf64_Shdr> Image::FindSection(std::string_view name) const {
+  const std::optional<uint64_t> index = FindSectionIndex(name);
+  return index ? Section(*index) : std::nullopt;
+}
+
+std::optional<Elf64_Shdr> Image::FindSectionOfType(uint32_t type) const {
+  for (uint64_t i = 1; const auto section = Section(i); ++i) {
+    if (section->sh_type == type) return section;
   }
   return std::nullopt;
 }

@@ -19,6 +19,7 @@ class Image {
   // the segments can be read, since section headers are not mapped.
   static std::optional<Image> Open(ByteSource& bytes, uint64_t base);
 
+  ByteSource& bytes() const { return *bytes_; }
   const Elf64_Ehdr& header() const { return header_; }
 
   std::optional<Elf64_Phdr> Segment(uint64_t index) const;
@@ -28,8 +29,12 @@ class Image {
 
   uint64_t SectionCount() const;
   std::optional<Elf64_Shdr> Section(uint64_t index) const;
-  // Only finds a section that has contents and is not compressed.
+  // These two only find a section that has contents and is not compressed.
   std::optional<Elf64_Shdr> FindSection(std::string_view name) const;
+  std::optional<uint64_t> FindSectionIndex(std::string_view name) const;
+  std::optional<Elf64_Shdr> FindSectionOfType(uint32_t type) const;
+  // Where the names of the sections lie in the bytes.
+  AddressRange SectionNames() const;
 
   // Where a section's contents lie in the bytes. Empty if it has none.
   AddressRange ContentsOf(const Elf64_Shdr& section) const;
