@@ -52,3 +52,42 @@ cc_library(
     srcs = [":libunspool.so.0"],
     deps = ["//include"],
 )
+
+# Tells unspool of all that is passed to __register_frame. Add :unspool or
+# :unspool_shared beside it.
+cc_library(
+    name = "register_frame",
+    # For JITs in shared libraries, also those that are opened later.
+    linkopts = [
+        "-Wl,--export-dynamic-symbol=" + name
+        for name in [
+            "__deregister_frame",
+            "__deregister_frame_info",
+            "__deregister_frame_info_bases",
+            "__register_frame",
+            "__register_frame_info",
+            "__register_frame_info_bases",
+            "__register_frame_info_table",
+            "__register_frame_info_table_bases",
+            "__register_frame_table",
+        ]
+    ],
+    deps = ["//jitreg:register_frame_hooks"],
+)
+
+# The same, to install or to preload.
+cc_binary(
+    name = "libunspool_register_frame.so",
+    features = ["-supports_start_end_lib"],
+    linkopts = [
+        "-fuse-ld=bfd",
+        "-Wl,-soname,libunspool_register_frame.so",
+        "-Wl,-rpath,$$ORIGIN",
+        "-Wl,-z,nodelete",
+    ],
+    linkshared = True,
+    deps = [
+        ":unspool_shared",
+        "//jitreg:register_frame_hooks",
+    ],
+)

@@ -2,7 +2,10 @@ load("//bazel:rules.bzl", "core_library")
 
 core_library(
     name = "jitreg",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["register_frame_hooks.cc"],
+    ),
     hdrs = glob(["*.h"]),
     visibility = [
         "//tests:__subpackages__",
@@ -15,5 +18,15 @@ core_library(
         "//include",
     ],
     # Nothing in libunspool.so refers to its public calls.
+    alwayslink = True,
+)
+
+# Not in libunspool.so, but built the same way.
+core_library(
+    name = "register_frame_hooks",
+    srcs = ["register_frame_hooks.cc"],
+    linkopts = ["-ldl"],
+    visibility = ["//:__pkg__"],
+    deps = ["//include"],
     alwayslink = True,
 )

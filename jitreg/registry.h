@@ -15,6 +15,8 @@
 
 namespace unspool::jitreg {
 
+// In order of precedence. The GDB interface is read on the spot, so nothing is
+// ever registered under it.
 inline constexpr unspool_jit_source kSources[] = {
     UNSPOOL_JIT_SOURCE_REGISTERED, UNSPOOL_JIT_SOURCE_REGISTER_FRAME,
     UNSPOOL_JIT_SOURCE_GDB_INTERFACE, UNSPOOL_JIT_SOURCE_JITDUMP,

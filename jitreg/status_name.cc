@@ -28,6 +28,8 @@ const char* unspool_jit_status_name(uint32_t status) {
       return "code in several ranges cannot be moved";
     case UNSPOOL_JIT_NOT_FOUND:
       return "no generated code is known there";
+    case UNSPOOL_JIT_NO_CODE:
+      return "the ELF object has no code with an address";
     default:
       return "unknown";
   }

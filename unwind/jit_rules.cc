@@ -3,6 +3,7 @@
 #include "cfi/find_row.h"
 #include "jitreg/jitdump_code_check.h"
 #include "jitreg/registry.h"
+#include "unwind/gdb_code.h"
 #include "unwind/row_step.h"
 
 namespace unspool {
@@ -27,6 +28,19 @@ std::optional<cfi::EvaluationError> StepByRecord(const jitreg::Record& record,
   const cfi::RowLookup lookup =
       cfi::FindRow(section, nullptr, callee.code().lookup_address(), &row);
   return StepByRow(lookup, row, &section, callee, memory, caller);
+}
+
+// Not inlined, so that its locals are off the stack while a GDB list is read.
+[[gnu::noinline]] std::optional<cfi::EvaluationError> StepBySource(
+    unspool_jit_source source, const WalkFrame& callee, StackMemory& memory,
+    WalkFrame* caller) {
+  std::optional<cfi::EvaluationError> error;
+  const auto step = [&](const jitreg::FoundRecord& at) {
+    error = StepByRecord(at.record, callee, memory, caller);
+  };
+  return jitreg::ReadRecord(source, callee.code().lookup_address(), step)
+             ? error
+             : std::nullopt;
 }
 
 }  // namespace
@@ -62,15 +76,11 @@ void FindJitRule(CodeAddress code, FoundRule* found) {
 std::optional<cfi::EvaluationError> StepByJitCfi(const WalkFrame& callee,
                                                  StackMemory& memory,
                                                  WalkFrame* caller) {
-  for (const unspool_jit_source source : kSourcesOfRules) {
-    std::optional<cfi::EvaluationError> error;
-    const auto step = [&](const jitreg::FoundRecord& at) {
-      error = StepByRecord(at.record, callee, memory, caller);
-    };
-    if (jitreg::ReadRecord(source, callee.code().lookup_address(), step) &&
-        error) {
-      return error;
-    }
+  for (const unspool_jit_source source : jitreg::kSources) {
+    const auto error = source == UNSPOOL_JIT_SOURCE_GDB_INTERFACE
+                           ? StepByGdbCfi(callee, memory, caller)
+                           : StepBySource(source, callee, memory, caller);
+    if (error) return error;
   }
   return std::nullopt;
 }

@@ -5,6 +5,7 @@
 
 #include "jitreg/locate.h"
 #include "jitreg/registry.h"
+#include "unwind/gdb_code.h"
 
 unspool_jit_status unspool_jit_locate(uintptr_t pc,
                                       unspool_jit_location* location,
@@ -18,12 +19,17 @@ unspool_jit_status unspool_jit_locate(uintptr_t pc,
   const unspool::jitreg::Located out = {
       location, {name, name_capacity}, {file, file_capacity}};
 
+  const auto locate = [&](unspool_jit_source source) {
+    return source == UNSPOOL_JIT_SOURCE_GDB_INTERFACE
+               ? unspool::LocateGdbCode(pc, out)
+               : Locate(source, pc, out);
+  };
+
   std::optional<unspool_jit_source> nameless;
   for (const unspool_jit_source source : unspool::jitreg::kSources) {
-    if (!Locate(source, pc, out)) continue;
+    if (!locate(source)) continue;
     if (location->name_length != 0) return UNSPOOL_JIT_OK;
     if (!nameless) nameless = source;
   }
-  return nameless && Locate(*nameless, pc, out) ? UNSPOOL_JIT_OK
-                                                : UNSPOOL_JIT_NOT_FOUND;
+  return nameless && locate(*nameless) ? UNSPOOL_JIT_OK : UNSPOOL_JIT_NOT_FOUND;
 }

@@ -3,6 +3,7 @@
 #include "base/address_cache.h"
 #include "unwind/cached_rule.h"
 #include "unwind/frame_size_hints.h"
+#include "unwind/gdb_code.h"
 #include "unwind/jit_rules.h"
 #include "unwind/known_modules.h"
 #include "unwind/module_rules.h"
@@ -47,6 +48,10 @@ FoundRule FindRule(CodeAddress code, Pinned pinned, unsigned options) {
   FindJitRule(code, &found);
   const bool was_costly =
       found.rule == CompactRule::None() && FindModuleRule(code, pinned, &found);
+  // A listed object also comes before a jitdump, whose code may be gone.
+  if (found.rule == CompactRule::None() || !found.owner) {
+    FindGdbRule(code, &found);
+  }
   // Interrupted pcs are too many, and would push the return addresses out.
   if (found.owner && (code.is_return_address() || was_costly)) {
     Cache(code, found, CachedRule(found.rule, *found.owner));

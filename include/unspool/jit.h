@@ -38,7 +38,9 @@ typedef enum unspool_jit_status {
   /* Only code that is one contiguous range can be moved. */
   UNSPOOL_JIT_NOT_MOVABLE = 11,
   /* No generated code is known at the address. */
-  UNSPOOL_JIT_NOT_FOUND = 12
+  UNSPOOL_JIT_NOT_FOUND = 12,
+  /* The object has no code, or none that has been given an address. */
+  UNSPOOL_JIT_NO_CODE = 13
 } unspool_jit_status;
 
 /* A few words for a status. The string is static. Signal-safe. */
@@ -129,6 +131,21 @@ unspool_jit_replace(unspool_jit_handle handle, const unspool_jit_code* code);
 UNSPOOL_API unspool_jit_status unspool_jit_move(unspool_jit_handle handle,
                                                 const void* new_start);
 
+/* Registers all the code of an ELF object, with the names of its symbols and
+ * the rules of its .eh_frame or .debug_frame, if it has either. `object` holds
+ * the bytes of the file, and its addresses say where the code is: sh_addr in a
+ * relocatable object, whose relocations need not have been applied. */
+UNSPOOL_API unspool_jit_status unspool_jit_register_object(
+    const void* object, size_t object_size, unspool_jit_handle* handle);
+
+/* What libunspool_register_frame calls, for programs that have their own
+ * __register_frame. `frames` is a relocated .eh_frame that ends in a zero, or
+ * one FDE in it. FDEs that give no usable rule are left out. `key` is any
+ * address; several calls may share one, and one call undoes them all. */
+UNSPOOL_API unspool_jit_status unspool_jit_register_frames(const void* key,
+                                                           const void* frames);
+UNSPOOL_API unspool_jit_status unspool_jit_unregister_frames(const void* key);
+
 /* How generated code became known. Where several describe an address, the
  * lowest that has an answer gives it. */
 typedef enum unspool_jit_source {
@@ -172,6 +189,27 @@ typedef struct unspool_jit_location {
 UNSPOOL_API unspool_jit_status
 unspool_jit_locate(uintptr_t pc, unspool_jit_location* location, char* name,
                    size_t name_capacity, char* file, size_t file_capacity);
+
+typedef struct unspool_jit_object {
+  /* Set this to sizeof(unspool_jit_object) before the call. */
+  size_t size;
+  size_t object_size;
+  /* How far the code has moved: the object knows it as pc - bias. */
+  uintptr_t bias;
+  /* Stays the same while the object does, and differs between objects that
+   * exist together. One from the GDB interface may be used again later. */
+  uint64_t id;
+  /* An unspool_jit_source. */
+  uint32_t source;
+} unspool_jit_object;
+
+/* Finds the ELF object, registered or listed for GDB, that describes the code
+ * at `pc`. Copies its bytes from `offset` on, as the JIT gave them, until they
+ * end or `buffer` is full. `buffer` may be null if `capacity` is 0. To read an
+ * object in pieces, check that `id` stays the same. Signal-safe. */
+UNSPOOL_API unspool_jit_status
+unspool_jit_read_object(uintptr_t pc, unspool_jit_object* object, size_t offset,
+                        void* buffer, size_t capacity);
 
 #ifdef __cplusplus
 }

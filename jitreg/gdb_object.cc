@@ -1,0 +1,150 @@
+#include "jitreg/gdb_object.h"
+
+#include <algorithm>
+#include <atomic>
+#include <iterator>
+#include <optional>
+#include <span>
+
+#include "base/hash.h"
+#include "elf/relocated_section.h"
+#include "elf/symbols.h"
+#include "jitreg/object.h"
+
+namespace unspool::jitreg {
+namespace {
+
+// An object has no search table, so this says which FDE to try first for a few
+// bytes of code: a tag in the high half, and the FDE's offset in the low one.
+constinit std::atomic<uint64_t> fde_hints[4096];
+constexpr uint64_t kCodeBytesPerHint = 16;
+
+// Not inlined, so that its locals are off the stack while sections are found.
+[[gnu::noinline]] bool SearchSection(Copier memory, AddressRange object_bytes,
+                                     const elf::SectionParts& parts,
+                                     uint64_t address, ListedFde* found) {
+  ByteSource source(object_bytes, memory);
+  const std::optional<elf::Image> object = OpenObject(source);
+  if (!object) return false;
+  const elf::RelocatedSection relocated(*object, parts);
+  ByteSource bytes(relocated.range(), Copier::From(relocated));
+  cfi::FrameSection section(bytes,
+                            {.format = found->format, .start = parts.address});
+  found->section_bytes = parts.contents;
+  found->section_address = parts.address;
+
+  const uint64_t hash = HashWords(
+      {address / kCodeBytesPerHint, parts.contents.start, parts.contents.end});
+  const uint64_t tag = hash >> 32 << 32;
+  std::atomic<uint64_t>& hint = fde_hints[hash % std::size(fde_hints)];
+  bool is_found = false;
+  const auto try_fde = [&](uint64_t fde_address) {
+    if (is_found) return;
+    const std::optional<cfi::Fde> fde = section.ReadFde(fde_address);
+    if (!fde || !fde->code.Contains(address)) return;
+    is_found = true;
+    found->fde = *fde;
+    hint.store(tag | static_cast<uint32_t>(fde_address - parts.address),
+               std::memory_order_relaxed);
+  };
+  const uint64_t offset = hint.load(std::memory_order_relaxed) ^ tag;
+  if (offset <= UINT32_MAX) try_fde(parts.address + offset);
+  if (!is_found) section.ForEachFde(try_fde);
+  return is_found;
+}
+
+// A linker fills in fields that are zero in the object, and may change the
+// instruction that leads up to one.
+bool MayBeRelocated(std::span<const uint8_t> code, size_t index) {
+  constexpr size_t kFieldSize = 4;
+  constexpr size_t kReach = 3;
+  for (size_t field = index - kReach; field <= index + kReach; ++field) {
+    if (std::ranges::count(code.subspan(field, kFieldSize), 0) == kFieldSize) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool CodeMatches(Copier memory, const ListedObject& listed, uint64_t address) {
+  constexpr uint64_t kRadius = 48;
+  // Zeros, which stand for the rest of a field that the range cuts.
+  constexpr uint64_t kMargin = 8;
+  if (listed.code_copy == 0) return true;
+  const AddressRange range = listed.code.Intersection(
+      {address - std::min(address, kRadius), address + kRadius});
+  uint8_t expected[2 * (kRadius + kMargin)] = {};
+  uint8_t actual[2 * kRadius];
+  if (!memory.Read(listed.code_copy + (range.start - listed.code.start),
+                   expected + kMargin, range.size()) ||
+      !memory.Read(range.start, actual, range.size())) {
+    return false;
+  }
+  for (size_t i = 0; i < range.size(); ++i) {
+    if (actual[i] != expected[kMargin + i] &&
+        !MayBeRelocated(expected, kMargin + i)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool FindListedFde(Copier memory, const ListedObject& listed, uint64_t address,
+                   ListedFde* found) {
+  for (const cfi::FrameFormat format : kFrameFormats) {
+    std::optional<elf::SectionParts> parts;
+    ReadObjectAt(memory, listed.bytes, [&](const elf::Image& object) {
+      parts = FindCfi(object, format, listed.code);
+    });
+    found->format = format;
+    if (parts && !parts->contents.empty() &&
+        SearchSection(memory, listed.bytes, *parts, address, found)) {
+      // The prologue decides most of the rules.
+      return CodeMatches(memory, listed,
+                         std::max(found->fde.code.start, listed.code.start));
+    }
+  }
+  return false;
+}
+
+ListedRow::ListedRow(Copier memory, const ListedFde& found, uint64_t address)
+    : memory_(memory),
+      distance_(found.section_bytes.start - found.section_address),
+      bytes_(AddressRange::Sized(found.section_address,
+                                 found.section_bytes.size()),
+             Copier::From(*this)),
+      section_(bytes_,
+               {.format = found.format, .start = found.section_address}),
+      lookup_(cfi::FindRowInFde(section_, found.fde, address, &row_)) {}
+
+void LocateInListedObject(Copier memory, const ListedObject& listed,
+                          uint64_t address, const Located& out) {
+  AddressRange function = listed.code;
+  AddressRange name;
+  ReadObjectAt(memory, listed.bytes, [&](const elf::Image& object) {
+    const auto table = FindSymbols(object).value_or(elf::SymbolTable{});
+    table.ForEach(object.bytes(), [&](const Elf64_Sym& symbol) {
+      const AddressRange code = CodeOf(object, symbol);
+      if (!code.Contains(address)) return true;
+      name = table.NameOf(object.bytes(), symbol).value_or(AddressRange{});
+      if (!name.empty()) function = code;
+      return name.empty();
+    });
+  });
+
+  if (!out.name.empty()) {
+    const size_t stored = std::min(name.size(), out.name.size() - 1);
+    if (!memory.Read(name.start, out.name.data(), stored)) name = {};
+    out.name[std::min(stored, name.size())] = '\0';
+  }
+  unspool_jit_location& location = *out.location;
+  location.start = function.start;
+  location.code_size = function.size();
+  location.name_length = name.size();
+  location.source = UNSPOOL_JIT_SOURCE_GDB_INTERFACE;
+  location.object_size = listed.bytes.size();
+}
+
+}  // namespace unspool::jitreg

@@ -1,0 +1,46 @@
+// Reads objects that belong to a JIT, for one lookup. Signal-safe.
+#ifndef UNSPOOL_JITREG_OBJECT_MEMORY_H_
+#define UNSPOOL_JITREG_OBJECT_MEMORY_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/copier.h"
+
+namespace unspool::jitreg {
+
+// Every checked read is a system call, so this fetches large pieces. They would
+// not fit a capture's stack, and so lie in a buffer from a small pool. When no
+// buffer is free, or its borrower never returns, reads are only slower.
+//
+// It also bounds the work that an object can cause: every loop of a parser
+// reads, and reads fail after a fixed number of fetches.
+class ObjectMemory {
+ public:
+  explicit ObjectMemory(Copier memory);
+  ~ObjectMemory();
+  ObjectMemory(const ObjectMemory&) = delete;
+  ObjectMemory& operator=(const ObjectMemory&) = delete;
+
+  Copier copier() const { return Copier::From(*this); }
+  // For what must be read as it is now.
+  Copier unbuffered() const { return memory_; }
+  // Later reads see memory as it is from now on.
+  void Forget() const;
+
+  bool Read(uint64_t address, void* out, size_t size) const;
+
+  struct Buffer;
+
+ private:
+  bool Fetch(uint64_t address, void* out, size_t size) const;
+  const uint8_t* Piece(uint64_t start) const;
+
+  Copier memory_;
+  Buffer* buffer_ = nullptr;
+  mutable uint32_t fetches_left_ = 1 << 17;
+};
+
+}  // namespace unspool::jitreg
+
+#endif  // UNSPOOL_JITREG_OBJECT_MEMORY_H_
