@@ -19,3 +19,19 @@ cc_binary(
         "@system//:sqlite",
     ],
 )
+
+cc_binary(
+    name = "orc_backtrace",
+    srcs = ["orc_backtrace.cc"],
+    # LLVM's headers are slow to compile.
+    copts = WARNINGS + [
+        "-O0",
+        "-g0",
+    ],
+    # LLVM's inline code must not be sanitized unless its library is.
+    tags = ["no_sanitize"],
+    deps = [
+        "//:unspool",
+        "@system//:llvm",
+    ],
+)

@@ -1,0 +1,83 @@
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//bazel:rules.bzl", "WARNINGS")
+
+package(default_testonly = True)
+
+cc_library(
+    name = "orc_jit",
+    srcs = ["orc_jit.cc"],
+    hdrs = ["orc_jit.h"],
+    # LLVM's headers are slow to compile.
+    copts = WARNINGS + [
+        "-O0",
+        "-g0",
+        # Its allocators poison memory in inline code, which the library that
+        # was built without the sanitizer then uses.
+        "-fno-sanitize=all",
+    ],
+    deps = [
+        "//include",
+        "@system//:llvm_headers",
+    ],
+)
+
+cc_library(
+    name = "cases",
+    srcs = ["orc_test.cc"],
+    copts = WARNINGS,
+    deps = [
+        ":orc_jit",
+        "//:unspool_shared",
+        "//tests/jitreg/objects:chain_trace",
+        "//tests/support",
+        "@system//:gtest_main",
+    ],
+    alwayslink = True,
+)
+
+cc_test(
+    name = "orc_test",
+    size = "small",
+    args = ["--gtest_filter=-Hooked*:StaticLlvm.*"],
+    deps = [
+        ":cases",
+        "@system//:llvm",
+    ],
+)
+
+cc_test(
+    name = "static_llvm_test",
+    size = "small",
+    args = ["--gtest_filter=Gdb/*:StaticLlvm.*"],
+    # It runs no code of unspool that orc_test does not, and is slow to link.
+    tags = ["no_sanitize"],
+    deps = [
+        ":cases",
+        "@system//:llvm_static",
+    ],
+)
+
+cc_test(
+    name = "linked_hooks_test",
+    size = "small",
+    args = ["--gtest_filter=Hooked*:Attached/*Exact*"],
+    deps = [
+        ":cases",
+        "//:register_frame",
+        "@system//:llvm",
+    ],
+)
+
+cc_test(
+    name = "preloaded_hooks_test",
+    size = "small",
+    args = ["--gtest_filter=Hooked*"],
+    data = ["//:libunspool_register_frame.so"],
+    env = {"LD_PRELOAD": "./libunspool_register_frame.so"},
+    # The sanitizer's library must be the first that is loaded.
+    tags = ["no_sanitize"],
+    deps = [
+        ":cases",
+        "@system//:llvm",
+    ],
+)
