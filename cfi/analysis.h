@@ -27,6 +27,9 @@ struct AnalysisQuery {
   // If known: a call that ends here is the last instruction of its function.
   uint64_t function_end = 0;
   const LiveFrame* live = nullptr;
+  // Whether to look into callees for a return. That is most of the work, and
+  // matters where a linker has packed pieces of many functions together.
+  bool examines_callees = true;
 };
 
 enum class Inference : uint8_t {

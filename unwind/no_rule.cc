@@ -1,5 +1,7 @@
 #include "unwind/no_rule.h"
 
+#include <algorithm>
+
 #include "base/checked_memory.h"
 #include "cfi/analysis.h"
 #include "cfi/apply_row.h"
@@ -17,7 +19,8 @@ using cfi::Inference;
 
 // Bounds on the search of the stack for the call that made a frame.
 constexpr uint64_t kMaxScannedBytes = 2048;
-constexpr int kMaxEntriesFollowed = 6;
+constexpr int kMaxEntriesFollowed = 4;
+constexpr uint64_t kMaxDistanceToPrologue = 4096;
 // How far into a function its return address is believed to be on top.
 constexpr uint64_t kMaxLeafSize = 1024;
 
@@ -45,7 +48,11 @@ class CallerSearch {
         may_analyse_((options & UNSPOOL_NO_ANALYSIS) == 0),
         may_guess_((options & UNSPOOL_NO_GUESS) == 0) {}
 
-  bool ByAnalysis() { return may_analyse_ && Analyse(0) && CallerIsSound(); }
+  bool ByAnalysis() {
+    if (!may_analyse_ || !Analyse(0) || !CallerIsSound()) return false;
+    Remember();
+    return true;
+  }
 
   // Goes through the return addresses on the stack. Most are stale, or belong
   // to outer frames.
@@ -61,6 +68,10 @@ class CallerSearch {
       }
       const std::optional<ReturnSite> site = AsReturnAddress(word, stack());
       if (!site) continue;
+      // Far cheaper than what follows, and rarely wrong.
+      if (may_guess && IsInFrameRecord(slot)) {
+        return Guess(CompactRule::FrameRecord());
+      }
       if (site->callee != 0 && entries_left > 0) {
         --entries_left;
         if (Analyse(site->callee) && caller_.registers.sp() == slot + 8) {
@@ -68,8 +79,28 @@ class CallerSearch {
           return true;
         }
       }
-      if (may_guess && Guess(slot, *site)) return true;
+      if (slot == sp && may_guess && MayBeOnTop(*site)) {
+        return Guess(CompactRule::FromFrameSize(0, 0));
+      }
       may_guess = false;
+    }
+    return false;
+  }
+
+  // An indirect call does not name the entry, so this tries what looks like
+  // one. From a false one the frame comes out too small or unaligned.
+  bool ByNearbyPrologue() {
+    if (!may_analyse_ || !may_guess_) return false;
+    uint64_t entry = callee_.registers.pc();
+    for (int tried = 0; tried < kMaxEntriesFollowed; ++tried) {
+      entry = PreviousPrologue(entry);
+      if (entry == 0) break;
+      if (Analyse(entry) && CallerIsSound() &&
+          caller_.registers.sp() > callee_.registers.sp() + 8 &&
+          cpu::IsAlignedAsAtEntry(caller_.registers.sp() - 8)) {
+        caller_.method = UNSPOOL_METHOD_GUESS;
+        return true;
+      }
     }
     return false;
   }
@@ -80,13 +111,24 @@ class CallerSearch {
  private:
   AddressRange stack() { return memory_.DirectRange(callee_.registers.sp()); }
 
+  [[gnu::noinline]] uint64_t PreviousPrologue(uint64_t address) {
+    const uint64_t pc = callee_.registers.pc();
+    const uint64_t lowest =
+        std::max(found_.code.start, pc - std::min(pc, kMaxDistanceToPrologue));
+    return cpu::PreviousPrologue(CodeReader(found_).bytes(), address, lowest);
+  }
+
   // Forward from the pc, or else from `entry` to it.
   [[gnu::noinline]] bool Analyse(uint64_t entry) {
     CodeReader code(found_);
     const cfi::LiveFrame live = {callee_.registers, memory_.copier()};
-    const cfi::AnalysisQuery query = {callee_.registers.pc(),
-                                      callee_.code().is_return_address(),
-                                      found_.code.end, &live};
+    const cfi::AnalysisQuery query = {
+        .pc = callee_.registers.pc(),
+        .is_return_address = callee_.code().is_return_address(),
+        .function_end = found_.code.end,
+        .live = &live,
+        // Anonymous code is from a JIT, and is paid for at every capture.
+        .examines_callees = !found_.code.empty()};
     cfi::Row row;
     const Inference inference =
         entry == 0 ? cfi::InferRow(code.bytes(), query, &row)
@@ -103,12 +145,8 @@ class CallerSearch {
   }
 
   bool CallerIsSound() {
-    if (caller_.registers.sp() < callee_.registers.sp() ||
-        !AsReturnAddress(caller_.registers.pc(), stack())) {
-      return false;
-    }
-    Remember();
-    return true;
+    return caller_.registers.sp() >= callee_.registers.sp() &&
+           AsReturnAddress(caller_.registers.pc(), stack());
   }
 
   void Remember() {
@@ -133,23 +171,21 @@ class CallerSearch {
     return false;
   }
 
-  // `slot` holds the first return address above sp.
-  bool Guess(uint64_t slot, ReturnSite site) {
+  bool MayBeOnTop(ReturnSite site) const {
+    return !callee_.code().is_return_address() &&
+           cpu::IsAlignedAsAtEntry(callee_.registers.sp()) && LeadsHere(site);
+  }
+
+  bool IsInFrameRecord(uint64_t slot) const {
     const cfi::Registers& registers = callee_.registers;
-    CompactRule rule = CompactRule::FrameRecord();
-    if (slot == registers.sp()) {
-      if (callee_.code().is_return_address() || !LeadsHere(site) ||
-          !cpu::IsAlignedAsAtEntry(slot)) {
-        return false;
-      }
-      rule = CompactRule::FromFrameSize(0, 0);
-    } else if (!registers.Has(cpu::kFpRegister) ||
-               slot != registers.Get(cpu::kFpRegister) + 8) {
-      return false;
-    }
+    return slot != registers.sp() && registers.Has(cpu::kFpRegister) &&
+           slot == registers.Get(cpu::kFpRegister) + 8;
+  }
+
+  bool Guess(CompactRule rule) {
     caller_.registers.ForgetAll();
     caller_.method = UNSPOOL_METHOD_GUESS;
-    return cpu::StepByCompactRule(rule, registers, memory_,
+    return cpu::StepByCompactRule(rule, callee_.registers, memory_,
                                   &caller_.registers) == EvaluationError::kNone;
   }
 
@@ -198,7 +234,8 @@ std::optional<Stop> FindCallerWithoutRule(const WalkFrame& callee,
   if (search.lacked_register()) {
     return Stop{UNSPOOL_END_UNKNOWN_REGISTER, code.pc};
   }
-  return search.ByScan() ? std::nullopt : std::optional(no_rule);
+  if (search.ByScan() || search.ByNearbyPrologue()) return std::nullopt;
+  return no_rule;
 }
 
 }  // namespace unspool

@@ -27,7 +27,7 @@ using cfi::Inference;
 
 // Instructions decoded for one query, in callees too.
 constexpr int kMaxSteps = 8000;
-constexpr int kMaxStepsFromEntry = 3000;
+constexpr int kMaxStepsFromEntry = 1500;
 // Forks and calls on one path.
 constexpr int kMaxChoices = 160;
 // No table that a compiler makes is shorter.
@@ -213,9 +213,10 @@ class PathSearch {
   bool PassCall(const Operand& target) {
     if (path_.pc == query_.function_end) return false;
     path_.watch.NoteCall();
-    const auto examined = static_cast<uint8_t>(
-        is_replaying() ? Callee::kUnknown
-                       : ExamineCallee(code_, target, &budget_));
+    const auto examined =
+        static_cast<uint8_t>(is_replaying() || !query_.examines_callees
+                                 ? Callee::kReturns
+                                 : ExamineCallee(code_, target, &budget_));
     const std::optional<uint8_t> choice = Choose(examined, 0);
     if (!choice) return false;
     const auto callee = static_cast<Callee>(*choice);
@@ -331,6 +332,12 @@ class PathSearch {
     const Value target = machine_.Pop();
     machine_.DropFromStack(argument_bytes);
     if (target.kind == Value::kConstant) return GoTo(target.offset);
+    // V8 drops a varying number of arguments, so the caller's sp is not known.
+    // Such a caller has no use for it either.
+    if (machine_.sp().base == Value::kMovedSp && target.kind == Value::kSlot &&
+        target.base == kRbp && target.offset == 8) {
+      machine_.Set(kRsp, Value::Of(Value::kSum, 16, kRbp));
+    }
     is_settled_ = Leave(target, argument_bytes);
     return false;
   }

@@ -26,6 +26,26 @@ bool IsSignalReturn(ByteSource& code, CodeAddress address) {
           (has_long_form_at(pc - 7) || has_short_form_at(pc - 5)));
 }
 
+uint64_t PreviousPrologue(ByteSource& code, uint64_t address, uint64_t lowest) {
+  constexpr uint64_t kFunctionAlignment = 16;
+  while (address > lowest) {
+    address = AlignDown(address - 1, kFunctionAlignment);
+    uint8_t bytes[3] = {};
+    if (!code.Read(address, &bytes)) break;
+    const bool pushes_callee_saved =
+        bytes[0] == 0x53 || bytes[0] == 0x55 ||
+        (bytes[0] == 0x41 && bytes[1] >= 0x54 && bytes[1] <= 0x57);
+    // sub rsp, or the push rax that stands for sub rsp, 8.
+    const bool lowers_sp =
+        (bytes[0] == 0x48 && (bytes[1] | 2) == 0x83 && bytes[2] == 0xec) ||
+        bytes[0] == 0x50;
+    if (pushes_callee_saved || lowers_sp || IsEndbr64(code, address)) {
+      return address;
+    }
+  }
+  return 0;
+}
+
 bool UndoCall(const cfi::Registers& callee, StackMemory& memory,
               cfi::Registers* caller) {
   // A return leaves its target just below sp. A zero there proves nothing.
