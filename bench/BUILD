@@ -25,6 +25,11 @@ bench_program(
     deps = [":footprint"],
 )
 
+bench_program(
+    name = "analysis_agreement_bench",
+    deps = ["//tests/no_cfi:agreement"],
+)
+
 bench_library(name = "harness")
 
 bench_library(

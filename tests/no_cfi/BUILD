@@ -54,3 +54,21 @@ unspool_test(
         "@system//:pcre2",
     ],
 )
+
+fixture_library(
+    name = "hand_written",
+    src = "x86_64/hand_written.S",
+    flags = [],
+)
+
+unspool_test(
+    name = "capture_test",
+    data = [":hand_written"],
+    deps = [
+        ":agreement",
+        "//:unspool",
+        "//cfi",
+        "//tests/support",
+        "//tests/unwind/fixtures",
+    ],
+)

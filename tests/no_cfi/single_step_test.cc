@@ -90,6 +90,12 @@ TEST(SingleStep, InitAndFiniStubs) {
        [] { const Library library(FixturePath("gcc_O2_nofp.so")); });
 }
 
+TEST(SingleStep, LazyPlt) {
+  const Library library(FixturePath("no_cfi_lazy.so"));
+  auto* parse = library.Get<long(const char*)>("ParseLazily");
+  Step("lazy PLT", 300, [&] { EXPECT_EQ(parse("41"), 42); });
+}
+
 constexpr std::array kBuilds = {"gcc_O2", "gcc_Os", "clang_O2", "clang_O0"};
 
 TEST(SingleStep, StrippedCxx) {
@@ -173,6 +179,26 @@ TEST(SingleStep, Pcre2) {
   Step("PCRE2", 5000, [&] {
     for (const Pattern& pattern : patterns) EXPECT_TRUE(pattern.IsIn(subject));
   });
+}
+
+// A recursive pattern calls itself, and moves the return address to PCRE2's
+// backtracking stack. Such calls leave no frame, so the shadow stack has more
+// than the trace. The two may differ only within the generated code.
+TEST(SingleStep, Pcre2Recursion) {
+  const Pattern pattern(R"(\((?:[^()]++|(?R))*\))");
+  const StepReport report =
+      SingleStep([&] { EXPECT_TRUE(pattern.IsIn("(a (b (c)) d)")); });
+  std::cout << "PCRE2 recursion: " << report.without_cfi.exact << " of "
+            << report.without_cfi.steps() << " exact, "
+            << report.without_cfi.wrong << " wrong\n";
+  EXPECT_GT(report.without_cfi.exact, 50);
+  for (const Mismatch& mismatch : report.without_cfi.mismatches) {
+    EXPECT_FALSE(HasCfi(mismatch.expected)) << report;
+    const unspool_frame& given = mismatch.actual;
+    EXPECT_TRUE(given.sp == 0 || given.sp == mismatch.expected.sp ||
+                IsIn(given.pc, "libpcre2"))
+        << report;
+  }
 }
 
 }  // namespace
