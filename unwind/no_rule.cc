@@ -66,7 +66,7 @@ class CallerSearch {
       if ((entries_left == 0 && !may_guess) || !memory_.ReadWord(slot, &word)) {
         break;
       }
-      const std::optional<ReturnSite> site = AsReturnAddress(word, stack());
+      const std::optional<ReturnSite> site = SiteOf(word);
       if (!site) continue;
       // Far cheaper than what follows, and rarely wrong.
       if (may_guess && IsInFrameRecord(slot)) {
@@ -109,7 +109,18 @@ class CallerSearch {
   bool lacked_register() const { return lacked_register_; }
 
  private:
-  AddressRange stack() { return memory_.DirectRange(callee_.registers.sp()); }
+  // Data often looks like a call. It is seldom one to readable memory, and
+  // never one on the stack, of which a fiber's extent is not known.
+  std::optional<ReturnSite> SiteOf(uint64_t word) {
+    const uint64_t sp = callee_.registers.sp();
+    const AddressRange near_sp = {
+        AlignDown(sp, cpu::kMinPageSize),
+        AlignUp(sp + kMaxScannedBytes, cpu::kMinPageSize)};
+    const std::optional<ReturnSite> site =
+        AsReturnAddress(word, near_sp.Hull(memory_.DirectRange(sp)));
+    if (site && site->callee != 0 && !IsReadable(site->callee)) return {};
+    return site;
+  }
 
   [[gnu::noinline]] uint64_t PreviousPrologue(uint64_t address) {
     const uint64_t pc = callee_.registers.pc();
@@ -146,7 +157,7 @@ class CallerSearch {
 
   bool CallerIsSound() {
     return caller_.registers.sp() >= callee_.registers.sp() &&
-           AsReturnAddress(caller_.registers.pc(), stack());
+           SiteOf(caller_.registers.pc());
   }
 
   void Remember() {

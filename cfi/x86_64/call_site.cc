@@ -44,7 +44,10 @@ std::optional<Operand> CallBefore(ByteSource& code, uint64_t address) {
     uint8_t bytes[3] = {};
     if (!code.Read(address - length, bytes, length == 2 ? 2 : 3)) break;
     if (length == 5 && bytes[0] == kCallRelative) {
-      return Operand{RelativeTarget(code, address), Operand::Kind::kConstant};
+      // The byte may also belong to an instruction before an indirect call.
+      const uint64_t target = RelativeTarget(code, address);
+      if (call && !code.Read(target, &bytes[0])) break;
+      return Operand{target, Operand::Kind::kConstant};
     }
     if (bytes[0] == kGroup5 &&
         IndirectCallLength(bytes[1], bytes[2]) == length) {
