@@ -65,6 +65,15 @@ class ByteSource {
     return Read(address, out, sizeof(T));
   }
 
+  // Reads through this source, which must outlive the copier.
+  Copier copier() {
+    return {[](const void* self, uint64_t address, void* out, size_t size) {
+              return static_cast<ByteSource*>(const_cast<void*>(self))
+                  ->Read(address, out, size);
+            },
+            this};
+  }
+
  private:
   bool ReadOutsideWindow(uint64_t address, void* out, size_t size);
 
