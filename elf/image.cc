@@ -1,5 +1,6 @@
 #include "elf/image.h"
 
+#include <cstddef>
 #include <cstring>
 
 #include "base/cursor.h"
@@ -18,22 +19,15 @@ std::optional<Image> Image::Open(ByteSource& bytes, uint64_t base) {
   return image;
 }
 
-template <typename T>
-std::optional<T> Image::TableEntry(uint64_t table_offset,
-                                   uint64_t index) const {
-  T entry;
-  if (table_offset == 0 ||
-      !bytes_->Read(base_ + table_offset + index * sizeof(T), &entry)) {
-    return std::nullopt;
-  }
-  return entry;
-}
-
 std::optional<Elf64_Phdr> Image::Segment(uint64_t index) const {
-  if (index >= header_.e_phnum || header_.e_phentsize != sizeof(Elf64_Phdr)) {
+  Elf64_Phdr segment;
+  if (index >= header_.e_phnum || header_.e_phentsize != sizeof segment ||
+      header_.e_phoff == 0 ||
+      !bytes_->Read(base_ + header_.e_phoff + index * sizeof segment,
+                    &segment)) {
     return std::nullopt;
   }
-  return TableEntry<Elf64_Phdr>(header_.e_phoff, index);
+  return segment;
 }
 
 std::optional<Elf64_Phdr> Image::FindSegment(uint32_t type) const {
@@ -55,17 +49,34 @@ std::optional<Elf64_Phdr> Image::LoadedSegmentAt(
   return std::nullopt;
 }
 
+// A count that does not fit the header is kept in the first section.
 uint64_t Image::SectionCount() const {
   if (header_.e_shentsize != sizeof(Elf64_Shdr)) return 0;
   if (header_.e_shnum != 0) return header_.e_shnum;
-  // A count that does not fit the header is kept in the first section.
-  const auto first = TableEntry<Elf64_Shdr>(header_.e_shoff, 0);
-  return first && first->sh_size <= kMaxSections ? first->sh_size : 0;
+  uint64_t count = 0;
+  return header_.e_shoff != 0 &&
+                 bytes_->Read(
+                     base_ + header_.e_shoff + offsetof(Elf64_Shdr, sh_size),
+                     &count) &&
+                 count <= kMaxSections
+             ? count
+             : 0;
+}
+
+AddressRange Image::SectionHeaders() const {
+  if (header_.e_shoff == 0) return {};
+  return bytes_->range().Intersection(AddressRange::Sized(
+      base_ + header_.e_shoff, SectionCount() * sizeof(Elf64_Shdr)));
 }
 
 std::optional<Elf64_Shdr> Image::Section(uint64_t index) const {
-  if (index >= SectionCount()) return std::nullopt;
-  return TableEntry<Elf64_Shdr>(header_.e_shoff, index);
+  Elf64_Shdr section;
+  if (index >= SectionCount() || header_.e_shoff == 0 ||
+      !bytes_->Read(base_ + header_.e_shoff + index * sizeof section,
+                    &section)) {
+    return std::nullopt;
+  }
+  return section;
 }
 
 AddressRange Image::SectionNames() const {

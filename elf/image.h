@@ -33,7 +33,8 @@ class Image {
   std::optional<Elf64_Shdr> FindSection(std::string_view name) const;
   std::optional<uint64_t> FindSectionIndex(std::string_view name) const;
   std::optional<Elf64_Shdr> FindSectionOfType(uint32_t type) const;
-  // Where the names of the sections lie in the bytes.
+  // Where the headers and the names of the sections lie in the bytes.
+  AddressRange SectionHeaders() const;
   AddressRange SectionNames() const;
 
   // Where a section's contents lie in the bytes. Empty if it has none.
@@ -44,9 +45,6 @@ class Image {
   static constexpr uint64_t kMaxSections = 1 << 20;
 
   Image(ByteSource& bytes, uint64_t base) : bytes_(&bytes), base_(base) {}
-
-  template <typename T>
-  std::optional<T> TableEntry(uint64_t table_offset, uint64_t index) const;
 
   ByteSource* bytes_;
   uint64_t base_;

@@ -40,6 +40,7 @@ std::optional<SectionParts> SectionParts::Of(const Image& image,
       return std::nullopt;
     }
     parts.symbols = *symbols;
+    parts.section_headers = image.SectionHeaders();
     break;
   }
   return parts;
@@ -47,8 +48,8 @@ std::optional<SectionParts> SectionParts::Of(const Image& image,
 
 bool RelocatedSection::ReadRelocation(uint64_t index,
                                       Elf64_Rela* relocation) const {
-  return image_.bytes().Read(
-      parts_.relocations.start + index * sizeof(Elf64_Rela), relocation);
+  return bytes_.Read(parts_.relocations.start + index * sizeof(Elf64_Rela),
+                     relocation);
 }
 
 std::optional<uint64_t> RelocatedSection::FirstThatMayReach(
@@ -77,10 +78,12 @@ bool RelocatedSection::Apply(const Elf64_Rela& relocation, uint64_t offset,
 
   if (const uint64_t index = ELF64_R_SYM(relocation.r_info);
       index != last_symbol_) {
-    const auto symbol = parts_.symbols.Symbol(image_.bytes(), index);
+    const auto symbol = parts_.symbols.Symbol(bytes_, index);
     if (!symbol) return false;
     last_symbol_ = index;
-    last_symbol_address_ = index == STN_UNDEF ? 0 : AddressOf(image_, *symbol);
+    last_symbol_address_ =
+        index == STN_UNDEF ? 0
+                           : AddressOf(bytes_, parts_.section_headers, *symbol);
   }
   uint64_t value = 0;
   if (last_symbol_address_) {
@@ -98,7 +101,7 @@ bool RelocatedSection::Apply(const Elf64_Rela& relocation, uint64_t offset,
 bool RelocatedSection::Read(uint64_t address, void* out, size_t size) const {
   const uint64_t offset = address - parts_.address;
   if (!range().Contains(address, size) ||
-      !image_.bytes().Read(parts_.contents.start + offset, out, size)) {
+      !bytes_.Read(parts_.contents.start + offset, out, size)) {
     return false;
   }
   const std::optional<uint64_t> first = FirstThatMayReach(offset);

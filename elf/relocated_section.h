@@ -11,6 +11,7 @@
 #include <span>
 
 #include "base/address_range.h"
+#include "base/copier.h"
 #include "elf/image.h"
 #include "elf/symbols.h"
 
@@ -21,6 +22,7 @@ struct SectionParts {
   AddressRange contents;
   AddressRange relocations = {};
   SymbolTable symbols = {};
+  AddressRange section_headers = {};
   // Where the section is taken to be loaded.
   uint64_t address = 0;
 
@@ -33,9 +35,9 @@ struct SectionParts {
 // which is how linkers mark what they discarded.
 class RelocatedSection {
  public:
-  // Both arguments must outlive this.
-  RelocatedSection(const Image& image, const SectionParts& parts)
-      : image_(image), parts_(parts) {}
+  // `bytes` are those of the image. `parts` must outlive this.
+  RelocatedSection(Copier bytes, const SectionParts& parts)
+      : bytes_(bytes), parts_(parts) {}
 
   AddressRange range() const {
     return AddressRange::Sized(parts_.address, parts_.contents.size());
@@ -55,7 +57,7 @@ class RelocatedSection {
   bool Apply(const Elf64_Rela& relocation, uint64_t offset,
              std::span<uint8_t> out) const;
 
-  const Image& image_;
+  Copier bytes_;
   const SectionParts& parts_;
   // Reads tend to follow each other, and relocations to share a symbol.
   mutable uint64_t next_offset_ = 0;

@@ -52,7 +52,7 @@ std::optional<SymbolTable> SymbolTable::Of(const Image& image,
   return table;
 }
 
-std::optional<Elf64_Sym> SymbolTable::Symbol(ByteSource& bytes,
+std::optional<Elf64_Sym> SymbolTable::Symbol(Copier bytes,
                                              uint64_t index) const {
   Elf64_Sym symbol;
   if (index >= size() ||
@@ -74,22 +74,31 @@ std::optional<AddressRange> SymbolTable::NameOf(ByteSource& bytes,
 }
 
 std::optional<uint64_t> AddressOf(const Image& image, const Elf64_Sym& symbol) {
-  if (symbol.st_shndx == SHN_UNDEF) return std::nullopt;
-  if (symbol.st_shndx == SHN_ABS || image.header().e_type != ET_REL) {
-    return symbol.st_value;
+  if (image.header().e_type == ET_REL) {
+    return AddressOf(image.bytes().copier(), image.SectionHeaders(), symbol);
   }
-  const auto section = symbol.st_shndx < SHN_LORESERVE
-                           ? image.Section(symbol.st_shndx)
-                           : std::nullopt;
-  if (!section) return std::nullopt;
+  if (symbol.st_shndx == SHN_UNDEF) return std::nullopt;
+  return symbol.st_value;
+}
+
+std::optional<uint64_t> AddressOf(Copier bytes, AddressRange section_headers,
+                                  const Elf64_Sym& symbol) {
+  if (symbol.st_shndx == SHN_ABS) return symbol.st_value;
+  Elf64_Shdr section;
+  const uint64_t header =
+      section_headers.start + symbol.st_shndx * sizeof section;
+  if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= SHN_LORESERVE ||
+      !section_headers.Contains(header, sizeof section) ||
+      !bytes.Read(header, &section)) {
+    return std::nullopt;
+  }
   // Debug sections refer to each other by offset, even if a JIT loaded them.
-  if ((section->sh_flags & SHF_ALLOC) == 0) return symbol.st_value;
-  if (section->sh_addr == 0) return std::nullopt;
+  if ((section.sh_flags & SHF_ALLOC) == 0) return symbol.st_value;
+  if (section.sh_addr == 0) return std::nullopt;
   // A JIT that relocates its object may make the values absolute as well.
-  const bool is_absolute =
-      symbol.st_value > section->sh_size &&
-      symbol.st_value - section->sh_addr <= section->sh_size;
-  return is_absolute ? symbol.st_value : section->sh_addr + symbol.st_value;
+  const bool is_absolute = symbol.st_value > section.sh_size &&
+                           symbol.st_value - section.sh_addr <= section.sh_size;
+  return is_absolute ? symbol.st_value : section.sh_addr + symbol.st_value;
 }
 
 std::optional<Elf64_Sym> FindVariable(const Image& image, std::string_view name,
@@ -140,7 +149,7 @@ std::optional<Elf64_Sym> FindExportedSymbol(const Image& image, uint64_t bias,
     uint32_t link = 0;
     if (!bytes.Read(chains + 4 * (i - header.first_symbol), &link)) break;
     if ((link | 1) == (hash | 1)) {
-      const std::optional<Elf64_Sym> symbol = table.Symbol(bytes, i);
+      const std::optional<Elf64_Sym> symbol = table.Symbol(bytes.copier(), i);
       if (symbol && symbol->st_shndx != SHN_UNDEF &&
           StringEquals(bytes, table.names, symbol->st_name, name)) {
         return symbol;

@@ -13,6 +13,7 @@
 
 #include "base/address_range.h"
 #include "base/byte_source.h"
+#include "base/copier.h"
 #include "elf/image.h"
 
 namespace unspool::elf {
@@ -27,14 +28,14 @@ struct SymbolTable {
                                        const Elf64_Shdr& section);
 
   uint64_t size() const { return symbols.size() / sizeof(Elf64_Sym); }
-  std::optional<Elf64_Sym> Symbol(ByteSource& bytes, uint64_t index) const;
+  std::optional<Elf64_Sym> Symbol(Copier bytes, uint64_t index) const;
 
   // Calls visit(Elf64_Sym) until it returns false. Returns false if a read
   // fails.
   template <typename Visitor>
   bool ForEach(ByteSource& bytes, Visitor visit) const {
     // Each read may be a system call, and a program has 100,000 symbols.
-    Elf64_Sym batch[24];
+    Elf64_Sym batch[20];
     for (uint64_t first = 0; first < size(); first += std::size(batch)) {
       const std::span read(batch, std::min(size() - first, std::size(batch)));
       if (!bytes.Read(symbols.start + first * sizeof(Elf64_Sym), batch,
@@ -54,6 +55,11 @@ struct SymbolTable {
 // The symbol's value, with its section's sh_addr added in a relocatable object.
 // Empty if it is undefined, or its section has been given no address.
 std::optional<uint64_t> AddressOf(const Image& image, const Elf64_Sym& symbol);
+
+// The same in a relocatable object, with `section_headers` read through
+// `bytes`.
+std::optional<uint64_t> AddressOf(Copier bytes, AddressRange section_headers,
+                                  const Elf64_Sym& symbol);
 
 // Searches .symtab for a variable of `size` bytes, local or not.
 std::optional<Elf64_Sym> FindVariable(const Image& image, std::string_view name,

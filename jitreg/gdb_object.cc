@@ -20,13 +20,10 @@ constinit std::atomic<uint64_t> fde_hints[4096];
 constexpr uint64_t kCodeBytesPerHint = 16;
 
 // Not inlined, so that its locals are off the stack while sections are found.
-[[gnu::noinline]] bool SearchSection(Copier memory, AddressRange object_bytes,
+[[gnu::noinline]] bool SearchSection(Copier memory,
                                      const elf::SectionParts& parts,
                                      uint64_t address, ListedFde* found) {
-  ByteSource source(object_bytes, memory);
-  const std::optional<elf::Image> object = OpenObject(source);
-  if (!object) return false;
-  const elf::RelocatedSection relocated(*object, parts);
+  const elf::RelocatedSection relocated(memory, parts);
   ByteSource bytes(relocated.range(), Copier::From(relocated));
   cfi::FrameSection section(bytes,
                             {.format = found->format, .start = parts.address});
@@ -100,7 +97,7 @@ bool FindListedFde(Copier memory, const ListedObject& listed, uint64_t address,
     });
     found->format = format;
     if (parts && !parts->contents.empty() &&
-        SearchSection(memory, listed.bytes, *parts, address, found)) {
+        SearchSection(memory, *parts, address, found)) {
       // The prologue decides most of the rules.
       return CodeMatches(memory, listed,
                          std::max(found->fde.code.start, listed.code.start));

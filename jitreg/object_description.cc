@@ -111,7 +111,7 @@ unspool_jit_status ObjectDescription::AddCfi(const elf::Image& object) {
     if (parts->contents.empty()) continue;
     ScratchVector<uint8_t>& copy = cfi_[i];
     if (!copy.Resize(parts->contents.size())) return UNSPOOL_JIT_OUT_OF_MEMORY;
-    if (!elf::RelocatedSection(object, *parts)
+    if (!elf::RelocatedSection(object.bytes().copier(), *parts)
              .Read(parts->address, copy.begin(), copy.size())) {
       return UNSPOOL_JIT_MALFORMED_OBJECT;
     }

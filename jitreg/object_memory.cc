@@ -24,7 +24,7 @@ constinit ObjectMemory::Buffer pool[32];
 
 }  // namespace
 
-ObjectMemory::ObjectMemory(Copier memory) : memory_(memory) {
+void ObjectMemory::BorrowBuffer() const {
   for (Buffer& buffer : pool) {
     // Pairs with the release in the destructor.
     if (!buffer.is_borrowed.exchange(true, std::memory_order_acquire)) {
@@ -63,6 +63,7 @@ const uint8_t* ObjectMemory::Piece(uint64_t start) const {
 }
 
 bool ObjectMemory::Read(uint64_t address, void* out, size_t size) const {
+  if (fetches_left_ == kMaxFetches && buffer_ == nullptr) BorrowBuffer();
   if (buffer_ == nullptr) return Fetch(address, out, size);
   for (size_t done = 0; done < size;) {
     const size_t offset = (address + done) % Buffer::kPieceSize;

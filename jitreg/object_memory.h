@@ -17,7 +17,7 @@ namespace unspool::jitreg {
 // reads, and reads fail after a fixed number of fetches.
 class ObjectMemory {
  public:
-  explicit ObjectMemory(Copier memory);
+  explicit ObjectMemory(Copier memory) : memory_(memory) {}
   ~ObjectMemory();
   ObjectMemory(const ObjectMemory&) = delete;
   ObjectMemory& operator=(const ObjectMemory&) = delete;
@@ -33,12 +33,16 @@ class ObjectMemory {
   struct Buffer;
 
  private:
+  static constexpr uint32_t kMaxFetches = 1 << 18;
+
+  void BorrowBuffer() const;
   bool Fetch(uint64_t address, void* out, size_t size) const;
   const uint8_t* Piece(uint64_t start) const;
 
   Copier memory_;
-  Buffer* buffer_ = nullptr;
-  mutable uint32_t fetches_left_ = 1 << 17;
+  // Borrowed on the first read, since most lookups find no object to read.
+  mutable Buffer* buffer_ = nullptr;
+  mutable uint32_t fetches_left_ = kMaxFetches;
 };
 
 }  // namespace unspool::jitreg

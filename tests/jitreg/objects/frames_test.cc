@@ -138,6 +138,7 @@ struct LuaCalls {
     const uintptr_t caller = AddressOf(__builtin_return_address(0));
     const bool is_compiled = !IsIn(caller, "libluajit");
     FullTrace& trace = is_compiled ? self->compiled : self->interpreted;
+    if (trace.result.count != 0) return;
     trace.result =
         unspool_capture(trace.buffer.data(), kMaxFrames, 0, self->options);
     if (is_compiled) self->in_trace = caller;

@@ -49,10 +49,9 @@ class Crowd {
  public:
   explicit Crowd(int count) {
     PlacedObject model("eh_frame");
+    for (Elf64_Shdr& section : model.Sections()) section.sh_addr = 0;
     for (int i = 0; i < count; ++i) {
-      for (Elf64_Shdr& section : model.Sections()) {
-        if (section.sh_addr != 0) section.sh_addr += i == 0 ? 1UL << 56 : 4096;
-      }
+      model.Section(".text.Outer").sh_addr = (1UL << 56) + 4096 * i;
       list.Add(entries_.emplace_back(objects_.emplace_back(model.bytes())));
     }
   }
@@ -297,6 +296,14 @@ TEST_ISOLATED(Gdb, ReadsWhileOtherThreadsChangeAndUnmapTheList) {
   ExpectExact(kept.code);
 }
 
+TEST_ISOLATED(Gdb, SeesTheFirst32768EntriesOfAList) {
+  const Listed beyond("eh_frame");
+  const Listed last("eh_frame");
+  const Crowd crowd(32767);
+  ExpectExact(last.code);
+  ExpectUnknown(beyond.code);
+}
+
 // The system calls of ten lookups each, of a listed and of an unlisted address.
 std::array<size_t, 2> CostsAmong(int other_objects) {
   const WatchedRun run = WatchSystemCalls([&] {
@@ -341,22 +348,29 @@ unspool_jit_location location;
   return (top - word + 2) * sizeof(uintptr_t);
 }
 
+void ExpectCleanCapture() {
+  static size_t most = 0;
+  errno = EDOM;
+  const size_t bytes = StackBytesOf([] {
+    trace.result =
+        unspool_capture(trace.buffer.data(), kMaxFrames, 0, kCfiOnly);
+  });
+  EXPECT_EQ(errno, EDOM);
+  EXPECT_TRUE(trace.complete()) << trace;
+  EXPECT_LT(bytes, 4096);
+  if (bytes > most) std::cout << "Bytes of stack: " << (most = bytes) << '\n';
+}
+
 TEST_ISOLATED(Gdb, StaysWithinTheStackBudgetAndKeepsErrno) {
-  Listed listed("many_functions");
-  for (const char* inner : {"Inner", "Inner", "Realigned"}) {
-    listed.object.Code(inner).Run([&] {
-      errno = EDOM;
-      const size_t capturing = StackBytesOf([] {
-        trace.result =
-            unspool_capture(trace.buffer.data(), kMaxFrames, 0, kCfiOnly);
-      });
-      EXPECT_EQ(errno, EDOM);
-      EXPECT_TRUE(trace.complete()) << trace;
-      EXPECT_LT(capturing, 4096);
-      std::cout << "Bytes of stack through " << inner << ": " << capturing
-                << '\n';
-    });
+  for (const char* fixture : {"eh_frame", "debug_frame", "many_functions"}) {
+    Listed listed(fixture);
+    // The second of each goes straight to its FDE, and from there to the CIE.
+    for (const char* inner : {"Realigned", "Realigned", "Inner", "Inner"}) {
+      listed.object.Code(inner).Run(ExpectCleanCapture);
+    }
+    list.Remove(listed.entry);
   }
+  const Listed listed("eh_frame");
   location.size = sizeof location;
   location.start = listed.code.inner;
   EXPECT_LT(StackBytesOf([] {
