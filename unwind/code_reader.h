@@ -2,8 +2,10 @@
 #ifndef UNSPOOL_UNWIND_CODE_READER_H_
 #define UNSPOOL_UNWIND_CODE_READER_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "base/byte_source.h"
 #include "base/checked_memory.h"
@@ -22,9 +24,17 @@ class CodeReader {
   ByteSource& bytes() { return bytes_; }
 
   bool Read(uint64_t address, void* out, size_t size) const {
-    const bool is_direct = direct_.Contains(address, size);
-    return (is_direct ? Copier::InPlace() : CheckedCopier())
-        .Read(address, out, size);
+    if (!direct_.Contains(address, AlignUp(size, 8))) {
+      return CheckedCopier().Read(address, out, size);
+    }
+    // Not by memcpy: constants, with a sanitizer's red zones, can share the
+    // segment.
+    for (size_t done = 0; done < size; done += 8) {
+      const uint64_t word = LoadWord(address + done);
+      std::memcpy(static_cast<char*>(out) + done, &word,
+                  std::min<size_t>(8, size - done));
+    }
+    return true;
   }
 
  private:

@@ -32,10 +32,11 @@ struct LibraryAgreement {
   Agreement return_addresses;
 };
 
-// Loads the library, bound eagerly, and takes about `sample_size` instructions
-// and as many return addresses from it, or all if that is 0. The sample is the
-// same in every run. Rows with an expression for the CFA are left out, and so
-// is padding. Throws if the library cannot be loaded.
+// Loads the library, bound eagerly unless it is loaded already, and takes about
+// `sample_size` instructions and as many return addresses from it, or all if
+// that is 0. The sample is the same in every run. Rows with an expression for
+// the CFA are left out, and so is padding. Throws if the library cannot be
+// loaded.
 LibraryAgreement MeasureAgreement(const std::string& soname,
                                   int64_t sample_size);
 

@@ -28,8 +28,9 @@ void ExpectOnTarget(const Tally& tally) {
 // The steps that have CFI all the way are judged apart, so that they cannot
 // make up for the others.
 void Step(const std::string& name, int64_t least_steps_without_cfi,
-          const std::function<void()>& workload) {
-  const StepReport report = SingleStep(workload);
+          const std::function<void()>& workload,
+          const StepOptions& options = {}) {
+  const StepReport report = SingleStep(workload, options);
   std::cout << name << ": " << report << '\n';
   EXPECT_GE(report.without_cfi.steps(), least_steps_without_cfi);
   ExpectOnTarget(report.without_cfi);
@@ -86,8 +87,10 @@ TEST(SingleStep, OpenSsl) {
 }
 
 TEST(SingleStep, InitAndFiniStubs) {
+  // The stubs run last, so a sanitizer's lower limit would miss them.
   Step("_init and _fini", 30,
-       [] { const Library library(FixturePath("gcc_O2_nofp.so")); });
+       [] { const Library library(FixturePath("gcc_O2_nofp.so")); },
+       {.max_steps = 150'000});
 }
 
 TEST(SingleStep, LazyPlt) {

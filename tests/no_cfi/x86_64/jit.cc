@@ -22,7 +22,7 @@ Arguments Begin(x86::Compiler& cc, asmjit::FuncNode* function, JitFrame frame) {
   if (frame == JitFrame::kRealigned) {
     cc.mov(cc.newStack(64, 64).cloneAdjusted(0), cc.newInt64());
   }
-  const Arguments arguments = {cc.newIntPtr(), cc.newInt64()};
+  Arguments arguments = {cc.newIntPtr(), cc.newInt64()};
   function->setArg(0, arguments.callback);
   function->setArg(1, arguments.number);
   return arguments;
