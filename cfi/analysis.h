@@ -20,6 +20,13 @@ struct LiveFrame {
   Copier memory;
 };
 
+enum class Effort : bool {
+  // A fifth of the steps, and no look into callees for a return. That look
+  // matters where a linker has packed pieces of many functions together.
+  kQuick,
+  kThorough,
+};
+
 struct AnalysisQuery {
   uint64_t pc = 0;
   // The call before `pc` is still running, and might never return.
@@ -27,9 +34,7 @@ struct AnalysisQuery {
   // If known: a call that ends here is the last instruction of its function.
   uint64_t function_end = 0;
   const LiveFrame* live = nullptr;
-  // Whether to look into callees for a return. That is most of the work, and
-  // matters where a linker has packed pieces of many functions together.
-  bool examines_callees = true;
+  Effort effort = Effort::kThorough;
 };
 
 enum class Inference : uint8_t {

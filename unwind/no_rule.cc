@@ -18,7 +18,7 @@ using cfi::EvaluationError;
 using cfi::Inference;
 
 // Bounds on the search of the stack for the call that made a frame.
-constexpr uint64_t kMaxScannedBytes = 2048;
+constexpr uint64_t kMaxScannedBytes = 1024;
 constexpr int kMaxEntriesFollowed = 4;
 constexpr uint64_t kMaxDistanceToPrologue = 4096;
 // How far into a function its return address is believed to be on top.
@@ -139,7 +139,8 @@ class CallerSearch {
         .function_end = found_.code.end,
         .live = &live,
         // Anonymous code is from a JIT, and is paid for at every capture.
-        .examines_callees = !found_.code.empty()};
+        .effort =
+            found_.code.empty() ? cfi::Effort::kQuick : cfi::Effort::kThorough};
     cfi::Row row;
     const Inference inference =
         entry == 0 ? cfi::InferRow(code.bytes(), query, &row)

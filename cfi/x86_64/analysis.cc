@@ -27,7 +27,7 @@ using cfi::Inference;
 
 // Instructions decoded for one query, in callees too.
 constexpr int kMaxSteps = 8000;
-constexpr int kMaxStepsFromEntry = 1500;
+constexpr int kMaxStepsFromEntry = 1000;
 // Forks and calls on one path.
 constexpr int kMaxChoices = 160;
 // No table that a compiler makes is shorter.
@@ -46,7 +46,8 @@ class PathSearch {
         start_(entry.value_or(query.pc)),
         machine_(entry ? nullptr : query.live),
         visited_(start_),
-        budget_(entry ? kMaxStepsFromEntry : kMaxSteps),
+        budget_((entry ? kMaxStepsFromEntry : kMaxSteps) /
+                (query.effort == cfi::Effort::kQuick ? 5 : 1)),
         seeks_pc_(entry.has_value()) {}
 
   Inference Run() {
@@ -213,10 +214,10 @@ class PathSearch {
   bool PassCall(const Operand& target) {
     if (path_.pc == query_.function_end) return false;
     path_.watch.NoteCall();
-    const auto examined =
-        static_cast<uint8_t>(is_replaying() || !query_.examines_callees
-                                 ? Callee::kReturns
-                                 : ExamineCallee(code_, target, &budget_));
+    const auto examined = static_cast<uint8_t>(
+        is_replaying() || query_.effort == cfi::Effort::kQuick
+            ? Callee::kReturns
+            : ExamineCallee(code_, target, &budget_));
     const std::optional<uint8_t> choice = Choose(examined, 0);
     if (!choice) return false;
     const auto callee = static_cast<Callee>(*choice);
