@@ -28,11 +28,12 @@ unspool_test(
     deps = DEPS,
 )
 
-# This one reaches inside, to act as an older glibc.
+# This one reaches inside, to act as an older glibc and to stage a race.
 unspool_test(
     name = "module_identity_test",
     deps = [
         "//:unspool",
+        "//base",
         "//tests/support",
         "//tests/support:isolation",
         "//tests/unwind/fixtures",

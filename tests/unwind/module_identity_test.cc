@@ -3,16 +3,17 @@
 #include <unspool/unspool.h>
 
 #include <array>
-#include <atomic>
 #include <cstring>
-#include <thread>
+#include <optional>
 #include <utility>
 
+#include "base/checked_memory.h"
 #include "tests/support/isolation.h"
 #include "tests/support/library.h"
 #include "tests/support/trace.h"
 #include "tests/unwind/fixtures/fixtures.h"
 #include "unwind/loader.h"
+#include "unwind/module_snapshot.h"
 
 namespace unspool::test {
 namespace {
@@ -61,17 +62,33 @@ TEST_ISOLATED(ModuleIdentity, HoldsWhenMoreLibrariesComeThanThereAreOwners) {
   EXPECT_GT(reuses, 90);
 }
 
-TEST_ISOLATED(ModuleIdentity, NoTableIsBuiltFromALibraryThatCameAndWent) {
-  std::atomic<bool> done = false;
-  std::thread preparer([&] {
-    while (!done) EXPECT_EQ(unspool_prepare(), 0);
-  });
-  for (int round = 0; round < 3000 && !testing::Test::HasFailure(); ++round) {
-    ExpectRightThrough(
-        FixturePath(round % 2 == 0 ? "twin_256_sha1.so" : "twin_512_sha1.so"));
+// Reads memory, but has the other twin loaded for the first read of .eh_frame.
+struct SwappingReader {
+  bool Read(uint64_t address, void* out, size_t size) const {
+    if (address != eh_frame || swapped)
+      return CheckedCopier().Read(address, out, size);
+    library.emplace(FixturePath("twin_512_sha1.so"));
+    swapped = CheckedCopier().Read(address, out, size);
+    library.emplace(FixturePath("twin_256_sha1.so"));
+    return swapped;
   }
-  done = true;
-  preparer.join();
+
+  mutable std::optional<Library> library{FixturePath("twin_256_sha1.so")};
+  uint64_t eh_frame = 0;
+  mutable bool swapped = false;
+};
+
+TEST_ISOLATED(ModuleIdentity, NoTableIsBuiltFromALibraryThatCameAndWent) {
+  SwappingReader reader;
+  const uintptr_t code = AddressOf(reader.library->Get<Relay>("Plain"));
+  const ListedObject listed = {FindLoadedObject(code).value(), false};
+  ModuleSnapshot undisturbed;
+  ASSERT_EQ(undisturbed.Take(listed, Copier::From(reader)), 0);
+
+  reader.eh_frame = undisturbed.module().eh_frame_start;
+  EXPECT_EQ(ModuleSnapshot().Take(listed, Copier::From(reader)), EAGAIN);
+  EXPECT_TRUE(reader.swapped);
+  EXPECT_TRUE(undisturbed.module().identity.IsLoadedAt(code, Pinned::kNo));
 }
 
 }  // namespace
