@@ -32,7 +32,9 @@ void AddressCache::Insert(Ticket ticket, uint64_t address, uint32_t value) {
 }
 
 template <typename Predicate>
-void AddressCache::ClearSet(size_t set, Predicate should_clear) {
+[[gnu::always_inline]] inline void AddressCache::ClearSet(
+    size_t set, Predicate should_clear) {
+#pragma GCC unroll 2
   for (auto& way : ways_) {
     const uint64_t entry = way[set].load();
     // If a newer entry gets in first, losing it too is harmless.
@@ -44,7 +46,7 @@ void AddressCache::ClearSet(size_t set, Predicate should_clear) {
 
 void AddressCache::Forget(AddressRange addresses) {
   forget_count_.fetch_add(1);
-  const auto clear = [&](size_t set) {
+  const auto clear = [&](size_t set) __attribute__((always_inline)) {
     ClearSet(set, [&](uint64_t entry) {
       const uint64_t tag = TagIn(entry);
       return addresses.Contains(tag << kSetBits | (set ^ tag) % kSets);

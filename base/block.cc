@@ -52,7 +52,7 @@ class BlockArena {
 
  private:
   static constexpr size_t kMinCapacity = 64;
-  static constexpr size_t kOwnMappingSize = 32 << 10;
+  static constexpr size_t kOwnMappingSize = 64 << 10;
   static constexpr size_t kSlabSize = 256 << 10;
   static constexpr size_t kClassesPerDoubling = 4;
 
@@ -103,7 +103,7 @@ Block* Block::Create(const WriterLock&,
 
   // Destroy may have run on another thread. See BlockView::intact.
   std::atomic_thread_fence(std::memory_order_release);
-  uint64_t* next = block->words();
+  Word* next = block->words();
   for (const auto part : parts) {
     const size_t whole_words_size = AlignDown(part.size(), 8);
     for (size_t done = 0; done < whole_words_size; done += 8) {

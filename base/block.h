@@ -58,7 +58,8 @@ class Block {
 
   // The contents follow the header. All access to them is atomic, since a late
   // reader may overlap with the block's next use.
-  uint64_t* words() { return reinterpret_cast<uint64_t*>(this + 1); }
+  using Word [[gnu::may_alias]] = uint64_t;
+  Word* words() { return reinterpret_cast<Word*>(this + 1); }
 
   // 0 while free. Otherwise unique, and higher for younger blocks.
   std::atomic<uint64_t> stamp_;

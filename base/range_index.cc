@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/scratch_vector.h"
-
 namespace unspool {
 
 // An element of the root. Its leaf holds the entries that start at or after
@@ -34,26 +32,24 @@ size_t CountUpTo(const BlockView& node, uint64_t key) {
 }
 
 template <typename Element>
-size_t CountOf(const BlockView& node) {
-  return node.size() / sizeof(Element);
+std::span<const Element> ElementsOf(const WriterLock& lock, const Block* node) {
+  if (node == nullptr) return {};
+  const std::span<const uint8_t> bytes = node->contents(lock);
+  return {reinterpret_cast<const Element*>(bytes.data()),
+          bytes.size() / sizeof(Element)};
 }
 
 template <typename Element>
-Element ElementAt(const BlockView& node, size_t index) {
-  return node.LoadStruct<Element>(index * sizeof(Element));
-}
-
-Block* CreateLeaf(const WriterLock& lock,
-                  std::span<const RangeIndex::Entry> entries) {
-  return Block::Create(lock, {{reinterpret_cast<const uint8_t*>(entries.data()),
-                               entries.size_bytes()}});
+std::span<const uint8_t> BytesOfAll(std::span<const Element> elements) {
+  return {reinterpret_cast<const uint8_t*>(elements.data()),
+          elements.size_bytes()};
 }
 
 }  // namespace
 
 RangeIndex::Attempt RangeIndex::FindLastStartingBy(uint64_t address,
                                                    Found* found) const {
-  // Pairs with the release in ReplaceChild.
+  // Pairs with the release in ReplaceRoot.
   const Block* root_block = root_.load(std::memory_order_acquire);
   if (root_block == nullptr) return Attempt::kAbsent;
   const BlockView root(root_block);
@@ -74,7 +70,7 @@ RangeIndex::Attempt RangeIndex::FindLastStartingBy(uint64_t address,
     }
 
     for (size_t index = CountUpTo<Entry>(leaf, address); index-- > 0;) {
-      const auto entry = ElementAt<Entry>(leaf, index);
+      const auto entry = leaf.LoadStruct<Entry>(index * sizeof(Entry));
       if (entry.range.empty()) continue;
       if (!leaf.intact()) return Attempt::kOvertaken;
       *found = {entry.range, BlockView(entry.value)};
@@ -114,98 +110,105 @@ std::optional<RangeIndex::Entry> RangeIndex::LastOverlap(
   return Entry{found.range, const_cast<Block*>(found.value.block())};
 }
 
+// The child that an entry with this start belongs to.
+size_t RangeIndex::ChildFor(std::span<const Child> children, uint64_t start) {
+  return std::ranges::upper_bound(children, start, {}, &Child::first) -
+         children.begin() - 1;
+}
+
 bool RangeIndex::Insert(const WriterLock& lock, Entry entry) {
-  Block* const root_block = root_.load(std::memory_order_relaxed);
-  BlockView root;
-  BlockView leaf;
-  size_t index = 0;
-  Child child = {0, nullptr};
-  if (root_block != nullptr) {
-    root = BlockView(root_block);
-    index = CountUpTo<Child>(root, entry.range.start) - 1;
-    child = ElementAt<Child>(root, index);
-    leaf = BlockView(child.leaf);
-  }
+  Block* const root = root_.load(std::memory_order_relaxed);
+  const auto children = ElementsOf<Child>(lock, root);
+  const size_t index =
+      root == nullptr ? 0 : ChildFor(children, entry.range.start);
+  const Child old = root == nullptr ? Child{0, nullptr} : children[index];
 
   Entry entries[kMaxLeafEntries + 1];
   size_t count = 0;
-  const size_t position = CountUpTo<Entry>(leaf, entry.range.start);
-  for (size_t i = 0; i <= CountOf<Entry>(leaf); ++i) {
-    if (i == position) entries[count++] = entry;
-    const auto old = ElementAt<Entry>(leaf, i);
-    if (!old.range.empty() && old.range.start != entry.range.start) {
-      entries[count++] = old;
-    }
+  size_t position = 0;
+  for (const Entry& other : ElementsOf<Entry>(lock, old.leaf)) {
+    if (other.range.empty() || other.range.start == entry.range.start) continue;
+    // Those above the new entry leave a gap for it.
+    const bool below = other.range.start < entry.range.start;
+    entries[count + (below ? 0 : 1)] = other;
+    position += below ? 1 : 0;
+    ++count;
   }
+  entries[position] = entry;
+  ++count;
 
   const bool split = count > kMaxLeafEntries;
   const std::span<const Entry> lower(entries, split ? count / 2 : count);
   const std::span<const Entry> upper(entries + lower.size(), entries + count);
-  Child children[2] = {{child.first, CreateLeaf(lock, lower)}, {}};
-  if (split) children[1] = {upper[0].range.start, CreateLeaf(lock, upper)};
+  Child made[2] = {{old.first, Block::Create(lock, {BytesOfAll(lower)})}, {}};
+  if (split)
+    made[1] = {upper[0].range.start, Block::Create(lock, {BytesOfAll(upper)})};
 
   bool published =
-      children[0].leaf != nullptr && (!split || children[1].leaf != nullptr);
-  if (published && !split && root_block != nullptr) {
-    root_block->Store(lock, index * sizeof(Child) + offsetof(Child, leaf),
-                      reinterpret_cast<uint64_t>(children[0].leaf));
+      made[0].leaf != nullptr && (!split || made[1].leaf != nullptr);
+  if (published && !split && root != nullptr) {
+    root->Store(lock, index * sizeof(Child) + offsetof(Child, leaf),
+                reinterpret_cast<uint64_t>(made[0].leaf));
   } else if (published) {
-    published = ReplaceChild(lock, root, index, {children, split ? 2U : 1U});
+    published =
+        ReplaceRoot(lock, children.first(index), {made, split ? 2U : 1U},
+                    children.subspan(root == nullptr ? 0 : index + 1));
   }
   if (!published) {
-    for (const Child& unused : children) {
+    for (const Child& unused : made) {
       if (unused.leaf != nullptr) Block::Destroy(lock, unused.leaf);
     }
     return false;
   }
-  Retire(lock, child.leaf);
+  Retire(lock, old.leaf);
   return true;
 }
 
 bool RangeIndex::Remove(const WriterLock& lock, uint64_t start,
                         const Block* value) {
   if (empty()) return false;
-  const BlockView root(root_.load(std::memory_order_relaxed));
-  const size_t index = CountUpTo<Child>(root, start) - 1;
-  Block* const leaf_block = ElementAt<Child>(root, index).leaf;
-  const BlockView leaf(leaf_block);
-
-  const size_t count = CountUpTo<Entry>(leaf, start);
-  if (count == 0) return false;
-  const auto entry = ElementAt<Entry>(leaf, count - 1);
-  if (entry.range.start != start || entry.range.empty() ||
-      entry.value != value) {
+  const auto children =
+      ElementsOf<Child>(lock, root_.load(std::memory_order_relaxed));
+  const size_t index = ChildFor(children, start);
+  Block* const leaf = children[index].leaf;
+  const auto entries = ElementsOf<Entry>(lock, leaf);
+  const auto entry = std::ranges::partition_point(
+      entries,
+      [start](const Entry& other) { return other.range.start < start; });
+  if (entry == entries.end() || entry->range.start != start ||
+      entry->range.empty() || entry->value != value) {
     return false;
   }
-  leaf_block->Store(
-      lock, (count - 1) * sizeof(Entry) + offsetof(AddressRange, end), start);
+  leaf->Store(
+      lock,
+      (entry - entries.begin()) * sizeof(Entry) + offsetof(AddressRange, end),
+      start);
+  if (!std::ranges::all_of(entries, &AddressRange::empty, &Entry::range))
+    return true;
 
-  for (size_t i = 0; i < CountOf<Entry>(leaf); ++i) {
-    if (!ElementAt<Entry>(leaf, i).range.empty()) return true;
-  }
+  // The first child stands for all addresses below it too.
+  std::span<const Child> after = children.subspan(index + 1);
+  const bool renews_first = index == 0 && !after.empty();
+  const Child first = {0, renews_first ? after[0].leaf : nullptr};
   // If this fails, the leaf of empty ranges stays and does no harm.
-  if (ReplaceChild(lock, root, index, {})) Retire(lock, leaf_block);
+  if (ReplaceRoot(lock, children.first(index), {&first, renews_first ? 1U : 0U},
+                  after.subspan(renews_first ? 1 : 0))) {
+    Retire(lock, leaf);
+  }
   return true;
 }
 
-bool RangeIndex::ReplaceChild(const WriterLock& lock, const BlockView& root,
-                              size_t index,
-                              std::span<const Child> replacements) {
-  ScratchVector<Child> children;
-  for (size_t i = 0; i < index; ++i) children.Append(ElementAt<Child>(root, i));
-  children.Append(replacements);
-  for (size_t i = index + 1; i < CountOf<Child>(root); ++i) {
-    children.Append(ElementAt<Child>(root, i));
+bool RangeIndex::ReplaceRoot(const WriterLock& lock,
+                             std::span<const Child> before,
+                             std::span<const Child> middle,
+                             std::span<const Child> after) {
+  Block* root = nullptr;
+  if (before.size() + middle.size() + after.size() != 0) {
+    root = Block::Create(
+        lock, {BytesOfAll(before), BytesOfAll(middle), BytesOfAll(after)});
+    if (root == nullptr) return false;
   }
-  if (!children.ok()) return false;
-
-  Block* new_root = nullptr;
-  if (!children.empty()) {
-    children[0].first = 0;
-    new_root = Block::Create(lock, {children.bytes()});
-    if (new_root == nullptr) return false;
-  }
-  Retire(lock, root_.exchange(new_root, std::memory_order_release));
+  Retire(lock, root_.exchange(root, std::memory_order_release));
   return true;
 }
 

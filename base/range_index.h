@@ -58,8 +58,9 @@ class RangeIndex {
   enum class Attempt : uint8_t { kFound, kAbsent, kOvertaken };
 
   Attempt FindLastStartingBy(uint64_t address, Found* found) const;
-  bool ReplaceChild(const WriterLock& lock, const BlockView& root, size_t index,
-                    std::span<const Child> replacements);
+  static size_t ChildFor(std::span<const Child> children, uint64_t start);
+  bool ReplaceRoot(const WriterLock& lock, std::span<const Child> before,
+                   std::span<const Child> middle, std::span<const Child> after);
   void Retire(const WriterLock& lock, Block* node);
 
   std::atomic<Block*> root_ = nullptr;

@@ -196,9 +196,11 @@ void ReportMemoryOverAMillionCycles() {
     }
     return static_cast<double>(AnonymousResidentBytes());
   };
-  const double first = cycle_all(1);
+  // Two rounds fill the free lists that the later ones draw on.
+  cycle_all(1);
+  const double first = cycle_all(2);
   double last = 0;
-  for (size_t generation = 2; generation <= 11; ++generation)
+  for (size_t generation = 3; generation <= 12; ++generation)
     last = cycle_all(generation);
   for (const size_t index : indexes) functions.Unregister(index);
   ReportAtMost("memory growth over 1,000,000 register cycles",
