@@ -1,5 +1,7 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//bazel:rules.bzl", "WARNINGS")
+
+package(default_visibility = ["//tests:__subpackages__"])
 
 cc_binary(
     name = "backtrace",
@@ -31,7 +33,33 @@ cc_binary(
     # LLVM's inline code must not be sanitized unless its library is.
     tags = ["no_sanitize"],
     deps = [
-        "//:unspool",
+        ":print_stack",
         "@system//:llvm",
     ],
+)
+
+cc_binary(
+    name = "asmjit_backtrace",
+    srcs = ["asmjit_backtrace.cc"],
+    copts = WARNINGS,
+    deps = [
+        ":print_stack",
+        "@system//:asmjit",
+    ],
+)
+
+cc_binary(
+    name = "pcre2_backtrace",
+    srcs = ["pcre2_backtrace.cc"],
+    copts = WARNINGS,
+    deps = [
+        ":print_stack",
+        "@system//:pcre2",
+    ],
+)
+
+cc_library(
+    name = "print_stack",
+    hdrs = ["print_stack.h"],
+    deps = ["//:unspool"],
 )

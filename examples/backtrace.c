@@ -1,7 +1,7 @@
 /* Prints its own stack, in plain C99. After ./dev install PREFIX:
  *
- *   cc backtrace.c -IPREFIX/include -LPREFIX/lib -Wl,-rpath,PREFIX/lib
- * -lunspool
+ *   cc backtrace.c -IPREFIX/include -LPREFIX/lib -lunspool
+ *   LD_LIBRARY_PATH=PREFIX/lib ./a.out
  */
 #include <inttypes.h>
 #include <stdio.h>

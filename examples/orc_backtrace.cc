@@ -3,10 +3,10 @@
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
-#include <unspool/jit.h>
 
-#include <cstdio>
 #include <unspool/llvm_orc.hpp>
+
+#include "examples/print_stack.h"
 
 namespace {
 
@@ -20,25 +20,6 @@ define void @scan_table(void ()* %callback) uwtable {
   ret void
 }
 )";
-
-void PrintStack() {
-  void* pcs[32];
-  const int count = unspool_backtrace(pcs, 32);
-  for (int i = 0; i < count; ++i) {
-    const uintptr_t call = reinterpret_cast<uintptr_t>(pcs[i]) - 1;
-    char name[256];
-    unspool_jit_location generated = {};
-    generated.size = sizeof generated;
-    unspool_location in_module = {};
-    in_module.size = sizeof in_module;
-    if (unspool_jit_locate(call, &generated, name, sizeof name, nullptr, 0) ==
-        UNSPOOL_JIT_OK) {
-      std::printf("#%d %s (generated)\n", i, name);
-    } else if (unspool_locate(call, &in_module, name, sizeof name) == 0) {
-      std::printf("#%d %s+%#zx\n", i, name, in_module.offset);
-    }
-  }
-}
 
 }  // namespace
 

@@ -22,3 +22,19 @@ unspool_test(
         "//tests/support:isolation",
     ],
 )
+
+unspool_test(
+    name = "clients_test",
+    srcs = ["x86_64/clients_test.cc"],
+    data = [
+        "//examples:asmjit_backtrace",
+        "//examples:pcre2_backtrace",
+    ],
+    deps = [
+        "//:unspool_shared",
+        "//tests/support",
+        "//tests/support:isolation",
+        "@system//:asmjit",
+        "@system//:pcre2",
+    ],
+)
