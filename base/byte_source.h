@@ -53,8 +53,8 @@ class ByteSource {
   bool Read(uint64_t address, void* out, size_t size) {
     const uint64_t offset = address - window_start_;
     if (offset < window_size_ && size <= window_size_ - offset) [[likely]] {
-      // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a null window
-      // is empty.
+      // A null window is empty.
+      // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker)
       std::memcpy(out, window_ + offset, size);
       return true;
     }

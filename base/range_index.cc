@@ -63,7 +63,7 @@ RangeIndex::Attempt RangeIndex::FindLastStartingBy(uint64_t address,
   for (size_t child = CountUpTo<Child>(root, address); child-- > 0;) {
     const size_t slot = child * sizeof(Child) + offsetof(Child, leaf);
     const uint64_t leaf_address = root.LoadLatest(slot);
-    if (!root.intact()) return Attempt::kOvertaken;
+    if (leaf_address == 0 || !root.intact()) return Attempt::kOvertaken;
     const BlockView leaf(reinterpret_cast<const Block*>(leaf_address));
     if (root.LoadLatest(slot) != leaf_address || !root.intact()) {
       return Attempt::kOvertaken;
@@ -72,7 +72,9 @@ RangeIndex::Attempt RangeIndex::FindLastStartingBy(uint64_t address,
     for (size_t index = CountUpTo<Entry>(leaf, address); index-- > 0;) {
       const auto entry = leaf.LoadStruct<Entry>(index * sizeof(Entry));
       if (entry.range.empty()) continue;
-      if (!leaf.intact()) return Attempt::kOvertaken;
+      if (entry.value == nullptr || !leaf.intact()) {
+        return Attempt::kOvertaken;
+      }
       *found = {entry.range, BlockView(entry.value)};
       // A value is older than its leaf. A younger block has taken its place.
       const uint64_t stamp = found->value.stamp();

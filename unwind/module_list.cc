@@ -87,7 +87,7 @@ class StartUpTracker {
 
 }  // namespace
 
-void ListLoadedObjects(Copier memory, ScratchVector<ListedObject>* objects) {
+void ListModules(Copier memory, ScratchVector<ListedModule>* objects) {
   constexpr int kMaxAttempts = 8;
   for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
     objects->Resize(0);

@@ -8,7 +8,7 @@
 
 namespace unspool {
 
-struct ListedObject {
+struct ListedModule {
   LoadedObject object;
   // Knows of more start-up modules than IsLoadedAtStartUp does.
   bool permanent;
@@ -18,7 +18,7 @@ struct ListedObject {
 // and glibc leaves it locked for ever in a child that is forked meanwhile. So
 // `memory` must be checked, and the list may name objects that are gone, or one
 // object twice.
-void ListLoadedObjects(Copier memory, ScratchVector<ListedObject>* objects);
+void ListModules(Copier memory, ScratchVector<ListedModule>* objects);
 
 }  // namespace unspool
 

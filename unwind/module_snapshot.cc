@@ -40,7 +40,7 @@ int ModuleSnapshot::FetchSections(Copier memory) {
   return error;
 }
 
-int ModuleSnapshot::ReadOnce(const ListedObject& listed, Copier checked) {
+int ModuleSnapshot::ReadOnce(const ListedModule& listed, Copier checked) {
   if (!DescribeModule(listed.object, checked, &module_)) return EAGAIN;
   module_.permanent |= listed.permanent;
   if (const int error = SearchModuleFile(&module_)) return error;
@@ -55,7 +55,7 @@ int ModuleSnapshot::ReadOnce(const ListedObject& listed, Copier checked) {
 // No lock keeps the library loaded. Another one can come and go in its place
 // between two checks of its identity, and lend it its rules for good. That will
 // not happen alike twice in a row.
-int ModuleSnapshot::Take(const ListedObject& listed, Copier checked) {
+int ModuleSnapshot::Take(const ListedModule& listed, Copier checked) {
   const int error = ReadOnce(listed, checked);
   if (error != 0 || module_.permanent) return error;
   ModuleSnapshot again;

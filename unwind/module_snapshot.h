@@ -18,7 +18,7 @@ class ModuleSnapshot {
  public:
   // Returns EAGAIN if the module was closed or replaced meanwhile. `checked`
   // must survive that.
-  int Take(const ListedObject& listed, Copier checked);
+  int Take(const ListedModule& listed, Copier checked);
 
   // These are valid after Take has returned 0.
   const Module& module() const { return module_; }
@@ -37,7 +37,7 @@ class ModuleSnapshot {
     std::optional<ByteSource> source;
   };
 
-  int ReadOnce(const ListedObject& listed, Copier checked);
+  int ReadOnce(const ListedModule& listed, Copier checked);
   int FetchSections(Copier memory);
 
   Module module_;

@@ -35,7 +35,7 @@ bool BuildTables(ModuleSnapshot& snapshot) {
 }
 
 // Returns 0 or an errno value.
-int PrepareModule(const ListedObject& listed, Copier checked) {
+int PrepareModule(const ListedModule& listed, Copier checked) {
   Module module;
   Module prepared;
   if (!DescribeModule(listed.object, checked, &module) || module.code.empty() ||
@@ -58,11 +58,11 @@ int Prepare() {
   PruneMergedTable();
   const PipeCopier pipe;
   const Copier checked = Copier::From(pipe);
-  ScratchVector<ListedObject> objects;
-  ListLoadedObjects(checked, &objects);
+  ScratchVector<ListedModule> objects;
+  ListModules(checked, &objects);
 
   int result = objects.ok() ? 0 : ENOMEM;
-  for (const ListedObject& listed : objects) {
+  for (const ListedModule& listed : objects) {
     if (const int error = PrepareModule(listed, checked)) result = error;
   }
   return result;

@@ -81,7 +81,7 @@ struct SwappingReader {
 TEST_ISOLATED(ModuleIdentity, NoTableIsBuiltFromALibraryThatCameAndWent) {
   SwappingReader reader;
   const uintptr_t code = AddressOf(reader.library->Get<Relay>("Plain"));
-  const ListedObject listed = {FindLoadedObject(code).value(), false};
+  const ListedModule listed = {FindLoadedObject(code).value(), false};
   ModuleSnapshot undisturbed;
   ASSERT_EQ(undisturbed.Take(listed, Copier::From(reader)), 0);
 
