@@ -16,7 +16,7 @@ namespace unspool {
 bool IsReadable(uint64_t address);
 
 // Copies from any address, and fails where a load would fault. The kernel does
-// the copy, so it also survives a concurrent munmap. Under a seccomp filter,
+// the copy, so it also survives a concurrent munmap. In a seccomp sandbox,
 // which may kill for process_vm_readv, it probes and then loads instead.
 Copier CheckedCopier();
 
