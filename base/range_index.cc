@@ -81,22 +81,24 @@ RangeIndex::Attempt RangeIndex::FindLastStartingBy(uint64_t address,
       return stamp != 0 && stamp < leaf.stamp() ? Attempt::kFound
                                                 : Attempt::kOvertaken;
     }
-    // Empty ranges prove nothing in a leaf that has been replaced: the entry
-    // may have moved within the new one.
-    if (!leaf.intact() || root.LoadLatest(slot) != leaf_address) {
-      return Attempt::kOvertaken;
-    }
+    if (!leaf.intact()) return Attempt::kOvertaken;
   }
   return root.intact() ? Attempt::kAbsent : Attempt::kOvertaken;
 }
 
 RangeIndex::Answer RangeIndex::Find(uint64_t address, Found* found) const {
   for (int attempts = 0; attempts < kMaxAttempts; ++attempts) {
+    // Pairs with the increment in Remove.
+    const uint64_t removals = removals_.load(std::memory_order_acquire);
     const Attempt attempt = FindLastStartingBy(address, found);
     if (attempt == Attempt::kOvertaken) continue;
-    return attempt == Attempt::kFound && found->range.Contains(address)
-               ? Answer::kFound
-               : Answer::kAbsent;
+    if (attempt == Attempt::kFound && found->range.Contains(address)) {
+      return Answer::kFound;
+    }
+    // An entry that is being moved can be missed at its new place, and then be
+    // gone from its old one. intact() has ordered those reads before this one.
+    if (removals_.load(std::memory_order_relaxed) == removals)
+      return Answer::kAbsent;
   }
   return Answer::kBusy;
 }
@@ -181,6 +183,7 @@ bool RangeIndex::Remove(const WriterLock& lock, uint64_t start,
       entry->range.empty() || entry->value != value) {
     return false;
   }
+  removals_.fetch_add(1, std::memory_order_release);
   leaf->Store(
       lock,
       (entry - entries.begin()) * sizeof(Entry) + offsetof(AddressRange, end),

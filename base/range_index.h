@@ -64,6 +64,7 @@ class RangeIndex {
   void Retire(const WriterLock& lock, Block* node);
 
   std::atomic<Block*> root_ = nullptr;
+  std::atomic<uint64_t> removals_ = 0;
 
   // Replaced nodes stay readable for this many more changes, so that a reader
   // seldom has to start again. They are freed oldest first.
