@@ -15,8 +15,9 @@ namespace unspool {
 
 // Small contents stay in the object and large ones get pages of their own. It
 // avoids malloc because an allocator may be the caller, and it returns its
-// memory to the system. Running out of memory is sticky: check ok() at the end.
-template <typename T>
+// memory to the system. ok() stays false once anything did not fit, so check it
+// at the end.
+template <typename T, size_t kInlineBytes = 512>
 class ScratchVector {
  public:
   static_assert(std::is_trivially_copyable_v<T>);
@@ -62,13 +63,12 @@ class ScratchVector {
   }
 
  private:
-  static constexpr size_t kInlineBytes = 1024;
   static constexpr size_t kMaxBytes = size_t{1} << 40;
 
   bool mapped() const { return capacity_bytes_ > kInlineBytes; }
 
   bool Grow(size_t size) {
-    if (!ok_ || size > kMaxBytes / sizeof(T)) return false;
+    if (size > kMaxBytes / sizeof(T)) return false;
     const size_t bytes =
         AlignUp(std::max(size * sizeof(T), 2 * capacity_bytes_), 64 << 10);
     void* grown = nullptr;

@@ -33,7 +33,8 @@ class ModuleSnapshot {
     int Fetch(AddressRange range, Copier original);
     bool operator==(const Section& other) const;
 
-    ScratchVector<uint8_t> copy;
+    // Two snapshots must fit on a thread with the smallest stack.
+    ScratchVector<uint8_t, 8> copy;
     std::optional<ByteSource> source;
   };
 
