@@ -22,7 +22,9 @@ void Unlock() {
   depth = depth - 1;
 }
 
-[[gnu::constructor]] void HoldLockAcrossFork() {
+// The handler that is registered first runs last before a fork. So the lock is
+// taken after any that the host holds when it calls a writer.
+[[gnu::constructor(101)]] void HoldLockAcrossFork() {
   pthread_atfork(Lock, Unlock, Unlock);
 }
 

@@ -5,7 +5,7 @@
 namespace unspool {
 
 // Functions that need the lock take a reference to it as proof. Its holder
-// calls neither malloc nor the loader, so there is no lock order to get wrong.
+// calls neither malloc nor the loader, so it is the innermost lock.
 // fork waits for it, so a child inherits whole data and a free lock.
 class WriterLock {
  public:

@@ -4,6 +4,10 @@
  * Every call is thread-safe, and safe while other threads and signal handlers
  * capture. Only those that say so are signal-safe. Inputs are copied before a
  * call returns, and a call that fails changes nothing.
+ *
+ * fork waits for a call that is under way. If you make these calls under a lock
+ * that your own pthread_atfork handler takes, register that handler after
+ * unspool is loaded, or the two can deadlock.
  */
 #ifndef UNSPOOL_JIT_H_
 #define UNSPOOL_JIT_H_
