@@ -8,7 +8,7 @@ DEMO_PACKAGES=("${BUILD_PACKAGES[@]}" libsqlite3-dev)
 TEST_LIBRARIES=(googletest libdwarf-dev libllvm14 libsqlite3-dev libssl-dev zlib1g-dev)
 TEST_LIBRARIES+=(libasmjit-dev libgmp-dev libpcre2-dev)
 TEST_LIBRARIES+=(libluajit-5.1-dev libncurses-dev llvm-14-dev)
-TEST_PACKAGES=("${BUILD_PACKAGES[@]}" clang linux-perf nodejs "${TEST_LIBRARIES[@]}")
+TEST_PACKAGES=("${BUILD_PACKAGES[@]}" clang lld linux-perf nodejs "${TEST_LIBRARIES[@]}")
 
 BENCH_LIBRARIES=(libabsl-dev libbenchmark-dev libllvm14 libunwind8)
 BENCH_LIBRARIES+=(libsqlite3-0 libssl3)

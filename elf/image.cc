@@ -37,6 +37,13 @@ std::optional<Elf64_Phdr> Image::FindSegment(uint32_t type) const {
   return std::nullopt;
 }
 
+std::optional<Elf64_Phdr> Image::SegmentOfHeader() const {
+  for (uint64_t i = 0; const auto segment = Segment(i); ++i) {
+    if (segment->p_type == PT_LOAD && segment->p_offset == 0) return segment;
+  }
+  return std::nullopt;
+}
+
 std::optional<Elf64_Phdr> Image::LoadedSegmentAt(
     uint64_t virtual_address) const {
   for (uint64_t i = 0; const auto segment = Segment(i); ++i) {

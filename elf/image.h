@@ -24,6 +24,9 @@ class Image {
 
   std::optional<Elf64_Phdr> Segment(uint64_t index) const;
   std::optional<Elf64_Phdr> FindSegment(uint32_t type) const;
+  // The PT_LOAD segment that starts with the ELF header. It need not be the
+  // lowest.
+  std::optional<Elf64_Phdr> SegmentOfHeader() const;
   // The readable PT_LOAD segment whose file contents hold `virtual_address`.
   std::optional<Elf64_Phdr> LoadedSegmentAt(uint64_t virtual_address) const;
 

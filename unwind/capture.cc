@@ -51,7 +51,7 @@ template <typename Element, typename Loader>
 template <typename Element>
 [[gnu::noinline]] unspool_result CaptureCaller(
     const cpu::CallerRegisters& caller, const Request<Element>& request) {
-  return Capture(request, Pinned::kYes,
+  return Capture(request, PinningOfLiveFrames(),
                  [&](WalkFrame* frame) { cpu::LoadCaller(caller, frame); });
 }
 
@@ -60,9 +60,24 @@ unspool_result CaptureContext(const void* ucontext,
                               const Request<Element>& request) {
   if (ucontext == nullptr) return kInvalidArgument;
   const auto& context = *static_cast<const ucontext_t*>(ucontext);
-  return Capture(request,
-                 cpu::IsInSignalFrame(context) ? Pinned::kYes : Pinned::kNo,
-                 [&](WalkFrame* frame) { cpu::LoadContext(context, frame); });
+  return Capture(
+      request,
+      cpu::IsInSignalFrame(context) ? PinningOfLiveFrames() : Pinned::kNo,
+      [&](WalkFrame* frame) { cpu::LoadContext(context, frame); });
+}
+
+// Most traces need nothing but the cache, and so no Walker. Returns 0 for one
+// that does: starting again costs little beside that. Not inlined, so that it
+// is off the stack by then.
+[[gnu::noinline]] int BacktraceFromCache(void** pcs, int max,
+                                         const cpu::CallerRegisters& caller) {
+  const AddressRange stack = ThreadStack::Proven();
+  CachedWalk walk = {cpu::CompactFrameOf(caller), UNSPOOL_METHOD_REGISTERS,
+                     stack.end, PinningOfLiveFrames(), kPermanentOwner};
+  if (pcs == nullptr || max <= 0 || !stack.Contains(walk.frame.sp)) return 0;
+  const auto count =
+      static_cast<int>(WalkCachedFrames(walk, pcs, pcs + max) - pcs);
+  return walk.reached_root || count == max ? count : 0;
 }
 
 void LoadRegisters(const unspool_registers& given, WalkFrame* frame) {
@@ -73,7 +88,7 @@ void LoadRegisters(const unspool_registers& given, WalkFrame* frame) {
   }
   frame->registers.Set(cpu::kPcRegister, given.pc);
   frame->registers.Set(cpu::kSpRegister, given.sp);
-  frame->registers.Set(cpu::kFpRegister, given.fp);
+  if (given.fp != 0) frame->registers.Set(cpu::kFpRegister, given.fp);
   frame->pc_kind = given.is_return_address != 0 ? PcKind::kReturnAddress
                                                 : PcKind::kInterrupted;
 }
@@ -83,16 +98,8 @@ void LoadRegisters(const unspool_registers& given, WalkFrame* frame) {
 // The bodies of unspool_backtrace and unspool_capture, called from entry.S.
 extern "C" int UnspoolBacktraceOfCaller(void** pcs, int max,
                                         const cpu::CallerRegisters* caller) {
-  // Most traces need nothing but the cache, and so no Walker. One that does
-  // need more starts again, which costs little beside that.
-  const AddressRange stack = ThreadStack::Proven();
-  CachedWalk walk = {cpu::CompactFrameOf(*caller), UNSPOOL_METHOD_REGISTERS,
-                     stack.end, Pinned::kYes, kPermanentOwner};
-  if (pcs != nullptr && max > 0 && stack.Contains(walk.frame.sp)) [[likely]] {
-    const auto count =
-        static_cast<int>(WalkCachedFrames(walk, pcs, pcs + max) - pcs);
-    if (walk.reached_root || count == max) return count;
-  }
+  const int count = BacktraceFromCache(pcs, max, *caller);
+  if (count != 0) return count;
   return CaptureCaller<void*>(*caller, {pcs, max}).count;
 }
 

@@ -30,68 +30,101 @@ namespace {
 
 std::atomic<bool> ignore_find_object = false;
 
-// An object that the kernel mapped, worked out on first use. Static programs
-// have no loader to ask. Racing threads store the same values.
-class KernelObject {
+// An object that the kernel mapped. Its header need not come first.
+struct KernelObject {
+  uint64_t header = 0;
+  AddressRange mapping = {};
+
+  LoadedObject loaded() const { return {{header, mapping.end}}; }
+};
+
+// Worked out on first use, since static programs have no loader to ask. Racing
+// threads store the same values.
+class LazyKernelObject {
  public:
-  template <typename Function>
-  Placement Get(Function find_placement) {
+  KernelObject Get(KernelObject (*find)()) {
     // Pairs with the release below.
     if (!known_.load(std::memory_order_acquire)) {
-      const Placement placement = find_placement();
-      header_.store(placement.header, std::memory_order_relaxed);
-      end_.store(placement.end, std::memory_order_relaxed);
+      const KernelObject object = find();
+      header_.store(object.header, std::memory_order_relaxed);
+      start_.store(object.mapping.start, std::memory_order_relaxed);
+      end_.store(object.mapping.end, std::memory_order_relaxed);
       known_.store(true, std::memory_order_release);
     }
     return {header_.load(std::memory_order_relaxed),
-            end_.load(std::memory_order_relaxed)};
+            {start_.load(std::memory_order_relaxed),
+             end_.load(std::memory_order_relaxed)}};
   }
 
  private:
   std::atomic<bool> known_ = false;
   std::atomic<uint64_t> header_ = 0;
+  std::atomic<uint64_t> start_ = 0;
   std::atomic<uint64_t> end_ = 0;
 };
 
-constinit KernelObject program;
-constinit KernelObject vdso;
+constinit LazyKernelObject program;
+constinit LazyKernelObject vdso;
 
 // `table` is the address of the program headers, and `header` that of the ELF
 // header unless a PT_PHDR says otherwise.
-Placement PlacementOf(uint64_t header, uint64_t table, uint64_t count) {
+KernelObject DescribeKernelObject(uint64_t header, uint64_t table,
+                                  uint64_t count) {
   AddressRange loaded;
+  std::optional<uint64_t> header_in_file;
   std::optional<uint64_t> bias;
   for (uint64_t i = 0; i < count; ++i) {
     Elf64_Phdr segment;
     Copier::InPlace().Read(table + i * sizeof segment, &segment);
     if (segment.p_type == PT_PHDR) bias = table - segment.p_vaddr;
-    if (segment.p_type == PT_LOAD) {
-      loaded = loaded.Hull({segment.p_vaddr - segment.p_offset,
-                            segment.p_vaddr + segment.p_memsz});
-    }
+    if (segment.p_type != PT_LOAD) continue;
+    loaded = loaded.Hull(AddressRange::Sized(segment.p_vaddr, segment.p_memsz));
+    if (segment.p_offset == 0 && !header_in_file)
+      header_in_file = segment.p_vaddr;
   }
-  if (bias) header = *bias + loaded.start;
-  return {header, header + loaded.size()};
+  if (!header_in_file) return {};
+  if (!bias) bias = header - *header_in_file;
+  header = *bias + *header_in_file;
+  if (!IsReadable(header)) return {};
+  return {header, AddressRange::Sized(*bias + loaded.start, loaded.size())};
 }
 
-Placement FindProgram() {
+KernelObject FindProgram() {
   const uint64_t table = AuxiliaryValue(AT_PHDR);
-  return PlacementOf(AlignDown(table, cpu::kMinPageSize), table,
-                     AuxiliaryValue(AT_PHNUM));
+  if (!IsReadable(table)) return {};
+  return DescribeKernelObject(AlignDown(table, cpu::kMinPageSize), table,
+                              AuxiliaryValue(AT_PHNUM));
 }
 
-Placement FindVdso() {
+KernelObject FindVdso() {
   const uint64_t address = AuxiliaryValue(AT_SYSINFO_EHDR);
   Elf64_Ehdr header;
   // Some tools unmap or move the vDSO.
   if (address == 0 || !CheckedCopier().Read(address, &header)) return {};
-  return PlacementOf(address, address + header.e_phoff, header.e_phnum);
+  return DescribeKernelObject(address, address + header.e_phoff,
+                              header.e_phnum);
 }
 
-bool Holds(const LoadedObject& object, uint64_t address) {
-  return AddressRange{object.placement.header, object.placement.end}.Contains(
-      address);
+// struct r_debug_extended: one for each namespace of dlmopen.
+struct LoaderState {
+  r_debug base;
+  // Only from version 2 on.
+  const LoaderState* next;
+};
+
+// A program that refers to _r_debug has a copy of it, which is never updated.
+const LoaderState* FindLoaderState() {
+  if (&loader_debug == nullptr || loader_debug.r_map == nullptr) return nullptr;
+  for (const Elf64_Dyn* entry = loader_debug.r_map->l_ld;
+       entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_DEBUG && entry->d_un.d_ptr != 0) {
+      return reinterpret_cast<const LoaderState*>(entry->d_un.d_ptr);
+    }
+  }
+  return reinterpret_cast<const LoaderState*>(&loader_debug);
 }
+
+std::atomic<const LoaderState*> loader_state = nullptr;
 
 // A library's first segment is at virtual address 0, so its bias is its header.
 std::optional<LoadedObject> NearestListedLibrary(uint64_t address) {
@@ -111,12 +144,12 @@ std::optional<LoadedObject> NearestListedLibrary(uint64_t address) {
 
 }  // namespace
 
-LoadedObject ProgramObject() { return {program.Get(FindProgram)}; }
+LoadedObject ProgramObject() { return program.Get(FindProgram).loaded(); }
 
 std::optional<LoadedObject> VdsoObject() {
-  const Placement placement = vdso.Get(FindVdso);
-  if (placement.header == 0) return std::nullopt;
-  return LoadedObject{placement};
+  const KernelObject object = vdso.Get(FindVdso);
+  if (object.header == 0) return std::nullopt;
+  return object.loaded();
 }
 
 bool HasFindObject() {
@@ -134,10 +167,9 @@ std::optional<LoadedObject> FindLibrary(uint64_t address) {
 }
 
 std::optional<LoadedObject> FindLoadedObject(uint64_t address) {
-  if (Holds(ProgramObject(), address)) return ProgramObject();
-  if (const auto object = VdsoObject(); object && Holds(*object, address)) {
-    return object;
-  }
+  if (program.Get(FindProgram).mapping.Contains(address))
+    return ProgramObject();
+  if (vdso.Get(FindVdso).mapping.Contains(address)) return VdsoObject();
   return HasFindObject() ? FindLibrary(address) : NearestListedLibrary(address);
 }
 
@@ -151,6 +183,25 @@ bool IsLoadedAtStartUp(const LoadedObject& object) {
   for (const auto* map = reinterpret_cast<const link_map*>(loader->link_map);
        map != nullptr; map = map->l_prev) {
     if (reinterpret_cast<uint64_t>(map) == object.link_map) return true;
+  }
+  return false;
+}
+
+bool IsClosingLibrary() {
+  constexpr int kMaxNamespaces = 16;
+  const LoaderState* state = loader_state.load(std::memory_order_relaxed);
+  if (state == nullptr) [[unlikely]] {
+    state = FindLoaderState();
+    loader_state.store(state, std::memory_order_relaxed);
+  }
+  for (int i = 0; i < kMaxNamespaces && state != nullptr; ++i) {
+    // Acquire, so that _dl_find_object is asked after this.
+    if (__atomic_load_n(&state->base.r_state, __ATOMIC_ACQUIRE) ==
+        r_debug::RT_DELETE) {
+      return true;
+    }
+    if (__atomic_load_n(&state->base.r_version, __ATOMIC_ACQUIRE) < 2) break;
+    state = __atomic_load_n(&state->next, __ATOMIC_ACQUIRE);
   }
   return false;
 }

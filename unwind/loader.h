@@ -46,6 +46,11 @@ void IgnoreFindObjectForTesting();
 // True only for an object that can never be unloaded, but not for all of them.
 bool IsLoadedAtStartUp(const LoadedObject& object);
 
+// glibc unmaps a library before _dl_find_object forgets it. In between, other
+// code can be mapped there and run, and is taken for the library. Ask this
+// first.
+bool IsClosingLibrary();
+
 uint64_t FirstLinkMap();
 
 // Calls visit(address, link_map) along the loader's list while another thread

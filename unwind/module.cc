@@ -55,10 +55,9 @@ AddressRange LoadedPart(const elf::Image& image, uint64_t bias,
 }
 
 bool FindExtent(const elf::Image& image, Module* module) {
-  const std::optional<Elf64_Phdr> first = image.FindSegment(PT_LOAD);
+  const std::optional<Elf64_Phdr> first = image.SegmentOfHeader();
   if (!first) return false;
-  module->bias =
-      module->identity.placement.header - (first->p_vaddr - first->p_offset);
+  module->bias = module->identity.placement.header - first->p_vaddr;
   for (uint64_t i = 0; const auto segment = image.Segment(i); ++i) {
     if (segment->p_type != PT_LOAD) continue;
     const auto range =
@@ -123,6 +122,18 @@ bool Describe(const LoadedObject& object, Copier headers, Copier segments,
   return true;
 }
 
+// patchelf moves the build ID off the header's page. The program headers of the
+// module that is there now say whether it is safe to load from its place.
+[[gnu::noinline]] bool IsMappedByHeaders(AddressRange header_page,
+                                         AddressRange wanted) {
+  ByteSource bytes(header_page, Copier::InPlace());
+  const auto image = elf::Image::Open(bytes, header_page.start);
+  const auto first = image ? image->SegmentOfHeader() : std::nullopt;
+  if (!first) return false;
+  const uint64_t bias = header_page.start - first->p_vaddr;
+  return LoadedPart(*image, bias, wanted.start - bias, wanted.size()) == wanted;
+}
+
 }  // namespace
 
 bool ModuleIdentity::IsLoadedAt(uint64_t address, Pinned pinned) const {
@@ -130,10 +141,14 @@ bool ModuleIdentity::IsLoadedAt(uint64_t address, Pinned pinned) const {
     const std::optional<LoadedObject> object = FindLibrary(address);
     if (!object || object->placement != placement) return false;
   }
+  if (build_id_address == 0) return false;
   uint64_t prefix[2];
-  return build_id_address != 0 &&
-         HeaderReader(placement, pinned)
-             .Read(build_id_address, prefix, sizeof prefix) &&
+  MixedReader reader = HeaderReader(placement, pinned);
+  if (!reader.readable.Contains(build_id_address, sizeof prefix)) [[unlikely]] {
+    const auto id = AddressRange::Sized(build_id_address, sizeof prefix);
+    if (IsMappedByHeaders(reader.readable, id)) reader.readable = id;
+  }
+  return reader.Read(build_id_address, prefix, sizeof prefix) &&
          prefix[0] == build_id_prefix[0] && prefix[1] == build_id_prefix[1];
 }
 

@@ -15,6 +15,11 @@ namespace unspool {
 // that another thread is closing, so that library is read through the kernel.
 enum class Pinned : bool { kNo, kYes };
 
+// What a walk of the calling thread's real frames may assume.
+inline Pinned PinningOfLiveFrames() {
+  return IsClosingLibrary() ? Pinned::kNo : Pinned::kYes;
+}
+
 // Tells a module from another one that is later loaded in its place.
 struct ModuleIdentity {
   Placement placement;

@@ -17,7 +17,8 @@
 namespace unspool {
 namespace {
 
-constexpr char kProgramLink[] = "/proc/self/exe";
+// /proc/self/exe stops working once the main thread exits.
+constexpr char kProgramLink[] = "/proc/thread-self/exe";
 
 bool IsProgram(const Module& module) {
   return module.identity.placement.header == ProgramObject().placement.header;
@@ -119,7 +120,7 @@ size_t ReadMappingLink(const Module& module, std::span<char> out) {
   const uint64_t header = module.identity.placement.header;
   ByteSource bytes(kAllAddresses, CheckedCopier());
   const auto image = elf::Image::Open(bytes, header);
-  const auto first = image ? image->FindSegment(PT_LOAD) : std::nullopt;
+  const auto first = image ? image->SegmentOfHeader() : std::nullopt;
   if (!first) return 0;
   const uint64_t end = AlignUp(module.bias + first->p_vaddr + first->p_filesz,
                                AuxiliaryValue(AT_PAGESZ));

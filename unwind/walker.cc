@@ -90,7 +90,8 @@ std::optional<Stop> Walker::CheckPc(const FoundRule& found) const {
   return Stop{UNSPOOL_END_BAD_RETURN_ADDRESS, code.pc};
 }
 
-std::optional<Stop> Walker::Step(const FoundRule& found) {
+[[gnu::always_inline]] inline std::optional<Stop> Walker::Step(
+    const FoundRule& found) {
   if (found.rule == CompactRule::Root()) return Stop{UNSPOOL_END_ROOT};
   WalkFrame caller;
   if (const auto stop = FindCaller(found, &caller)) return stop;
@@ -106,8 +107,8 @@ std::optional<Stop> Walker::Step(const FoundRule& found) {
   return std::nullopt;
 }
 
-std::optional<Stop> Walker::FindCaller(const FoundRule& found,
-                                       WalkFrame* caller) {
+[[gnu::always_inline]] inline std::optional<Stop> Walker::FindCaller(
+    const FoundRule& found, WalkFrame* caller) {
   CompactRule rule = found.rule;
   if (found.origin == RuleOrigin::kFramePointerPromise &&
       !frame_.code().is_return_address()) {

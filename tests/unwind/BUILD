@@ -86,7 +86,7 @@ cc_library(
 [cc_test(
     name = linkage + "_test",
     size = "small",
-    args = [linkage],
+    args = [linkage.replace("_low_text", "")],
     # GNU ld takes only real archives.
     features = ["-supports_start_end_lib"],
     # The first flag cancels Bazel's -pie.
@@ -95,6 +95,11 @@ cc_library(
     deps = [":executable_check"],
 ) for linkage, linkopts in {
     "non_pie": [],
+    # Code below the segment that holds the ELF header.
+    "non_pie_low_text": [
+        "-fuse-ld=lld",
+        "-Wl,--image-base=0x2000000,-Ttext=0x100000",
+    ],
     "static": ["-static"],
     # gold cannot link these.
     "static_pie": [
