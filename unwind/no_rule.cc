@@ -30,6 +30,22 @@ bool HoldsNoCode(CodeAddress code, const FoundRule& found) {
           !IsReadable(code.pc));
 }
 
+bool UndoFailedCall(const WalkFrame& callee, unsigned options,
+                    StackMemory& memory, WalkFrame* caller) {
+  if (!cpu::UndoCall(callee.registers, memory, &caller->registers))
+    return false;
+  const std::optional<ReturnSite> site =
+      AsReturnAddress(caller->registers.pc(), {});
+  if (!site) return false;
+  caller->method = UNSPOOL_METHOD_FAILED_CALL;
+  if (site->callee == 0 || site->callee == callee.registers.pc()) return true;
+  // The call went elsewhere. Either its callee jumped on, or the call is long
+  // over and a computed goto failed.
+  caller->method = UNSPOOL_METHOD_GUESS;
+  return (options & UNSPOOL_NO_GUESS) == 0 &&
+         cpu::IsAlignedAsAtEntry(callee.registers.sp());
+}
+
 [[gnu::noinline]] bool IsSignalReturn(CodeAddress code,
                                       const FoundRule& found) {
   return cpu::IsSignalReturn(CodeReader(found).bytes(), code);
@@ -227,11 +243,9 @@ std::optional<Stop> FindCallerWithoutRule(const WalkFrame& callee,
   const CodeAddress code = callee.code();
   const Stop no_rule = {UNSPOOL_END_NO_RULE, code.pc};
   if (HoldsNoCode(code, found)) {
-    caller->method = UNSPOOL_METHOD_FAILED_CALL;
-    const bool was_called =
-        cpu::UndoCall(callee.registers, memory, &caller->registers) &&
-        AsReturnAddress(caller->registers.pc(), {});
-    return was_called ? std::nullopt : std::optional(no_rule);
+    return UndoFailedCall(callee, options, memory, caller)
+               ? std::nullopt
+               : std::optional(no_rule);
   }
   if (found.is_known_data) return no_rule;
 

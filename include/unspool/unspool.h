@@ -5,7 +5,9 @@
  * allocate, lock, fault or change errno, and needs under 4 KiB of stack.
  *
  * Enumerations may gain values in later releases. A struct that starts with
- * `size` may gain fields at its end; the others never change.
+ * `size` may gain fields at its end; the others never change. Zero such a
+ * struct first: an older library neither reads nor writes fields that it does
+ * not know.
  */
 #ifndef UNSPOOL_UNSPOOL_H_
 #define UNSPOOL_UNSPOOL_H_
@@ -41,8 +43,9 @@ UNSPOOL_API int unspool_backtrace_context(const void* ucontext, void** pcs,
 
 /* Builds tables for the modules that are loaded now, and frees those of
  * modules that are gone. It buys speed only: traces are as right without it.
- * Returns 0, or an errno value (such as ENOMEM) if some module was left
- * without a table. Thread-safe and may be repeated; not signal-safe. */
+ * A library that can be closed gets a table only if it has a build ID. Returns
+ * 0, or an errno value (such as ENOMEM) if some table could not be built.
+ * Thread-safe and may be repeated; not signal-safe. */
 UNSPOOL_API int unspool_prepare(void);
 
 /* How a frame was found, starting from the frame before it in the trace. */
@@ -115,7 +118,8 @@ typedef struct unspool_result {
 typedef struct unspool_registers {
   uintptr_t pc;
   uintptr_t sp;
-  /* The frame pointer register, whether or not it is used as one. */
+  /* The frame pointer register, whether or not it is used as one. 0 if it is
+   * unknown. */
   uintptr_t fp;
   /* 1 if `pc` follows a call, as it does where a fiber switch saved it. */
   uint32_t is_return_address;
@@ -125,8 +129,8 @@ typedef struct unspool_registers {
   uintptr_t other[32];
 } unspool_registers;
 
-/* Options of the detailed captures, to be combined with |. With both, every
- * frame rests on CFI, a JIT's word or the kernel's. */
+/* Options of the detailed captures, to be combined with |. With both, a walk
+ * ends at code that neither CFI nor a JIT describes. */
 #define UNSPOOL_NO_ANALYSIS 0x1u
 #define UNSPOOL_NO_GUESS 0x2u
 

@@ -52,6 +52,10 @@ class GeneratedLink {
   // Makes the .eh_frame give the CFA by an expression, which no table can hold.
   void UseExpressionInEhFrame();
 
+  // For a link that keeps a frame pointer: after its call, it pushes a code
+  // address and runs an instruction that looks like the end of an epilogue.
+  void AddFalseEpilogue();
+
   const std::vector<uint8_t>& eh_frame() const { return eh_frame_; }
 
  private:

@@ -11,6 +11,7 @@
 
 #include "tests/jitreg/generated_code.h"
 #include "tests/support/isolation.h"
+#include "tests/support/library.h"
 #include "tests/support/signals.h"
 #include "tests/support/single_step.h"
 #include "tests/support/trace.h"
@@ -49,7 +50,7 @@ Place Locate(const void* pc) {
   return place;
 }
 
-thread_local FullTrace last_trace;
+FullTrace last_trace;
 
 void Capture(const ChainLink* /*rest*/) {
   last_trace.result =
@@ -104,6 +105,65 @@ TEST_ISOLATED(Registry, StepsCanSayThatTheFramePointerIsSet) {
   code.step_count = std::size(steps);
   Register(code);
   ExpectExactAtEveryInstruction(link.link(), link.link());
+}
+
+// call callee; push; xor %ecx,%ecx; <here>. The last byte looks like leave,
+// and the callee has left rbp just below the pushed code address.
+TEST_ISOLATED(Registry, APushAfterACallIsNotTakenForAnEpilogue) {
+  const CodeHeap heap(4096);
+  GeneratedLink outer(heap.at(0), kFramePointer, 16);
+  outer.AddFalseEpilogue();
+  const GeneratedLink inner(heap.at(64), kFramePointer, 16);
+  Register(outer.Describe());
+  Register(inner.Describe());
+  const ChainLink rest[] = {inner.link(), {[](const ChainLink* /*rest*/) {}}};
+  const auto run = [&] { outer.link().function(rest); };
+  EXPECT_EQ(SingleStep(run, {.capture_options = kNoInference}).wrong(), 0);
+  const StepReport report = SingleStep(run);
+  EXPECT_EQ(report.exact(), report.steps()) << report;
+}
+
+TEST_ISOLATED(Registry, WorksOnTheSmallestThreadStack) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "AddressSanitizer enlarges every frame";
+#endif
+  const Library closable("libz.so.1");
+  const CodeHeap heap(4096);
+  const GeneratedLink link(heap.at(0), kEhFrame, 16);
+  unspool_jit_code code = link.Describe("small");
+  const auto body = [](void* described) -> void* {
+    unspool_jit_handle handle = 0;
+    const bool worked =
+        unspool_prepare() == 0 &&
+        unspool_jit_register(static_cast<unspool_jit_code*>(described),
+                             &handle) == UNSPOOL_JIT_OK;
+    return worked ? described : nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  ASSERT_EQ(pthread_attr_setstacksize(&attributes, 16 << 10), 0);
+  pthread_t thread;
+  ASSERT_EQ(pthread_create(&thread, &attributes, body, &code), 0);
+  void* result = nullptr;
+  pthread_join(thread, &result);
+  EXPECT_EQ(result, &code);
+}
+
+// glibc unmaps a library before it stops naming it as the owner of its
+// addresses.
+TEST_ISOLATED(Registry, CodeCanTakeThePlaceOfALibraryThatIsBeingClosed) {
+  std::atomic<bool> done = false;
+  std::thread closer([&] {
+    while (!done) const Library library("libz.so.1");
+  });
+  for (int i = 0; i < 30'000 && !testing::Test::HasFailure(); ++i) {
+    const CodeHeap heap(64 << 10);
+    const GeneratedLink link(heap.at(0), UNSPOOL_JIT_UNWIND_NOTHING, 16);
+    WalksThrough(link.link());
+    EXPECT_EQ(last_trace.result.count, 2) << last_trace;
+  }
+  done = true;
+  closer.join();
 }
 
 TEST_ISOLATED(Registry, InputsAreCopiedAndRulesMoveWithTheCode) {
@@ -306,6 +366,11 @@ TEST_ISOLATED(Registry, RunsOutOfMemoryCleanlyAndRecovers) {
     EXPECT_EQ(Locate(code.start).status, UNSPOOL_JIT_NOT_FOUND);
     EXPECT_TRUE(removal == UNSPOOL_JIT_OK || handle == 0);
     handle = Register(code);
+  }
+  // Enough to make every table inside grow again.
+  for (int i = 0; i < 20'000 && !testing::Test::HasFailure(); ++i) {
+    code.start = reinterpret_cast<void*>(AddressOf(code.start) + 4096);
+    Register(code);
   }
   EXPECT_TRUE(WalksThrough(link.link()));
   EXPECT_EQ(unspool_jit_unregister(kept), UNSPOOL_JIT_OK);

@@ -314,6 +314,28 @@ void ExpectCallerFound(Relay* relay, uintptr_t target) {
   EXPECT_TRUE(EndsWith(from_handler.frames(), frames)) << from_handler;
 }
 
+// The top of the stack holds what a call that is long over left there.
+TEST_ISOLATED(FailedCall, IsNotClaimedForACallThatWentElsewhere) {
+  FullTrace stale;
+  CaptureCallers(&stale);
+  alignas(16) std::array<uintptr_t, 8> stack = {0, stale.buffer[0].pc,
+                                                stale.buffer[0].pc};
+  const auto walk_from = [&](size_t slot, unsigned options) {
+    unspool_registers registers = {};
+    registers.sp = AddressOf(&stack[slot]);
+    FullTrace trace;
+    trace.result = unspool_capture_registers(&registers, trace.buffer.data(), 2,
+                                             0, options);
+    return trace;
+  };
+  EXPECT_EQ(walk_from(2, 0).result.count, 1);
+  EXPECT_EQ(walk_from(1, UNSPOOL_NO_GUESS).result.count, 1);
+  // With sp as at a function's entry, it may have been a tail call.
+  const FullTrace guessed = walk_from(1, 0);
+  ASSERT_EQ(guessed.result.count, 2);
+  EXPECT_EQ(guessed.buffer[1].method, UNSPOOL_METHOD_GUESS);
+}
+
 TEST_BOTH_WAYS(FailedCall, FindsItsCaller) {
   static uintptr_t module_data = 1;
   const GuardedMemory anonymous_data;

@@ -1,54 +1,37 @@
 #include "unwind/x86_64/frame_pointer_code.h"
 
-#include <initializer_list>
-
 #include "base/byte_source.h"
 #include "base/checked_memory.h"
+#include "cfi/x86_64/call_site.h"
 
 namespace unspool::cpu {
 namespace {
 
-class CodeMatcher {
- public:
-  bool IsReadable(uint64_t address) {
-    uint8_t byte = 0;
-    return code_.Read(address, &byte);
-  }
+// mov rbp, rsp has two encodings.
+bool SetsFramePointer(ByteSource& code, uint64_t address) {
+  return HasBytesAt(code, address, {0x48, 0x89, 0xe5}) ||
+         HasBytesAt(code, address, {0x48, 0x8b, 0xec});
+}
 
-  bool Matches(uint64_t address, std::initializer_list<uint8_t> expected) {
-    for (const uint8_t expected_byte : expected) {
-      uint8_t byte = 0;
-      if (!code_.Read(address++, &byte) || byte != expected_byte) return false;
-    }
-    return true;
-  }
+// push rbp alone may be in a body, to keep it across a call.
+bool IsPrologue(ByteSource& code, uint64_t address) {
+  if (IsEndbr64(code, address)) address += 4;
+  return HasBytesAt(code, address, {0x55}) &&
+         SetsFramePointer(code, address + 1);
+}
 
-  // mov rbp, rsp has two encodings.
-  bool SetsFramePointer(uint64_t address) {
-    return Matches(address, {0x48, 0x89, 0xe5}) ||
-           Matches(address, {0x48, 0x8b, 0xec});
-  }
+// ret, ret imm16 or rep ret.
+bool IsReturn(ByteSource& code, uint64_t address) {
+  return HasBytesAt(code, address, {0xc3}) ||
+         HasBytesAt(code, address, {0xc2}) ||
+         HasBytesAt(code, address, {0xf3, 0xc3});
+}
 
-  // push rbp alone may be in a body, to keep it across a call.
-  bool IsPrologue(uint64_t address) {
-    if (Matches(address, {0xf3, 0x0f, 0x1e, 0xfa})) address += 4;  // endbr64
-    return Matches(address, {0x55}) && SetsFramePointer(address + 1);
-  }
-
-  // ret, ret imm16 or rep ret.
-  bool IsReturn(uint64_t address) {
-    return Matches(address, {0xc3}) || Matches(address, {0xc2}) ||
-           Matches(address, {0xf3, 0xc3});
-  }
-
-  // pop rbp or leave.
-  bool CanFollowFramePop(uint64_t address) {
-    return Matches(address - 1, {0x5d}) || Matches(address - 1, {0xc9});
-  }
-
- private:
-  ByteSource code_{kAllAddresses, CheckedCopier()};
-};
+// pop rbp or leave.
+bool CanFollowFramePop(ByteSource& code, uint64_t address) {
+  return HasBytesAt(code, address - 1, {0x5d}) ||
+         HasBytesAt(code, address - 1, {0xc9});
+}
 
 }  // namespace
 
@@ -56,20 +39,22 @@ cfi::CompactRule RuleInFramePointerCode(const cfi::Registers& registers,
                                         StackMemory& memory) {
   using cfi::CompactRule;
   const uint64_t pc = registers.pc();
-  CodeMatcher code;
-  if (!code.IsReadable(pc)) return CompactRule::None();
-  if (code.IsPrologue(pc) || code.IsReturn(pc)) {
+  ByteSource code(kAllAddresses, CheckedCopier());
+  if (uint8_t opcode = 0; !code.Read(pc, &opcode)) return CompactRule::None();
+  if (IsPrologue(code, pc) || IsReturn(code, pc)) {
     return CompactRule::FromFrameSize(0, 0);
   }
-  if (code.SetsFramePointer(pc)) return CompactRule::FromFrameSize(8, 0);
+  if (SetsFramePointer(code, pc)) return CompactRule::FromFrameSize(8, 0);
 
   // The byte before pc may also end a longer instruction, such as xor ecx, ecx.
-  // After a real pop, the popped value still lies in the red zone.
+  // After a real pop, the popped value still lies in the red zone. But an
+  // earlier callee may have left it there too, so only analysis can decide that
+  // case.
   uint64_t popped = 0;
-  if (code.CanFollowFramePop(pc) && registers.Has(kRbp) &&
+  if (CanFollowFramePop(code, pc) && registers.Has(kRbp) &&
       memory.ReadWord(registers.sp() - 8, &popped) &&
       popped == registers.Get(kRbp)) {
-    return CompactRule::FromFrameSize(0, 0);
+    return CompactRule::None();
   }
   return CompactRule::FrameRecord();
 }

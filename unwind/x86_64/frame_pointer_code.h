@@ -9,7 +9,8 @@
 namespace unspool::cpu {
 
 // The rule at an interrupted instruction, which may be in a prologue or an
-// epilogue. None() if the code cannot be read. Makes system calls.
+// epilogue. None() if the code cannot be read, or leaves that in doubt. Makes
+// system calls.
 cfi::CompactRule RuleInFramePointerCode(const cfi::Registers& registers,
                                         StackMemory& memory);
 

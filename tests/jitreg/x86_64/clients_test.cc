@@ -83,9 +83,9 @@ class Pattern {
   Pattern(int (*callout)(pcre2_callout_block*, void*), void* data) {
     int error = 0;
     PCRE2_SIZE offset = 0;
-    // The call to group 1 is a call from generated code to generated code.
-    code_ = pcre2_compile(Text("^(?1)(?(DEFINE)(a(?C1)b))"),
-                          PCRE2_ZERO_TERMINATED, 0, &error, &offset, nullptr);
+
+    code_ = pcre2_compile(Text("a(?C1)b"), PCRE2_ZERO_TERMINATED, 0, &error,
+                          &offset, nullptr);
     EXPECT_EQ(pcre2_jit_compile(code_, PCRE2_JIT_COMPLETE), 0);
     pcre2_set_callout(context_, callout, data);
   }

@@ -25,8 +25,8 @@ Bytes WithFramePointer(uint8_t locals_size) {
          Bytes{0x31, 0xc9,  // xor %ecx,%ecx, which ends in the byte of leave
                0xeb, 0x00,  // jmp next
                0xc9,        // leave
-               0x90,        // nop
-               0xc3};       // ret
+
+               0xc3};  // ret
 }
 
 Bytes Frameless(uint8_t locals_size) {
@@ -69,6 +69,17 @@ GeneratedLink::GeneratedLink(uint8_t* address, unspool_jit_unwind unwind,
 void GeneratedLink::UseExpressionInEhFrame() {
   // rsp + 16 + N, in two steps that each fit one byte.
   WriteEhFrame({0x0f, 4, 0x77, 16, 0x23, locals_size_});
+}
+
+void GeneratedLink::AddFalseEpilogue() {
+  const Bytes ending = {0xff, 0x74, 0x24, 0xf8,  // push -8(%rsp)
+                        0x31, 0xc9,              // xor %ecx,%ecx
+                        0xeb, 0x00,              // jmp next
+                        0xc9,                    // leave
+                        0xc3};                   // ret
+  constexpr size_t kAfterCall = 21;
+  std::ranges::copy(ending, address_ + kAfterCall);
+  size_ = kAfterCall + ending.size();
 }
 
 void GeneratedLink::WriteEhFrame(const Bytes& rule_of_body) {
