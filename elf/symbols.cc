@@ -84,7 +84,7 @@ std::optional<uint64_t> AddressOf(const Image& image, const Elf64_Sym& symbol) {
 std::optional<uint64_t> AddressOf(Copier bytes, AddressRange section_headers,
                                   const Elf64_Sym& symbol) {
   if (symbol.st_shndx == SHN_ABS) return symbol.st_value;
-  Elf64_Shdr section;
+  Elf64_Shdr section = {};
   const uint64_t header =
       section_headers.start + symbol.st_shndx * sizeof section;
   if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= SHN_LORESERVE ||

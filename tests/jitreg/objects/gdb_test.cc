@@ -160,7 +160,7 @@ TEST_ISOLATED(Gdb, AnEntryThatOutlivesItsCodeIsNotBelieved) {
   for (int i = 0; i < 200; ++i) {
     ASSERT_EQ(JitPlace(freed.inner).name, "ner");
     // Misses make it read the whole list again.
-    JitPlace{4096};
+    const JitPlace ignored(4096);
   }
 }
 
@@ -246,7 +246,7 @@ TEST_ISOLATED(Gdb, SurvivesDamagedObjects) {
   for (int i = 0; i < 1000; ++i) {
     for (int j = 0; j < 4; ++j) bytes[random() % bytes.size()] = random();
     exact += ChainTrace(listed.code, kCfiOnly).IsExact();
-    JitPlace{listed.code.inner};
+    const JitPlace ignored(listed.code.inner);
     std::ranges::copy(whole, bytes.begin());
   }
   EXPECT_GT(exact, 100);
@@ -313,7 +313,7 @@ std::array<size_t, 2> CostsAmong(int other_objects) {
     StartBeingWatched();
     for (const uintptr_t pc : {listed.code.inner, uintptr_t{4096}}) {
       OpenWindow();
-      for (int i = 0; i < 10; ++i) JitPlace{pc};
+      for (int i = 0; i < 10; ++i) const JitPlace ignored(pc);
       CloseWindow();
     }
     return 0;
