@@ -42,7 +42,7 @@ class AddressCache {
   void ForgetValues(uint32_t mask, uint32_t masked_value);
 
  private:
-  static constexpr int kSetBits = 15;
+  static constexpr int kSetBits = 16;
   static constexpr size_t kSets = size_t{1} << kSetBits;
 
   static uint64_t TagOf(uint64_t address) { return address >> kSetBits; }

@@ -15,7 +15,6 @@ namespace unspool {
 
 class FrameSizeHints {
  public:
-  // Only when a rule is cached, so that warm captures write nothing shared.
   static void Record(uint64_t return_address, uint64_t size) {
     HintFor(return_address).store(size, std::memory_order_relaxed);
   }
@@ -25,8 +24,12 @@ class FrameSizeHints {
     uint64_t hint = HintFor(return_address).load(std::memory_order_relaxed);
     if (hint != size) [[unlikely]] {
       hint = size;
-      // Or the compiler would see that both paths give the same.
-      asm volatile("" : "+r"(hint));
+      // Or the compiler would see that both paths give the same, and would work
+      // out the entry's address ahead of the load.
+      asm volatile("" : "+r"(hint), "+r"(return_address));
+      // Other cores read these lines, so take over an entry only now and then.
+      // An address that is in steady use still gets it soon.
+      if (++misses_ % 64 == 0) Record(return_address, size);
     }
     return hint;
   }
@@ -39,8 +42,10 @@ class FrameSizeHints {
         (return_address & (sizeof hints_ - 2)));
   }
 
-  alignas(
-      64) static inline constinit std::atomic<uint16_t> hints_[1 << 15] = {};
+  static inline thread_local uint8_t misses_
+      [[gnu::tls_model("initial-exec")]] = 0;
+  // Larger is slower: it must stay in the first or second level of cache.
+  static inline constinit std::atomic<uint16_t> hints_[1 << 14] = {};
 };
 
 }  // namespace unspool
