@@ -63,6 +63,7 @@ class ScratchVector {
   }
 
  private:
+  static constexpr size_t kGranule = 64 << 10;
   static constexpr size_t kMaxBytes = size_t{1} << 40;
 
   bool mapped() const { return capacity_bytes_ > kInlineBytes; }
@@ -70,14 +71,16 @@ class ScratchVector {
   bool Grow(size_t size) {
     if (size > kMaxBytes / sizeof(T)) return false;
     const size_t bytes =
-        AlignUp(std::max(size * sizeof(T), 2 * capacity_bytes_), 64 << 10);
+        AlignUp(std::max(size * sizeof(T), 2 * capacity_bytes_), kGranule);
     void* grown = nullptr;
     if (mapped()) {
       const int64_t moved =
           Syscall(SYS_mremap, data_, capacity_bytes_, bytes, MREMAP_MAYMOVE);
       if (moved > 0) grown = reinterpret_cast<void*>(moved);
     } else {
-      grown = MapPages(bytes);
+      // What is asked for at once gets filled, and one fault is cheaper than
+      // many.
+      grown = MapPages(bytes, bytes > kGranule ? MAP_POPULATE : 0);
       if (grown != nullptr) std::memcpy(grown, data_, size_ * sizeof(T));
     }
     if (grown == nullptr) return false;

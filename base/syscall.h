@@ -31,10 +31,10 @@ int64_t Syscall(int64_t number, Arguments... arguments) {
 }
 
 // Fresh zeroed pages, or null.
-inline void* MapPages(size_t size) {
+inline void* MapPages(size_t size, int extra_flags = 0) {
   const int64_t result =
       Syscall(SYS_mmap, nullptr, size, PROT_READ | PROT_WRITE,
-              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+              MAP_PRIVATE | MAP_ANONYMOUS | extra_flags, -1, 0);
   return result < 0 ? nullptr : reinterpret_cast<void*>(result);
 }
 

@@ -8,6 +8,8 @@ namespace unspool::cfi {
 namespace {
 
 constexpr uint64_t kMaxAugmentationLength = 16;
+// They run again for each FDE. Real ones take under ten bytes.
+constexpr uint64_t kMaxCieInstructionsSize = 1024;
 
 // Steps over the string and returns a cursor on its letters.
 Cursor ReadAugmentationString(ByteSource& bytes, Cursor& cursor) {
@@ -70,7 +72,8 @@ FrameSection::Entry FrameSection::ReadEntry(uint64_t address) const {
           is_eh_frame ? contents.start - id : layout_.start + id};
 }
 
-std::optional<Cie> FrameSection::ReadCie(uint64_t address) const {
+[[gnu::noinline]] std::optional<Cie> FrameSection::ReadCie(
+    uint64_t address) const {
   const Entry entry = ReadEntry(address);
   if (entry.kind != EntryKind::kCie) return std::nullopt;
   Cursor cursor(bytes_, entry.body);
@@ -105,12 +108,14 @@ std::optional<Cie> FrameSection::ReadCie(uint64_t address) const {
       return std::nullopt;
     }
   }
-  if (!cursor.ok()) return std::nullopt;
+  if (!cursor.ok() || cursor.rest().size() > kMaxCieInstructionsSize) {
+    return std::nullopt;
+  }
   cie.instructions = cursor.rest();
   return cie;
 }
 
-std::optional<Fde> FrameSection::ReadFde(uint64_t address) {
+[[gnu::flatten]] std::optional<Fde> FrameSection::ReadFde(uint64_t address) {
   const Entry entry = ReadEntry(address);
   if (entry.kind != EntryKind::kFde) return std::nullopt;
   if (!last_cie_ || last_cie_address_ != entry.cie_address) {

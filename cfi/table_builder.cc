@@ -80,8 +80,9 @@ void TableBuilder::AddSection(FrameSection& section,
   }
 }
 
-void TableBuilder::AddFde(FrameSection& section, uint64_t fde_address,
-                          AddressRange code) {
+[[gnu::flatten]] void TableBuilder::AddFde(FrameSection& section,
+                                           uint64_t fde_address,
+                                           AddressRange code) {
   if (const std::optional<Fde> fde = section.ReadFde(fde_address)) {
     for (RowReader reader(section, *fde); !code.empty() && reader.Next();) {
       Add(reader.code().Intersection(code),

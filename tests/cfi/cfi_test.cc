@@ -159,6 +159,18 @@ TEST(CfaOpcodes, RefuseMalformedInstructions) {
   }
 }
 
+TEST(Entries, ACieTooLongToRunForEachFdeIsRefused) {
+  const auto lookup_with_nops = [](size_t count) {
+    const Bytes cie = UsualCie();
+    const Bytes padded =
+        Entry(Bytes(cie.begin() + 4, cie.end()) + Bytes(count, 0));
+    Row row;
+    return Section(WithFde(padded, kCode, {})).Find(kCode.start, &row);
+  };
+  EXPECT_EQ(lookup_with_nops(1000), RowLookup::kFound);
+  EXPECT_EQ(lookup_with_nops(1100), RowLookup::kNotCovered);
+}
+
 TEST(PointerEncodings, AllFormatsAndBases) {
   const uint64_t target = 0xfeedface;
   const uint64_t target_address = reinterpret_cast<uint64_t>(&target);
