@@ -25,7 +25,12 @@ core_library(
 core_library(
     name = "register_frame_hooks",
     srcs = ["register_frame_hooks.cc"],
-    linkopts = ["-ldl"],
+    linkopts = [
+        "-ldl",
+        # A C program would not load it otherwise, and exceptions must bind to
+        # the unwinder that the hooks forward to.
+        "-Wl,--push-state,--no-as-needed,-l:libgcc_s.so.1,--pop-state",
+    ],
     visibility = ["//:__pkg__"],
     deps = ["//include"],
     alwayslink = True,

@@ -15,11 +15,15 @@ namespace {
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool is_forwarding =
     false;
 
-void* FindNext(const char* name) {
-  if (void* const next = dlsym(RTLD_NEXT, name)) return next;
-  // A C program may load libgcc only for a plugin, out of the global scope.
-  void* const libgcc = dlopen("libgcc_s.so.1", RTLD_NOW);
-  return libgcc != nullptr ? dlsym(libgcc, name) : nullptr;
+// The next definition of kHook. The shared library is linked with libgcc_s, so
+// there is one, and it is the unwinder that exceptions bind to.
+template <auto kHook>
+auto Next(const char* name) {
+  static constinit std::atomic<decltype(kHook)> next = nullptr;
+  if (next == nullptr) {
+    next = reinterpret_cast<decltype(kHook)>(dlsym(RTLD_NEXT, name));
+  }
+  return next.load();
 }
 
 void Remove(const void* begin) { unspool_jit_unregister_frames(begin); }
@@ -43,9 +47,8 @@ template <auto kHook, typename... Rest>
 auto Forward(const char* name, void (*tell)(const void*), const void* begin,
              Rest... rest) {
   using Result = decltype(kHook(begin, rest...));
-  static constinit std::atomic<decltype(kHook)> next = nullptr;
   const int saved_errno = errno;
-  if (next == nullptr) next = reinterpret_cast<decltype(kHook)>(FindNext(name));
+  const auto next = Next<kHook>(name);
   if (!is_forwarding && begin != nullptr) tell(begin);
   errno = saved_errno;
 
@@ -55,7 +58,7 @@ auto Forward(const char* name, void (*tell)(const void*), const void* begin,
   } const forwarding;
   is_forwarding = true;
   // With no libgcc, nothing can throw.
-  return next != nullptr ? next.load()(begin, rest...) : Result();
+  return next != nullptr ? next(begin, rest...) : Result();
 }
 
 }  // namespace
@@ -108,3 +111,17 @@ void* __deregister_frame_info_bases(const void* begin) {
 
 }  // extern "C"
 #pragma GCC visibility pop
+
+// dlsym takes the loader's lock, which a plugin's constructor may hold while it
+// waits for a thread that registers frames.
+[[gnu::constructor]] static void FindNextDefinitions() {
+  Next<__register_frame>("__register_frame");
+  Next<__register_frame_info>("__register_frame_info");
+  Next<__register_frame_info_bases>("__register_frame_info_bases");
+  Next<__register_frame_table>("__register_frame_table");
+  Next<__register_frame_info_table>("__register_frame_info_table");
+  Next<__register_frame_info_table_bases>("__register_frame_info_table_bases");
+  Next<__deregister_frame>("__deregister_frame");
+  Next<__deregister_frame_info>("__deregister_frame_info");
+  Next<__deregister_frame_info_bases>("__deregister_frame_info_bases");
+}
