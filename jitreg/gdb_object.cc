@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/hash.h"
+#include "elf/cpu.h"
 #include "elf/relocated_section.h"
 #include "elf/symbols.h"
 #include "jitreg/object.h"
@@ -56,7 +57,11 @@ bool MayBeRelocated(std::span<const uint8_t> code, size_t index) {
   constexpr size_t kFieldSize = 4;
   constexpr size_t kReach = 3;
   for (size_t field = index - kReach; field <= index + kReach; ++field) {
-    if (std::ranges::count(code.subspan(field, kFieldSize), 0) == kFieldSize) {
+    // A zero before it is the margin, or part of the same field.
+    const bool reaches_index = field <= index || code[field - 1] == 0 ||
+                               cpu::CanBeRelaxed(code[field - 1]);
+    if (reaches_index &&
+        std::ranges::count(code.subspan(field, kFieldSize), 0) == kFieldSize) {
       return true;
     }
   }
@@ -125,7 +130,10 @@ void LocateInListedObject(Copier memory, const ListedObject& listed,
     table.ForEach(object.bytes(), [&](const Elf64_Sym& symbol) {
       const AddressRange code = CodeOf(object, symbol);
       if (!code.Contains(address)) return true;
-      name = table.NameOf(object.bytes(), symbol).value_or(AddressRange{});
+      const auto stored = table.NameOf(object.bytes(), symbol);
+      // Each further symbol would search the whole table for its NUL again.
+      if (!stored) return false;
+      name = *stored;
       if (!name.empty()) function = code;
       return name.empty();
     });

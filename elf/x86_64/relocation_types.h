@@ -34,6 +34,11 @@ constexpr std::optional<elf::RelocationType> RelocationTypeOf(uint32_t number) {
   }
 }
 
+// Whether a linker may rewrite the instruction that has `byte` just before a
+// relocated field. It does that to references through the GOT, whose ModRM byte
+// is rip-relative.
+constexpr bool CanBeRelaxed(uint8_t byte) { return (byte & 0xc7) == 0x05; }
+
 }  // namespace unspool::cpu
 
 #endif  // UNSPOOL_ELF_X86_64_RELOCATION_TYPES_H_
