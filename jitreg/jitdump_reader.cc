@@ -1,6 +1,7 @@
 #include "jitreg/jitdump_reader.h"
 
 #include <algorithm>
+#include <climits>
 #include <cstring>
 #include <utility>
 
@@ -175,6 +176,8 @@ bool JitdumpReader::ReadLines(Bytes body, JitdumpEntry* entry) {
     jitdump::Line line;
     std::string_view named;
     if (!Take(&body, &line) || !TakeString(&body, &named)) return false;
+    // Each line that repeats a name costs a comparison with it.
+    if (named.size() > PATH_MAX) return false;
     if (named != kSameFile) file = named;
     lines_.Append({line.address, line.line, file});
   }

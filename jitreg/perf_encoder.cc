@@ -216,7 +216,17 @@ bool EncodeJitdumpHeader(Buffer* out) {
 bool EncodeJitdumpRecords(const Record& record, uint64_t* next_index,
                           Buffer* out) {
   JitdumpEncoder encoder(record, out);
+  // Each record holds a copy of the code, so leave out aliases and whole
+  // arenas.
+  constexpr uint64_t kMaxCodeSize = 16 << 20;
+  uint64_t copied = 0;
+  uint64_t written_end = 0;
   ForEachFunction(record, [&](const Record::Symbol& function) {
+    if (function.code.start < written_end ||
+        function.code.size() > kMaxCodeSize - copied)
+      return;
+    copied += function.code.size();
+    written_end = function.code.end;
     encoder.PutFunction(function, (*next_index)++);
   });
   return out->ok();

@@ -103,6 +103,11 @@ class Importer {
       if (may_be_stale && PassOverIfStale(file, &bookmark)) {
         return {UNSPOOL_PERF_STALE_FILE};
       }
+      // A file that is asked for by name is wanted whole, however old.
+      if (!may_be_stale && bookmark.is_stale) {
+        bookmark.offset = 0;
+        bookmark.is_stale = false;
+      }
       // It was rewritten since the last batch.
       if (bookmark.offset < reached) return {};
 

@@ -9,7 +9,10 @@
 
 namespace unspool::jitreg {
 
-// Answers as an import and then Locate would, from the last 32 MiB of the map.
+// Answers as an import and then Locate would, from the last 32 MiB of the map,
+// except that it cannot tell the stale start of a map that has since been
+// appended to.
+//
 // A null `path` is this process's own. Takes one descriptor and under 4 KiB of
 // stack.
 bool ScanPerfMap(const char* path, uint64_t address, const Located& out);

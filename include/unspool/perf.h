@@ -93,7 +93,7 @@ unspool_perf_import(const unspool_perf_files* files, unspool_perf_report* map,
  * unspool_perf_export_stop, in the given formats. The map is appended to
  * /tmp/perf-PID.map. The jitdump goes into a new directory under `directory`,
  * or under /tmp if that is null; perf finds it by itself. If the call fails,
- * nothing is exported. */
+ * no export is under way, though files that it made may remain. */
 UNSPOOL_API unspool_perf_status
 unspool_perf_export_start(uint32_t formats, const char* directory);
 

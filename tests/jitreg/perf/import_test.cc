@@ -132,6 +132,15 @@ TEST_ISOLATED(PerfMap, PassesOverWhatAnEarlierProcessLeft) {
   EXPECT_EQ(NameAt(0x1000) + NameAt(0x2000), "new");
 }
 
+TEST_ISOLATED(PerfMap, AStaleFileIsReadWholeWhenAskedForByName) {
+  const ScopedPath map = ScopedPath::MapOf(getpid());
+  WriteFile(map.path(), "1000 10 old\n");
+  fs::last_write_time(map.path(),
+                      fs::last_write_time(map.path()) - std::chrono::hours(1));
+  EXPECT_EQ(Import(kMap).status, UNSPOOL_PERF_STALE_FILE);
+  EXPECT_EQ(ImportSummary(kMap, map.path()), "ok: 1 read");
+}
+
 TEST_ISOLATED(PerfMap, AForkedChildKeepsTheNamesAndReadsItsOwnFile) {
   const ScopedPath map = ScopedPath::MapOf(getpid());
   WriteFile(map.path(), "1000 10 inherited\n");
@@ -244,6 +253,7 @@ TEST_ISOLATED(Jitdump, SkipsAndCountsBadRecords) {
         LoadRecord(0x5000, "of a child", "code", getpid() + 1),
         MoveRecord(0x7000, 0x5000, 16), DebugRecord(0x5000, {{0, 1, "other"}}),
         DebugRecord(0x1000, {{0x999, 1, "outside"}}),
+        DebugRecord(0x1000, {{0x40, 1, std::string(5000, 'x')}}),
         DebugRecord(0x1000, {{0, 1, std::string(12, '\0')}}),
         DumpRecord(2, U64(0x1000) + U64(-1)), UnwindRecord("not CFI"),
         DumpRecord(4, U64(999) + U64(20) + U64(0))}) {

@@ -149,6 +149,19 @@ TEST_ISOLATED(Export, LeavesOutCfiThatCannotBeMoved) {
   EXPECT_EQ(Count(dump, std::string("\1zR\0", 4)), 0);
 }
 
+TEST_ISOLATED(Export, DoesNotCopyAWholeArena) {
+  const ScopedPath directory = ScopedPath::NewDirectory();
+  ASSERT_EQ(unspool_perf_export_start(kDump, directory.path().c_str()),
+            UNSPOOL_PERF_OK);
+  unspool_jit_code arena = {};
+  arena.size = sizeof arena;
+  arena.start = reinterpret_cast<void*>(uintptr_t{1} << 40);
+  arena.code_size = 128 << 20;
+  unspool_jit_handle handle = 0;
+  ASSERT_EQ(unspool_jit_register(&arena, &handle), UNSPOOL_JIT_OK);
+  EXPECT_LT(fs::file_size(ExportedDump(directory, getpid())), 4096);
+}
+
 TEST_ISOLATED(Export, EmptiesTheMapOfAnEarlierProcess) {
   const ScopedPath map = ScopedPath::MapOf(getpid());
   WriteFile(map.path(), "1000 10 old\n");
