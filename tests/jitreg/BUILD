@@ -38,3 +38,12 @@ unspool_test(
         "@system//:pcre2",
     ],
 )
+
+unspool_test(
+    name = "code_match_test",
+    srcs = ["x86_64/code_match_test.cc"],
+    deps = [
+        "//jitreg",
+        "//tests/cfi:cfi_writer",
+    ],
+)
