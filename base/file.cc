@@ -22,6 +22,11 @@ void File::Close() {
   descriptor_ = -1;
 }
 
+AddressRange File::extent() const {
+  const int64_t size = Syscall(SYS_lseek, descriptor_, 0, SEEK_END);
+  return {0, size < 0 ? 0 : static_cast<uint64_t>(size)};
+}
+
 bool File::Read(uint64_t offset, void* out, size_t size) const {
   for (size_t done = 0; done < size;) {
     const int64_t count =

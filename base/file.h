@@ -2,8 +2,11 @@
 #ifndef UNSPOOL_BASE_FILE_H_
 #define UNSPOOL_BASE_FILE_H_
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
+
+#include "base/address_range.h"
 
 namespace unspool {
 
@@ -23,12 +26,20 @@ class File {
 
   int descriptor() const { return descriptor_; }
 
+  // The offsets that it has now.
+  AddressRange extent() const;
+
   // Reads all `size` bytes, or returns false.
   bool Read(uint64_t offset, void* out, size_t size) const;
 
  private:
   int descriptor_ = -1;
 };
+
+// Whether a failure to open says nothing about the file, so is worth a retry.
+inline bool IsShortage(int error) {
+  return error == EMFILE || error == ENFILE || error == ENOMEM;
+}
 
 }  // namespace unspool
 

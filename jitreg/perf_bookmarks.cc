@@ -4,21 +4,23 @@
 #include <iterator>
 #include <span>
 
+#include "base/hash.h"
+
 namespace unspool::jitreg {
 namespace {
 
 // The most recently used is first.
 constinit Bookmark bookmarks[16];
 
-// FNV-1a, or 0 if the file is shorter than `end`.
+// 0 if the file is shorter than `end`.
 uint64_t Fingerprint(const PerfFile& file, uint64_t end) {
   uint8_t bytes[1024];
   const size_t size = std::min(sizeof bytes, end);
-  uint64_t hash = 0xcbf29ce484222325;
+  uint64_t hash = 0;
   for (const uint64_t offset : {uint64_t{0}, end - size}) {
     if (!file.file().Read(offset, bytes, size)) return 0;
     for (const uint8_t byte : std::span(bytes, size)) {
-      hash = (hash ^ byte) * 0x100000001b3;
+      hash = HashWords({hash, byte});
     }
   }
   return hash | 1;

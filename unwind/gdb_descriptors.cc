@@ -1,8 +1,6 @@
 #include "unwind/gdb_descriptors.h"
 
-#include <algorithm>
 #include <atomic>
-#include <cerrno>
 #include <cstring>
 #include <iterator>
 #include <optional>
@@ -10,7 +8,6 @@
 
 #include "base/checked_memory.h"
 #include "base/hash.h"
-#include "base/syscall.h"
 #include "elf/symbols.h"
 #include "jitreg/gdb_list.h"
 #include "unwind/module_file.h"
@@ -34,9 +31,7 @@ constexpr auto kRelaxed = std::memory_order_relaxed;
 
 [[gnu::noinline]] uint64_t SearchSymtab(const Module& module,
                                         const File& file) {
-  const int64_t size = Syscall(SYS_lseek, file.descriptor(), 0, SEEK_END);
-  ByteSource bytes({0, static_cast<uint64_t>(std::max<int64_t>(size, 0))},
-                   Copier::From(file));
+  ByteSource bytes(file.extent(), Copier::From(file));
   const auto image = elf::Image::Open(bytes, 0);
   const auto symbol =
       image ? elf::FindVariable(*image, kSymbol, sizeof(jitreg::GdbDescriptor))
@@ -49,7 +44,7 @@ std::optional<uint64_t> SearchModule(const Module& module) {
   if (const uint64_t address = SearchExports(module)) return address;
   File file;
   const int error = OpenModuleFile(module, &file);
-  if (error == EMFILE || error == ENFILE || error == ENOMEM) {
+  if (IsShortage(error)) {
     return std::nullopt;
   }
   return error == 0 ? SearchSymtab(module, file) : 0;

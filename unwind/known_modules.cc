@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/address_cache.h"
+#include "base/hash.h"
 
 namespace unspool {
 namespace {
@@ -68,8 +69,7 @@ constexpr uint32_t kSlotsPerModule = 8;
 
 // The `choice`th of the slots that a module may take.
 Owner Candidate(uint64_t header, uint32_t choice) {
-  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-  return 1 + ((header * kGoldenRatio >> 32) + choice) % CachedRule::kOwnerMask;
+  return 1 + (HashWords({header}) + choice) % CachedRule::kOwnerMask;
 }
 
 std::optional<Owner> SlotHolding(const ModuleIdentity& identity) {

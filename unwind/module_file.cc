@@ -68,9 +68,7 @@ int OpenIfFileOf(const char* path, const Module& module, File* file) {
 }
 
 [[gnu::noinline]] void ReadSections(const File& file, Module* module) {
-  const int64_t size = Syscall(SYS_lseek, file.descriptor(), 0, SEEK_END);
-  ByteSource bytes({0, static_cast<uint64_t>(std::max<int64_t>(size, 0))},
-                   Copier::From(file));
+  ByteSource bytes(file.extent(), Copier::From(file));
   const auto image = elf::Image::Open(bytes, 0);
   if (!image) return;
   if (const auto section = image->FindSection(".debug_frame")) {
@@ -170,7 +168,7 @@ int OpenModuleFile(const Module& module, File* file) {
 int SearchModuleFile(Module* module) {
   File file;
   const int error = OpenModuleFile(*module, &file);
-  if (error == EMFILE || error == ENFILE || error == ENOMEM) return error;
+  if (IsShortage(error)) return error;
   if (error == 0) ReadSections(file, module);
   module->file_searched = true;
   return 0;

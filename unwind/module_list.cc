@@ -6,6 +6,7 @@
 #include "base/auxv.h"
 #include "base/byte_source.h"
 #include "base/cursor.h"
+#include "base/hash.h"
 
 namespace unspool {
 namespace {
@@ -42,14 +43,12 @@ class StartUpTracker {
     return std::ranges::find(hashes, hash) != hashes.end();
   }
 
-  // FNV-1a of what follows the last slash.
+  // Of what follows the last slash.
   uint64_t HashOfFileName(uint64_t path) {
-    constexpr uint64_t kBasis = 0xcbf29ce484222325;
-    constexpr uint64_t kPrime = 0x100000001b3;
-    uint64_t hash = kBasis;
+    uint64_t hash = 0;
     Cursor cursor(bytes_, AddressRange::Sized(path, PATH_MAX));
     while (const auto next = cursor.Read<uint8_t>()) {
-      hash = next == '/' ? kBasis : (hash ^ next) * kPrime;
+      hash = next == '/' ? 0 : HashWords({hash, next});
     }
     return hash;
   }
