@@ -80,8 +80,12 @@ constexpr std::array<Call, 8> kCalls = {{
      }},
     {"unspool_backtrace_context", Start::kContext,
      [](const ucontext_t& context) {
-       return unspool_backtrace_context(&context, bare.pcs.data(), kMaxFrames) >
-              3;
+       bare.count =
+           unspool_backtrace_context(&context, bare.pcs.data(), kMaxFrames);
+       // How many frames a fiber has depends on inlining, so ask for the root.
+       trace.result = unspool_capture_context(&context, trace.buffer.data(),
+                                              kMaxFrames, 0, 0);
+       return trace.complete() && bare.count == trace.result.count;
      }},
     {"unspool_capture_context", Start::kContext,
      [](const ucontext_t& context) {
