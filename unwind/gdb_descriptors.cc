@@ -10,6 +10,7 @@
 #include "base/hash.h"
 #include "elf/symbols.h"
 #include "jitreg/gdb_list.h"
+#include "unwind/known_modules.h"
 #include "unwind/module_file.h"
 
 namespace unspool {
@@ -144,8 +145,11 @@ constinit SharedSurvey last_survey;
 // Returns false if the module could not be searched at the moment.
 [[gnu::noinline]] bool AddModule(const LoadedObject& object, Survey* survey) {
   Module module;
-  if (!DescribeModule(object, CheckedCopier(), &module))
+  // While a library is being loaded this runs for each lookup, so reuse what is
+  // known.
+  if (!FindModule(object.placement.header, Pinned::kNo, &module)) {
     return !HasFindObject();
+  }
   survey->end.build_id_address = module.identity.build_id_address;
   survey->end.is_permanent = module.permanent;
   const std::optional<uint64_t> address = DescriptorOf(module);
