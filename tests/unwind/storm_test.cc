@@ -73,6 +73,15 @@ bool IsExcused(const FullTrace& trace, const Worker* worker) {
          std::any_of(frames.begin(), frames.end(), InLibgcc);
 }
 
+// One shot at a time. A capture in code with no CFI can outlast the period, and
+// a repeating timer would then never let the thread leave that instruction.
+constinit thread_local const timer_t* this_timer = nullptr;
+
+void ScheduleNextSample() {
+  constexpr itimerspec kDelay = {{0, 0}, {0, 400'000}};
+  if (this_timer != nullptr) timer_settime(*this_timer, 0, &kDelay, nullptr);
+}
+
 void TakeSample(ucontext_t& context) {
   const Worker* worker = this_worker;
   Findings& findings =
@@ -94,6 +103,7 @@ void TakeSample(ucontext_t& context) {
   } else if (!IsExcused(trace, worker) && findings.bad++ == 0) {
     findings.first_bad = trace;
   }
+  ScheduleNextSample();
 }
 
 // Signals the calling thread while it lives. A timer on the wall clock is not
@@ -107,14 +117,15 @@ class SampleTimer {
     event._sigev_un._tid = gettid();
     CheckCall(timer_create(CLOCK_MONOTONIC, &event, &timer_) == 0,
               "timer_create");
-    constexpr timespec kPeriod = {0, 400'000};
-    const itimerspec schedule = {kPeriod, kPeriod};
-    CheckCall(timer_settime(timer_, 0, &schedule, nullptr) == 0,
-              "timer_settime");
+    this_timer = &timer_;
+    ScheduleNextSample();
   }
   SampleTimer(const SampleTimer&) = delete;
   SampleTimer& operator=(const SampleTimer&) = delete;
-  ~SampleTimer() { timer_delete(timer_); }
+  ~SampleTimer() {
+    this_timer = nullptr;
+    timer_delete(timer_);
+  }
 
  private:
   timer_t timer_ = {};
