@@ -230,12 +230,6 @@ class CallerSearch {
 
 }  // namespace
 
-bool IsReturnAddressInAnonymousCode(uint64_t pc) {
-  CodeReader code;
-  return cpu::CalleeBefore(code.bytes(), pc) ||
-         cpu::IsSignalReturn(code.bytes(), {pc, PcKind::kReturnAddress});
-}
-
 std::optional<Stop> FindCallerWithoutRule(const WalkFrame& callee,
                                           const FoundRule& found,
                                           unsigned options, StackMemory& memory,

@@ -11,10 +11,6 @@
 
 namespace unspool {
 
-// Whether a word that a rule gave as a return address is a frame, although it
-// points into no known code.
-bool IsReturnAddressInAnonymousCode(uint64_t pc);
-
 // Fills in `caller`, its method included, or says why it cannot. `options` are
 // those of the capture.
 std::optional<Stop> FindCallerWithoutRule(const WalkFrame& callee,

@@ -37,6 +37,10 @@ std::optional<ReturnSite> ReadSite(uint64_t word, const FoundRule& found) {
 
 }  // namespace
 
+bool IsReturnAddressInAnonymousCode(uint64_t pc) {
+  return ReadSite(pc, {}).has_value();
+}
+
 std::optional<ReturnSite> AsReturnAddress(uint64_t word, AddressRange stack) {
   if (word < cpu::kMinPageSize || static_cast<int64_t>(word) < 0 ||
       stack.Contains(word)) {

@@ -20,6 +20,10 @@ struct ReturnSite {
 // the bytes alone decide. Makes system calls.
 std::optional<ReturnSite> AsReturnAddress(uint64_t word, AddressRange stack);
 
+// Whether a word that a rule gave as a return address is a frame, although it
+// points into no known code.
+bool IsReturnAddressInAnonymousCode(uint64_t pc);
+
 }  // namespace unspool
 
 #endif  // UNSPOOL_UNWIND_RETURN_ADDRESS_H_

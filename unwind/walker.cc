@@ -3,6 +3,7 @@
 #include "unwind/cached_walk.h"
 #include "unwind/cpu.h"
 #include "unwind/no_rule.h"
+#include "unwind/return_address.h"
 #include "unwind/rule_finder.h"
 
 namespace unspool {
@@ -100,9 +101,8 @@ std::optional<Stop> Walker::CheckPc(const FoundRule& found) const {
   }
   if (caller.method == UNSPOOL_METHOD_GUESS ||
       memory_.DirectRange(frame_.registers.sp()).empty()) {
-    pcs_are_live_ = false;
+    pinned_ = Pinned::kNo;
   }
-  pinned_ = pcs_are_live_ ? Pinned::kYes : Pinned::kNo;
   frame_ = caller;
   return std::nullopt;
 }

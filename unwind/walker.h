@@ -29,8 +29,7 @@ class Walker {
       : memory_(reinterpret_cast<uint64_t>(this)),
         options_(options),
         tracking_(tracking),
-        pinned_(first_pc),
-        pcs_are_live_(first_pc == Pinned::kYes) {}
+        pinned_(first_pc) {}
 
   // Fill this in before Run.
   WalkFrame& first_frame() { return frame_; }
@@ -56,11 +55,10 @@ class Walker {
   StackMemory memory_;
   unsigned options_;
   Tracking tracking_;
-  // Of the current frame's pc.
+  // kYes while every frame so far is a live one of this thread. Junk registers
+  // may point into the thread's stack too, at words left by calls that are
+  // over.
   Pinned pinned_;
-  // Whether every frame so far is a live one of this thread. Junk registers may
-  // point into the thread's stack too, at words left by calls that are over.
-  bool pcs_are_live_;
   Owner checked_owner_ = kPermanentOwner;
   // Where the walk came onto the stack that it is on.
   uint64_t entry_sp_ = 0;
