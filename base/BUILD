@@ -11,8 +11,13 @@ core_library(
     visibility = [
         "//bench:__subpackages__",
         "//cfi:__pkg__",
+        "//cli:__subpackages__",
+        "//crash:__pkg__",
         "//elf:__pkg__",
+        "//fuzz:__subpackages__",
         "//jitreg:__pkg__",
+        "//profile:__subpackages__",
+        "//symbolize:__pkg__",
         "//tests:__subpackages__",
         "//unwind:__pkg__",
     ],

@@ -10,6 +10,8 @@ TIDY_FLAGS=(
   -I. -Iinclude
   -isystem /usr/src/googletest/googletest/include
   -isystem /usr/src/googletest/googlemock/include
+  -isystem .tools/libdwarf/include
+  -isystem /usr/include/libdwarf
   -isystem /usr/include/llvm-14
   -isystem /usr/include/llvm-c-14
 )

@@ -2,20 +2,22 @@
 # The packages that each ./dev command needs, and how they get installed.
 # Source this file.
 
-BUILD_PACKAGES=(bazel-bootstrap g++ pkg-config libzydis-dev)
+BUILD_LIBRARIES=(libabsl-dev libcli11-dev libdwarf-dev liblzma-dev libprotozero-dev)
+BUILD_LIBRARIES+=(libzstd-dev libzydis-dev nlohmann-json3-dev zlib1g-dev)
+BUILD_PACKAGES=(bazel-bootstrap g++ pkg-config "${BUILD_LIBRARIES[@]}")
 DEMO_PACKAGES=("${BUILD_PACKAGES[@]}" libsqlite3-dev)
 
-TEST_LIBRARIES=(googletest libdwarf-dev libllvm14 libsqlite3-dev libssl-dev zlib1g-dev)
+TEST_LIBRARIES=(googletest libllvm14 libsqlite3-dev libssl-dev)
 TEST_LIBRARIES+=(libasmjit-dev libgmp-dev libpcre2-dev)
 TEST_LIBRARIES+=(libluajit-5.1-dev libncurses-dev llvm-14-dev)
 TEST_PACKAGES=("${BUILD_PACKAGES[@]}" clang lld linux-perf nodejs "${TEST_LIBRARIES[@]}")
 
-BENCH_LIBRARIES=(libabsl-dev libbenchmark-dev libllvm14 libunwind8)
+BENCH_LIBRARIES=(libbenchmark-dev libllvm14 libunwind8)
 BENCH_LIBRARIES+=(libsqlite3-0 libssl3)
 BENCH_PACKAGES=("${BUILD_PACKAGES[@]}" "${BENCH_LIBRARIES[@]}")
 
 # clang-tidy reads the headers of every library.
-TIDY_PACKAGES=(clang-tidy libzydis-dev "${TEST_LIBRARIES[@]}" "${BENCH_LIBRARIES[@]}")
+TIDY_PACKAGES=(clang-tidy "${BUILD_LIBRARIES[@]}" "${TEST_LIBRARIES[@]}" "${BENCH_LIBRARIES[@]}")
 
 # Packages that are wanted for one program, which may come from anywhere.
 declare -A PROGRAM_OF_PACKAGE=(
@@ -51,6 +53,12 @@ has_package() {
   fi
 }
 
+# A running Bazel server would not look for system libraries again.
+restart_bazel() {
+  has_program bazel || return 0
+  (cd "$(dirname "${BASH_SOURCE[0]}")" && command bazel shutdown 2>/dev/null) || true
+}
+
 install_packages() {
   local apt_get=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Dpkg::Use-Pty=0)
   if ((EUID == 0)); then
@@ -64,10 +72,7 @@ install_packages() {
   # One unreachable source fails the update, though the others may be enough.
   "${apt_get[@]}" update >&2 || say "apt-get update failed; going on with the lists at hand"
   "${apt_get[@]}" install -y --no-install-recommends "$@" >/dev/null || die "could not install $*"
-  # A running Bazel server would not look for system libraries again.
-  if has_program bazel; then
-    (cd "$(dirname "${BASH_SOURCE[0]}")" && command bazel shutdown 2>/dev/null) || true
-  fi
+  restart_bazel
 }
 
 # Makes sure of the named Debian packages. Other distributions name theirs
@@ -92,19 +97,36 @@ require_packages() {
   fi
 }
 
+# conda_install PREFIX ARGUMENTS...: fails if there is no conda client.
+conda_install() {
+  local client
+  for client in micromamba mamba conda; do
+    has_program "$client" || continue
+    say "installing ${1##*/} from conda-forge into $1"
+    "$client" create --yes --quiet --prefix "$1" \
+      --override-channels --channel conda-forge "${@:2}" >&2
+    return
+  done
+  return 1
+}
+
 # Puts buildifier on PATH. Debian 12 lacks it, so it is installed from
 # conda-forge under the given folder.
 require_buildifier() {
-  local installer prefix=$1/buildifier
-  PATH=$PATH:$prefix/bin
-  has_program buildifier && return
-  for installer in micromamba mamba conda; do
-    has_program "$installer" || continue
-    say "installing buildifier from conda-forge into $prefix"
-    "$installer" create --yes --quiet --prefix "$prefix" \
-      --override-channels --channel conda-forge buildifier >&2 ||
-      die "$installer could not install buildifier"
-    return
-  done
-  die "buildifier is missing. Put it on PATH, or install micromamba, mamba or conda to fetch it."
+  PATH=$PATH:$1/buildifier/bin
+  has_program buildifier || conda_install "$1/buildifier" buildifier ||
+    die "buildifier is missing. Put it on PATH, or install micromamba, mamba or conda to fetch it."
+}
+
+# Gets libdwarf 2 under the given folder, unless the distribution has it or
+# $UNSPOOL_LIBDWARF has chosen one. An older one still serves.
+prefer_libdwarf_2() {
+  [[ -z ${UNSPOOL_LIBDWARF:-} && ! -e $1/libdwarf/lib/libdwarf.so.2 ]] || return 0
+  pkg-config --atleast-version=2 libdwarf && return
+  # It uses the system's zlib and zstd, as the rest of unspool does.
+  if conda_install "$1/libdwarf" --no-deps 'libdwarf=2' 'libdwarf-dev=2'; then
+    restart_bazel
+  else
+    say "using an old libdwarf. With micromamba, mamba or conda on PATH, version 2 is fetched."
+  fi
 }

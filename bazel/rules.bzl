@@ -22,6 +22,12 @@ def core_library(name, copts = [], **kwargs):
     """A part of libunspool.so."""
     cc_library(name = name, copts = _CORE_COPTS + copts, linkstatic = True, **kwargs)
 
+def host_library(name, copts = [], **kwargs):
+    """Code that may allocate: NAME.h and NAME.cc, unless srcs and hdrs are given."""
+    kwargs.setdefault("srcs", [name + ".cc"])
+    kwargs.setdefault("hdrs", [name + ".h"])
+    cc_library(name = name, copts = WARNINGS + copts, linkstatic = True, **kwargs)
+
 def unspool_test(name, srcs = None, deps = [], copts = [], size = "small", **kwargs):
     """A GoogleTest program, built from NAME.cc unless srcs is given."""
     cc_test(

@@ -2,16 +2,32 @@
 
 # Target name: (pkg-config modules, link flags where there is no .pc file).
 _LIBRARIES = {
+    "absl": (["absl_" + name for name in [
+        "btree",
+        "cleanup",
+        "flat_hash_map",
+        "flat_hash_set",
+        "node_hash_map",
+        "status",
+        "statusor",
+        "str_format",
+        "strings",
+        "time",
+    ]], []),
     "absl_stacktrace": (["absl_stacktrace"], []),
     "asmjit": (["asmjit"], ["-lasmjit"]),
     "benchmark": (["benchmark"], ["-lbenchmark"]),
+    "cli11": (["CLI11"], []),
     "crypto": (["libcrypto"], ["-lcrypto"]),
     "gmp": (["gmp"], ["-lgmp"]),
-    "libdwarf": (["libdwarf"], ["-ldwarf"]),
+    "json": (["nlohmann_json"], []),
     "luajit": (["luajit"], ["-lluajit-5.1"]),
+    "lzma": (["liblzma"], ["-llzma"]),
     "pcre2": (["libpcre2-8"], ["-lpcre2-8"]),
+    "protozero": (["protozero"], []),
     "sqlite": (["sqlite3"], ["-lsqlite3"]),
     "zlib": (["zlib"], ["-lz"]),
+    "zstd": (["libzstd"], ["-lzstd"]),
     "zydis": (["zydis"], ["-lZydis"]),
 }
 
@@ -81,6 +97,46 @@ def _llvm_targets(ctx):
         _llvm_config(ctx, "--link-static", *parts) + ["-lz", "-ltinfo"],
     )
 
+_LIBDWARF = """
+filegroup(name = "bundled_libdwarf", srcs = %r)
+cc_library(
+    name = "libdwarf",
+    srcs = [":bundled_libdwarf"],
+    hdrs = glob(["libdwarf_include/*.h"], allow_empty = True),
+    includes = ["libdwarf_include"],
+    linkopts = %r,
+)
+"""
+
+def _libdwarf_prefix(ctx):
+    """Returns the folder of a libdwarf that is not the distribution's, or None."""
+    choice = ctx.os.environ.get("UNSPOOL_LIBDWARF", "")
+    if choice == "system":
+        return None
+    if choice:
+        if not ctx.path(choice + "/lib/libdwarf.so.2").exists:
+            fail("UNSPOOL_LIBDWARF is neither 'system' nor a prefix with lib/libdwarf.so.2: " + choice)
+        return choice
+    if _pkg_config(ctx, "--atleast-version=2", ["libdwarf"]) != None:
+        return None
+    fetched = "%s/.tools/libdwarf" % ctx.path(Label("//:BUILD")).dirname
+    return fetched if ctx.path(fetched + "/lib/libdwarf.so.2").exists else None
+
+def _libdwarf_targets(ctx):
+    prefix = _libdwarf_prefix(ctx)
+    if prefix:
+        ctx.symlink(prefix + "/lib/libdwarf.so.2", "libdwarf.so.2")
+        folders = [prefix + "/include", prefix + "/include/libdwarf-2"]
+        targets = _LIBDWARF % (["libdwarf.so.2"], [])
+    else:
+        folders = [flag[2:] for flag in _pkg_config(ctx, "--cflags-only-I", ["libdwarf"]) or []]
+        folders += ["/usr/include/libdwarf", "/usr/include"]
+        targets = _LIBDWARF % ([], _pkg_config(ctx, "--libs", ["libdwarf"]) or ["-ldwarf"])
+    for folder in [f for f in folders if ctx.path(f + "/libdwarf.h").exists][:1]:
+        for header in ["dwarf.h", "libdwarf.h"]:
+            ctx.symlink(folder + "/" + header, "libdwarf_include/" + header)
+    return targets
+
 def _system_libraries_impl(ctx):
     ctx.symlink(_GOOGLETEST_SOURCES, "gt")
     targets = [
@@ -88,11 +144,11 @@ def _system_libraries_impl(ctx):
         for name, (modules, linkopts) in _LIBRARIES.items()
     ]
     package = 'package(default_visibility = ["//visibility:public"])'
-    ctx.file("BUILD", "\n".join([package, _GOOGLETEST, _llvm_targets(ctx)] + targets) + "\n")
+    ctx.file("BUILD", "\n".join([package, _GOOGLETEST, _llvm_targets(ctx), _libdwarf_targets(ctx)] + targets) + "\n")
 
 _system_libraries = repository_rule(
     implementation = _system_libraries_impl,
-    environ = ["PKG_CONFIG_LIBDIR", "PKG_CONFIG_PATH"],
+    environ = ["PKG_CONFIG_LIBDIR", "PKG_CONFIG_PATH", "UNSPOOL_LIBDWARF"],
     local = True,
 )
 

@@ -1,6 +1,8 @@
 load(":rules.bzl", "bench_library", "bench_program", "call_chain")
 
-# ./dev bench runs every NAME_bench.cc in this folder.
+package(default_visibility = [":__subpackages__"])
+
+# ./dev bench runs every NAME_bench.cc in this folder and those in it.
 
 bench_program(
     name = "capture_bench",

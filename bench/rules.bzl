@@ -22,15 +22,16 @@ def bench_library(name, deps = []):
         deps = deps + _DEPS,
     )
 
-def bench_program(name, deps = []):
+def bench_program(name, deps = [], data = []):
     """A benchmark program, built from NAME.cc."""
     cc_binary(
         name = name,
         srcs = [name + ".cc"],
         copts = _COPTS,
+        data = data,
         linkopts = ["-ldl", "-pthread"],
         tags = ["manual"],
-        deps = deps + _DEPS + [":harness"],
+        deps = deps + _DEPS + ["//bench:harness"],
     )
 
 def call_chain(name, function, copts):

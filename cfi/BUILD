@@ -15,7 +15,12 @@ core_library(
     ]),
     visibility = [
         "//bench:__subpackages__",
+        "//cli:__subpackages__",
+        "//crash:__pkg__",
+        "//fuzz:__subpackages__",
         "//jitreg:__pkg__",
+        "//profile:__subpackages__",
+        "//symbolize:__pkg__",
         "//tests:__subpackages__",
         "//unwind:__pkg__",
     ],
@@ -28,6 +33,12 @@ core_library(
     srcs = ["x86_64/zydis_decoder.cc"],
     visibility = [
         "//:__pkg__",
+        "//bench:__subpackages__",
+        "//cli:__subpackages__",
+        "//crash:__pkg__",
+        "//fuzz:__subpackages__",
+        "//profile:__subpackages__",
+        "//symbolize:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = [

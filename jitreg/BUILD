@@ -8,6 +8,12 @@ core_library(
     ),
     hdrs = glob(["*.h"]),
     visibility = [
+        "//bench:__subpackages__",
+        "//cli:__subpackages__",
+        "//crash:__pkg__",
+        "//fuzz:__subpackages__",
+        "//profile:__subpackages__",
+        "//symbolize:__pkg__",
         "//tests:__subpackages__",
         "//unwind:__pkg__",
     ],
@@ -31,7 +37,13 @@ core_library(
         # the unwinder that the hooks forward to.
         "-Wl,--push-state,--no-as-needed,-l:libgcc_s.so.1,--pop-state",
     ],
-    visibility = ["//:__pkg__"],
-    deps = ["//include"],
+    visibility = [
+        "//:__pkg__",
+        "//cli/preload:__pkg__",
+    ],
+    deps = [
+        "//base",
+        "//include",
+    ],
     alwayslink = True,
 )

@@ -1,5 +1,6 @@
 #include "jitreg/object.h"
 
+#include "base/cpu.h"
 #include "elf/cpu.h"
 
 namespace unspool::jitreg {

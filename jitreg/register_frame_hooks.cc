@@ -3,28 +3,19 @@
 //
 // These calls have no way to report an error. What unspool refuses is unwound
 // as unregistered code is.
-#include <dlfcn.h>
 #include <unspool/jit.h>
 
-#include <atomic>
 #include <cerrno>
 
+#include "base/next_definition.h"
+
 namespace {
+
+using unspool::NextDefinition;
 
 // libgcc's functions call each other through the symbols that are defined here.
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool is_forwarding =
     false;
-
-// The next definition of kHook. The shared library is linked with libgcc_s, so
-// there is one, and it is the unwinder that exceptions bind to.
-template <auto kHook>
-auto Next(const char* name) {
-  static constinit std::atomic<decltype(kHook)> next = nullptr;
-  if (next == nullptr) {
-    next = reinterpret_cast<decltype(kHook)>(dlsym(RTLD_NEXT, name));
-  }
-  return next.load();
-}
 
 void Remove(const void* begin) { unspool_jit_unregister_frames(begin); }
 
@@ -42,13 +33,14 @@ void AddTable(const void* begin) {
   }
 }
 
-// Calls tell(begin), then the next definition of kHook.
+// Calls tell(begin), then the next definition of kHook. The shared library is
+// linked with libgcc_s, so there is one, and exceptions bind to that unwinder.
 template <auto kHook, typename... Rest>
 auto Forward(const char* name, void (*tell)(const void*), const void* begin,
              Rest... rest) {
   using Result = decltype(kHook(begin, rest...));
   const int saved_errno = errno;
-  const auto next = Next<kHook>(name);
+  const auto next = NextDefinition<kHook>(name);
   if (!is_forwarding && begin != nullptr) tell(begin);
   errno = saved_errno;
 
@@ -115,13 +107,15 @@ void* __deregister_frame_info_bases(const void* begin) {
 // dlsym takes the loader's lock, which a plugin's constructor may hold while it
 // waits for a thread that registers frames.
 [[gnu::constructor]] static void FindNextDefinitions() {
-  Next<__register_frame>("__register_frame");
-  Next<__register_frame_info>("__register_frame_info");
-  Next<__register_frame_info_bases>("__register_frame_info_bases");
-  Next<__register_frame_table>("__register_frame_table");
-  Next<__register_frame_info_table>("__register_frame_info_table");
-  Next<__register_frame_info_table_bases>("__register_frame_info_table_bases");
-  Next<__deregister_frame>("__deregister_frame");
-  Next<__deregister_frame_info>("__deregister_frame_info");
-  Next<__deregister_frame_info_bases>("__deregister_frame_info_bases");
+  NextDefinition<__register_frame>("__register_frame");
+  NextDefinition<__register_frame_info>("__register_frame_info");
+  NextDefinition<__register_frame_info_bases>("__register_frame_info_bases");
+  NextDefinition<__register_frame_table>("__register_frame_table");
+  NextDefinition<__register_frame_info_table>("__register_frame_info_table");
+  NextDefinition<__register_frame_info_table_bases>(
+      "__register_frame_info_table_bases");
+  NextDefinition<__deregister_frame>("__deregister_frame");
+  NextDefinition<__deregister_frame_info>("__deregister_frame_info");
+  NextDefinition<__deregister_frame_info_bases>(
+      "__deregister_frame_info_bases");
 }

@@ -13,6 +13,12 @@ core_library(
     ]),
     visibility = [
         "//:__pkg__",
+        "//bench:__subpackages__",
+        "//cli:__subpackages__",
+        "//crash:__pkg__",
+        "//fuzz:__subpackages__",
+        "//profile:__subpackages__",
+        "//symbolize:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = [

@@ -11,8 +11,6 @@
 
 namespace unspool::cpu {
 
-inline constexpr uint16_t kElfMachine = EM_X86_64;
-
 constexpr std::optional<elf::RelocationType> RelocationTypeOf(uint32_t number) {
   switch (number) {
     case R_X86_64_NONE:

@@ -1,8 +1,8 @@
 #include "tests/cfi/libdwarf_rows.h"
 
+#include <dwarf.h>
 #include <fcntl.h>
-#include <libdwarf/dwarf.h>
-#include <libdwarf/libdwarf.h>
+#include <libdwarf.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,19 +16,58 @@ using cfi::RuleKind;
 
 // Up to the last vector register that a library here saves.
 constexpr Dwarf_Half kColumns = 34;
+constexpr Dwarf_Half kCfaColumn = 2000;
 
 void Check(int result, const char* call) {
   if (result != DW_DLV_OK)
     throw std::runtime_error(std::string(call) + " failed");
 }
 
+// libdwarf's interface changed when it began to number its releases.
+#ifdef DW_LIBDWARF_VERSION_MAJOR
+using Field = Dwarf_Unsigned;
+using Block = Dwarf_Block;
+
+std::string ExpressionOf(const Dwarf_Regtable_Entry3& entry) {
+  return {static_cast<const char*>(entry.dw_block.bl_data),
+          entry.dw_block.bl_len};
+}
+
+int64_t OffsetOf(const Dwarf_Regtable_Entry3& entry) { return entry.dw_offset; }
+
+int Open(int file, Dwarf_Debug* debug, Dwarf_Error* error) {
+  return dwarf_init_b(file, DW_GROUPNUMBER_ANY, nullptr, nullptr, debug, error);
+}
+
+void Close(Dwarf_Debug debug) { dwarf_finish(debug); }
+#else
+using Field = Dwarf_Signed;
+using Block = Dwarf_Ptr;
+
 std::string ExpressionOf(const Dwarf_Regtable_Entry3& entry) {
   return {static_cast<const char*>(entry.dw_block_ptr),
           entry.dw_offset_or_block_len};
 }
 
+int64_t OffsetOf(const Dwarf_Regtable_Entry3& entry) {
+  return entry.dw_offset_or_block_len;
+}
+
+int Open(int file, Dwarf_Debug* debug, Dwarf_Error* error) {
+  return dwarf_init_b(file, DW_DLC_READ, DW_GROUPNUMBER_ANY, nullptr, nullptr,
+                      debug, error);
+}
+
+void Close(Dwarf_Debug debug) {
+  Dwarf_Error error = nullptr;
+  dwarf_finish(debug, &error);
+}
+
+#define dwarf_dealloc_fde_cie_list dwarf_fde_cie_list_dealloc  // NOLINT
+#endif
+
 PlainRule RuleOf(const Dwarf_Regtable_Entry3& entry) {
-  const auto offset = static_cast<int64_t>(entry.dw_offset_or_block_len);
+  const int64_t offset = OffsetOf(entry);
   switch (entry.dw_value_type) {
     case DW_EXPR_EXPRESSION:
       return {RuleKind::kAtExpression, 0, ExpressionOf(entry)};
@@ -58,8 +97,7 @@ PlainRow RowAt(Dwarf_Fde fde, Dwarf_Addr pc) {
   PlainRow row;
   if (table.rt3_cfa_rule.dw_value_type == DW_EXPR_OFFSET) {
     row.cfa_register = table.rt3_cfa_rule.dw_regnum;
-    row.cfa_offset =
-        static_cast<int64_t>(table.rt3_cfa_rule.dw_offset_or_block_len);
+    row.cfa_offset = OffsetOf(table.rt3_cfa_rule);
   } else {
     row.cfa_expression = ExpressionOf(table.rt3_cfa_rule);
   }
@@ -71,8 +109,8 @@ PlainRow RowAt(Dwarf_Fde fde, Dwarf_Addr pc) {
 // UINT64_MAX after the last row.
 Dwarf_Addr StartOfNextRow(Dwarf_Fde fde, Dwarf_Addr pc) {
   Dwarf_Small type = 0;
-  Dwarf_Signed unused = 0;
-  Dwarf_Ptr block = nullptr;
+  Field unused = 0;
+  Block block = {};
   Dwarf_Addr row_pc = 0;
   Dwarf_Bool has_more = 0;
   Dwarf_Addr next = 0;
@@ -105,12 +143,10 @@ void ForEachLibdwarfRow(
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   Dwarf_Debug debug = nullptr;
   Dwarf_Error error = nullptr;
-  Check(dwarf_init_b(file, DW_DLC_READ, DW_GROUPNUMBER_ANY, nullptr, nullptr,
-                     &debug, &error),
-        "dwarf_init_b");
+  Check(Open(file, &debug, &error), "dwarf_init_b");
   dwarf_set_frame_rule_table_size(debug, kColumns);
   dwarf_set_frame_rule_initial_value(debug, DW_FRAME_SAME_VAL);
-  dwarf_set_frame_cfa_value(debug, DW_FRAME_CFA_COL3);
+  dwarf_set_frame_cfa_value(debug, kCfaColumn);
 
   Dwarf_Cie* cies = nullptr;
   Dwarf_Fde* fdes = nullptr;
@@ -135,8 +171,8 @@ void ForEachLibdwarfRow(
       pc = next;
     }
   }
-  dwarf_fde_cie_list_dealloc(debug, cies, cie_count, fdes, fde_count);
-  dwarf_finish(debug, &error);
+  dwarf_dealloc_fde_cie_list(debug, cies, cie_count, fdes, fde_count);
+  Close(debug);
   close(file);
 }
 

@@ -37,6 +37,14 @@ cc_library(
 )
 
 cc_library(
+    name = "command",
+    srcs = ["command.cc"],
+    hdrs = ["command.h"],
+    copts = WARNINGS,
+    linkstatic = True,
+)
+
+cc_library(
     name = "isolation",
     hdrs = ["isolation.h"],
     deps = [

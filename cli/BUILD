@@ -1,0 +1,76 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//bazel:rules.bzl", "WARNINGS", "host_library")
+load("//bazel:tree.bzl", "tree")
+
+package(default_visibility = [
+    ":__subpackages__",
+    "//bench:__subpackages__",
+    "//fuzz:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+host_library(
+    name = "terminal",
+    deps = ["//base"],
+)
+
+host_library(
+    name = "command",
+    srcs = [
+        "command.cc",
+        "version.h",
+    ],
+    # CLI11 is slow to optimise, and runs once.
+    copts = [
+        "-O0",
+        "-g0",
+    ],
+    deps = [
+        ":terminal",
+        "@system//:cli11",
+    ],
+)
+
+host_library(
+    name = "launch",
+    srcs = [
+        "launch.cc",
+        "program_file.cc",
+    ],
+    hdrs = [
+        "launch.h",
+        "program_file.h",
+    ],
+    deps = [
+        "//base",
+        "//elf",
+        "@system//:absl",
+    ],
+)
+
+cc_binary(
+    name = "unspool",
+    srcs = ["main.cc"],
+    copts = WARNINGS,
+    linkopts = [
+        "-Wl,-rpath,$$ORIGIN/../lib",
+        "-Wl,-rpath,$$ORIGIN/../lib/unspool",
+    ],
+    deps = [
+        ":command",
+        "//:unspool_shared",
+    ],
+)
+
+# What ./dev install copies. The command runs from here: tree/bin/unspool.
+tree(
+    name = "tree",
+    folders = {
+        ":unspool": "bin",
+        "//:libunspool.so.0": "lib",
+        "//:libunspool_register_frame.so": "lib",
+        "//cli/preload:libunspool_preload.so": "lib/unspool",
+        "@system//:bundled_libdwarf": "lib/unspool",
+    },
+    visibility = ["//visibility:public"],
+)

@@ -1,0 +1,55 @@
+// What a subcommand says of itself, and how it is run. Options are plain data,
+// so that one file alone has to compile CLI11.
+#ifndef UNSPOOL_CLI_COMMAND_H_
+#define UNSPOOL_CLI_COMMAND_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace unspool::cli {
+
+struct Option {
+  // "-o,--output", or the name of a positional argument, such as "FILE".
+  std::string names;
+  // "FILE". Empty for a flag or a positional argument.
+  std::string value_name;
+  // Left as it is if the option is absent. A vector takes every occurrence.
+  std::variant<bool*, int64_t*, double*, std::string*,
+               std::vector<std::string>*>
+      target;
+  std::string help;
+  bool required = false;
+};
+
+struct Usage {
+  std::string name;
+  // One line. A subcommand that has none is not listed.
+  std::string summary;
+  std::vector<Option> options;
+  // Ends the help: examples, exit statuses.
+  std::string details;
+  // If set, it receives PROGRAM ARGS..., which is required, word for word.
+  std::vector<std::string>* program = nullptr;
+};
+
+inline constexpr int kExitFailure = 1;
+inline constexpr int kExitBadUsage = 2;
+
+class Command {
+ public:
+  virtual ~Command() = default;
+  virtual Usage Describe() = 0;
+  // Called once the options' targets are filled in. Returns the exit status.
+  virtual int Run() = 0;
+};
+
+// Runs the subcommand that `arguments`, which lack argv[0], select.
+int Dispatch(const std::vector<std::unique_ptr<Command>>& commands,
+             std::vector<std::string> arguments);
+
+}  // namespace unspool::cli
+
+#endif  // UNSPOOL_CLI_COMMAND_H_

@@ -1,0 +1,230 @@
+#include "cli/launch.h"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <string_view>
+
+namespace unspool::cli {
+namespace {
+
+constexpr char kPreloadName[] = "libunspool_preload.so";
+
+// "NAME=", the present value and `item`, as a list with colons.
+std::string Appended(const char* name, const std::string& item) {
+  const char* old = std::getenv(name);
+  const bool has_old = old != nullptr && *old != '\0';
+  return name + ("=" + (has_old ? std::string(old) + ":" : "")) + item;
+}
+
+absl::StatusOr<std::vector<std::string>> PreloadVariables() {
+  const std::string folder =
+      std::filesystem::path(OwnPath()).parent_path().parent_path() /
+      "lib/unspool";
+  const std::string library = folder + "/" + kPreloadName;
+  if (access(library.c_str(), R_OK) != 0) {
+    return absl::InternalError("the installation lacks '" + library + "'");
+  }
+  if (folder.find_first_of(":;") != std::string::npos) {
+    return absl::InternalError("the loader cannot preload from '" + folder +
+                               "': install unspool in a path without : or ;");
+  }
+  // LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
+  if (folder.find(' ') != std::string::npos) {
+    return std::vector{Appended("LD_PRELOAD", kPreloadName),
+                       Appended("LD_LIBRARY_PATH", folder)};
+  }
+  return std::vector{Appended("LD_PRELOAD", library)};
+}
+
+// AddressSanitizer would refuse to start behind a preloaded library.
+std::string SanitizerOptions() {
+  return Appended("ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
+std::vector<std::string> EnvironmentWith(std::vector<std::string> variables) {
+  const size_t count = variables.size();
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view name(*entry, std::strcspn(*entry, "=") + 1);
+    bool is_replaced = false;
+    for (size_t i = 0; i < count; ++i) {
+      is_replaced |= variables[i].starts_with(name);
+    }
+    if (!is_replaced) variables.emplace_back(*entry);
+  }
+  return variables;
+}
+
+std::vector<char*> Pointers(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& text : strings) {
+    pointers.push_back(const_cast<char*>(text.c_str()));
+  }
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+sigset_t AllSignals() {
+  sigset_t signals;
+  sigfillset(&signals);
+  return signals;
+}
+
+// Takes `signal`'s default action now, though it is blocked.
+void TakeDefaultAction(int signal) {
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  std::signal(signal, SIG_DFL);
+  raise(signal);
+  sigprocmask(SIG_UNBLOCK, &only, nullptr);
+  sigprocmask(SIG_BLOCK, &only, nullptr);
+}
+
+// So that whoever is at the other end sees when the program closes them.
+void LetGoOfInputAndOutput() {
+  const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+  if (null < 0) return;
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO}) {
+    // One that we opened in the place of a closed stream is not the program's.
+    if (fcntl(descriptor, F_GETFD) == 0) dup2(null, descriptor);
+  }
+  if (null > STDERR_FILENO) close(null);
+}
+
+// The terminal signals its whole foreground group, the program included. Only
+// a hang-up goes to the session's leader alone.
+bool ReachedProgramToo(const siginfo_t& info) {
+  return info.si_code == SI_KERNEL && info.si_signo != SIGALRM &&
+         !(info.si_signo == SIGHUP && getsid(0) == getpid());
+}
+
+}  // namespace
+
+int ExitStatusOfFailedStart(const absl::Status& status) {
+  if (absl::IsNotFound(status)) return kExitNotFound;
+  return absl::IsInternal(status) ? kExitOwnFailure : kExitCannotRun;
+}
+
+std::string OwnPath() {
+  std::error_code error;
+  std::string path = std::filesystem::read_symlink("/proc/self/exe", error);
+  if (!error) return path;
+  return std::filesystem::canonical(
+      reinterpret_cast<const char*>(getauxval(AT_EXECFN)), error);
+}
+
+absl::StatusOr<Program> Program::Start(const Launch& launch) {
+  auto variables = PreloadVariables();
+  if (!variables.ok()) return variables.status();
+  variables->push_back(SanitizerOptions());
+  variables->insert(variables->end(), launch.variables.begin(),
+                    launch.variables.end());
+  const std::vector<std::string> environment = EnvironmentWith(*variables);
+  const std::vector<char*> envp = Pointers(environment);
+  const std::vector<char*> argv = Pointers(launch.arguments);
+
+  const sigset_t all = AllSignals();
+  sigset_t old_mask;
+  sigprocmask(SIG_BLOCK, &all, &old_mask);
+  // An ignored SIGCHLD would discard the status.
+  const auto old_child_action = std::signal(SIGCHLD, SIG_DFL);
+
+  const pid_t parent = getpid();
+  int exec_error[2];
+  const pid_t pid = pipe2(exec_error, O_CLOEXEC) == 0 ? fork() : -1;
+  if (pid < 0) {
+    return absl::InternalError(std::string("cannot start a process: ") +
+                               std::strerror(errno));
+  }
+  if (pid == 0) {
+    // SIGKILL cannot be passed on in any other way.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) _exit(kExitOwnFailure);
+    std::signal(SIGCHLD, old_child_action);
+    sigprocmask(SIG_SETMASK, &old_mask, nullptr);
+    execvpe(launch.path.c_str(), argv.data(), envp.data());
+    const int error = errno;
+    _exit(write(exec_error[1], &error, sizeof error) < 0 ? kExitOwnFailure : 0);
+  }
+
+  close(exec_error[1]);
+  int error = 0;
+  const bool failed = read(exec_error[0], &error, sizeof error) > 0;
+  close(exec_error[0]);
+  if (failed) {
+    waitpid(pid, nullptr, 0);
+    // The file itself was there a moment ago.
+    return absl::ErrnoToStatus(
+        error,
+        (error == ENOENT ? "cannot run the interpreter of '" : "cannot run '") +
+            launch.path + "'");
+  }
+  LetGoOfInputAndOutput();
+  return Program(pid);
+}
+
+std::optional<int> Program::WaitFor(std::chrono::milliseconds timeout) {
+  const sigset_t all = AllSignals();
+  const timespec limit = {timeout.count() / 1000,
+                          timeout.count() % 1000 * 1000000};
+  siginfo_t info;
+  if (!wait_status_ && sigtimedwait(&all, &info, &limit) > 0) {
+    was_interrupted_ |= info.si_signo == SIGINT && info.si_code == SI_KERNEL;
+    was_asked_to_stop_ |= info.si_signo == SIGTSTP;
+    // What we or the program send, to ourselves or the group, is not for it.
+    const bool is_from_outside =
+        info.si_code > 0 ? info.si_code == SI_KERNEL
+                         : info.si_pid != pid_ && info.si_pid != getpid();
+    if (is_from_outside && info.si_code == SI_QUEUE) {
+      sigqueue(pid_, info.si_signo, info.si_value);
+    } else if (is_from_outside && !ReachedProgramToo(info)) {
+      kill(pid_, info.si_signo);
+    }
+  }
+  if (!wait_status_) Reap();
+  if (!wait_status_) return std::nullopt;
+  return WIFSIGNALED(*wait_status_) ? 128 + WTERMSIG(*wait_status_)
+                                    : WEXITSTATUS(*wait_status_);
+}
+
+int Program::Wait() {
+  for (;;) {
+    if (const auto status = WaitFor(std::chrono::hours(1))) return *status;
+  }
+}
+
+void Program::Reap() {
+  int status;
+  if (waitpid(pid_, &status, WNOHANG | WUNTRACED) != pid_) return;
+  if (WIFSTOPPED(status)) {
+    StopLikeProgram(WSTOPSIG(status));
+  } else {
+    wait_status_ = status;
+  }
+}
+
+// A shell waits for us to stop. Whoever sent SIGSTOP to the program alone would
+// not think of continuing us.
+void Program::StopLikeProgram(int signal) {
+  if (signal == SIGSTOP && !was_asked_to_stop_) return;
+  was_asked_to_stop_ = false;
+  TakeDefaultAction(signal);
+}
+
+void Program::FollowInterrupt() const {
+  if (was_interrupted_ && wait_status_ && WIFSIGNALED(*wait_status_) &&
+      WTERMSIG(*wait_status_) == SIGINT) {
+    TakeDefaultAction(SIGINT);
+  }
+}
+
+}  // namespace unspool::cli

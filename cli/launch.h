@@ -1,0 +1,69 @@
+// Runs a program with libunspool_preload.so in it, and stands in for it:
+// input, output, signals and the exit status pass through.
+#ifndef UNSPOOL_CLI_LAUNCH_H_
+#define UNSPOOL_CLI_LAUNCH_H_
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace unspool::cli {
+
+// As env(1) and timeout(1) have them.
+inline constexpr int kExitOwnFailure = 125;
+inline constexpr int kExitCannotRun = 126;
+inline constexpr int kExitNotFound = 127;
+
+// For a failure of FindProgram or Program::Start.
+int ExitStatusOfFailedStart(const absl::Status& status);
+
+// The path of the unspool command that is running.
+std::string OwnPath();
+
+struct Launch {
+  // From FindProgram.
+  std::string path;
+  // With argv[0].
+  std::vector<std::string> arguments;
+  // "NAME=value", on top of our own environment.
+  std::vector<std::string> variables;
+};
+
+class Program {
+ public:
+  // Blocks every signal in the caller from now on, so call it before starting
+  // threads, and on the main thread. The program gets the descriptors that lack
+  // FD_CLOEXEC. Our standard input and output become /dev/null.
+  static absl::StatusOr<Program> Start(const Launch& launch);
+
+  pid_t pid() const { return pid_; }
+
+  // Passes signals on until the program ends, or for about `timeout`. Returns
+  // its exit status, which is 128 + N if signal N ended it.
+  std::optional<int> WaitFor(std::chrono::milliseconds timeout);
+  int Wait();
+
+  // If Ctrl-C ended the program, ends this process the same way, as a shell
+  // script needs in order to stop. Call it last.
+  void FollowInterrupt() const;
+
+ private:
+  explicit Program(pid_t pid) : pid_(pid) {}
+
+  void Reap();
+  void StopLikeProgram(int signal);
+
+  pid_t pid_;
+  std::optional<int> wait_status_;
+  bool was_interrupted_ = false;
+  bool was_asked_to_stop_ = false;
+};
+
+}  // namespace unspool::cli
+
+#endif  // UNSPOOL_CLI_LAUNCH_H_

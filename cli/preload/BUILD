@@ -1,0 +1,35 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//bazel:rules.bzl", "core_library")
+
+core_library(
+    name = "preload",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    linkopts = ["-ldl"],
+    deps = [
+        "//base",
+        "//include",
+    ],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "libunspool_preload.so",
+    features = ["-supports_start_end_lib"],
+    linkopts = [
+        "-fuse-ld=bfd",
+        "-Wl,-soname,libunspool_preload.so",
+        "-Wl,-rpath,$$ORIGIN/..",
+        "-Wl,-z,now",
+        "-Wl,-z,defs",
+    ],
+    linkshared = True,
+    visibility = ["//cli:__pkg__"],
+    deps = [
+        ":preload",
+        "//:unspool_shared",
+        "//jitreg:register_frame_hooks",
+    ],
+)

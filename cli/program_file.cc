@@ -1,0 +1,125 @@
+#include "cli/program_file.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <string_view>
+
+#include "absl/strings/str_split.h"
+#include "base/cpu.h"
+#include "base/file.h"
+#include "elf/image.h"
+
+namespace unspool::cli {
+namespace {
+
+// The kernel's limits for scripts.
+constexpr int kMaxInterpreters = 5;
+constexpr size_t kFirstLineSize = 256;
+
+absl::Status CheckRunnable(const std::string& path) {
+  const std::string action = "cannot run '" + path + "'";
+  struct stat status;
+  if (stat(path.c_str(), &status) != 0 ||
+      faccessat(AT_FDCWD, path.c_str(), X_OK, AT_EACCESS) != 0) {
+    return absl::ErrnoToStatus(errno, action);
+  }
+  if (S_ISREG(status.st_mode)) return absl::OkStatus();
+  return absl::PermissionDeniedError(action + ": it is not a regular file");
+}
+
+std::string FirstBytes(const File& file) {
+  std::string bytes(std::min<uint64_t>(file.extent().size(), kFirstLineSize),
+                    '\0');
+  return file.Read(0, bytes.data(), bytes.size()) ? bytes : "";
+}
+
+std::string InterpreterIn(std::string_view line) {
+  line.remove_prefix(std::min(line.find_first_not_of(" \t", 2), line.size()));
+  return std::string(line.substr(0, line.find_first_of(" \t\n")));
+}
+
+// The loader ignores LD_PRELOAD in a process that gains privileges.
+const char* GainedPrivilege(const std::string& path) {
+  struct stat status;
+  struct statvfs mount;
+  if (stat(path.c_str(), &status) != 0 || statvfs(path.c_str(), &mount) != 0 ||
+      (mount.f_flag & ST_NOSUID) != 0 ||
+      prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1) {
+    return nullptr;
+  }
+  if ((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) {
+    return "is setuid";
+  }
+  if ((status.st_mode & S_ISGID) != 0 && (status.st_mode & S_IXGRP) != 0 &&
+      status.st_gid != getgid()) {
+    return "is setgid";
+  }
+  if (getuid() != 0 &&
+      getxattr(path.c_str(), "security.capability", nullptr, 0) > 0) {
+    return "has file capabilities";
+  }
+  return nullptr;
+}
+
+const char* ElfObstacle(const File& file, std::string_view path) {
+  ByteSource bytes(file.extent(), Copier::From(file));
+  const auto image = elf::Image::Open(bytes, 0);
+  if (!image || image->header().e_machine != cpu::kElfMachine) {
+    return "is built for another CPU, or for 32 bits";
+  }
+  const bool is_loader = path.substr(path.rfind('/') + 1).starts_with("ld-");
+  if (image->FindSegment(PT_INTERP) || is_loader) return nullptr;
+  return "is statically linked";
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> FindProgram(const std::string& name) {
+  if (name.find('/') != std::string::npos) {
+    if (absl::Status status = CheckRunnable(name); !status.ok()) return status;
+    return name;
+  }
+  absl::Status failure =
+      absl::NotFoundError("cannot run '" + name + "': it is not on PATH");
+  if (name.empty()) return failure;
+  const char* folders = std::getenv("PATH");
+  for (const std::string& folder : std::vector<std::string>(absl::StrSplit(
+           folders != nullptr ? folders : "/bin:/usr/bin", ':'))) {
+    std::string path = (folder.empty() ? "." : folder) + "/" + name;
+    const absl::Status status = CheckRunnable(path);
+    if (status.ok()) return path;
+    if (absl::IsNotFound(failure) && access(path.c_str(), F_OK) == 0) {
+      failure = status;
+    }
+  }
+  return failure;
+}
+
+std::optional<std::string> PreloadObstacle(const std::string& path) {
+  std::string program = path;
+  for (int i = 0; i <= kMaxInterpreters; ++i) {
+    File file;
+    const std::string start =
+        file.Open(program.c_str()) == 0 ? FirstBytes(file) : "";
+    if (start.starts_with("#!")) {
+      program = InterpreterIn(start);
+      continue;
+    }
+    const char* obstacle = GainedPrivilege(program);
+    if (obstacle == nullptr && start.starts_with(ELFMAG)) {
+      obstacle = ElfObstacle(file, program);
+    }
+    if (obstacle != nullptr) return "'" + program + "' " + obstacle;
+    break;
+  }
+  return std::nullopt;
+}
+
+}  // namespace unspool::cli

@@ -1,0 +1,22 @@
+// Finds a program, and tells whether a library can be preloaded into it.
+#ifndef UNSPOOL_CLI_PROGRAM_FILE_H_
+#define UNSPOOL_CLI_PROGRAM_FILE_H_
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace unspool::cli {
+
+// The file that a shell would run for `name`. Fails with NotFound or
+// PermissionDenied.
+absl::StatusOr<std::string> FindProgram(const std::string& name);
+
+// Why the loader would preload nothing into the program, or into the
+// interpreter of a script: "'PATH' is statically linked".
+std::optional<std::string> PreloadObstacle(const std::string& path);
+
+}  // namespace unspool::cli
+
+#endif  // UNSPOOL_CLI_PROGRAM_FILE_H_
