@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//bazel:rules.bzl", "shared_library")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -16,6 +17,7 @@ cc_library(
 cc_library(
     name = "unspool_without_zydis",
     deps = [
+        "//crash",
         "//include",
         "//unwind",
     ],
@@ -27,23 +29,9 @@ config_setting(
     define_values = {"unspool_zydis": "off"},
 )
 
-cc_binary(
+shared_library(
     name = "libunspool.so.0",
-    features = ["-supports_start_end_lib"],
-    linkopts = [
-        # gold would list thread-local variables among the dynamic symbols.
-        "-fuse-ld=bfd",
-        "-Wl,-soname,libunspool.so.0",
-        "-Wl,--version-script=$(location //bazel:exports.lds)",
-        "-Wl,-z,now",
-        # Other threads may be capturing, and fork handlers are registered.
-        "-Wl,-z,nodelete",
-    ],
-    linkshared = True,
-    deps = [
-        ":unspool",
-        "//bazel:exports.lds",
-    ],
+    deps = [":unspool"],
 )
 
 # The core, as the shared library that gets installed.
@@ -89,5 +77,23 @@ cc_binary(
     deps = [
         ":unspool_shared",
         "//jitreg:register_frame_hooks",
+    ],
+)
+
+# The symbolizer, linked statically. Add :unspool or :unspool_shared beside it.
+cc_library(
+    name = "symbolize",
+    deps = ["//symbolize:api"],
+)
+
+shared_library(
+    name = "libunspool_symbolize.so.0",
+    linkopts = [
+        "-Wl,-rpath,$$ORIGIN",
+        "-Wl,-rpath,$$ORIGIN/unspool",
+    ],
+    deps = [
+        ":symbolize",
+        ":unspool_shared",
     ],
 )

@@ -1,24 +1,36 @@
 load("//bazel:rules.bzl", "core_library")
 
+package(default_visibility = ["//:__subpackages__"])
+
 core_library(
     name = "base",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["demangle.cc"],
+    ),
     hdrs = glob([
         "*.h",
         "x86_64/*.h",
     ]),
     linkopts = ["-pthread"],
-    visibility = [
-        "//bench:__subpackages__",
-        "//cfi:__pkg__",
-        "//cli:__subpackages__",
-        "//crash:__pkg__",
-        "//elf:__pkg__",
-        "//fuzz:__subpackages__",
-        "//jitreg:__pkg__",
-        "//profile:__subpackages__",
-        "//symbolize:__pkg__",
-        "//tests:__subpackages__",
-        "//unwind:__pkg__",
+)
+
+core_library(
+    name = "demangle",
+    srcs = [
+        "demangle.cc",
+        "gcc_demangler.pic.o",
     ],
+    deps = [":base"],
+)
+
+# Linking all of libsupc++ would give programs a second C++ runtime.
+genrule(
+    name = "gcc_demangler",
+    outs = ["gcc_demangler.pic.o"],
+    cmd = " && ".join([
+        "$(AR) p $$($(CC) -print-file-name=libsupc++.a) cp-demangle.o > $@",
+        "$(OBJCOPY) --keep-global-symbol=__gcclibcxx_demangle_callback $@",
+    ]),
+    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
 )

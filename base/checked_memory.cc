@@ -27,19 +27,9 @@ namespace {
   return true;
 }
 
-// A program that sandboxes itself sets no_new_privs first, and may have the
-// kernel kill for a call that it did not expect. A filter without that flag is
-// a container runtime's, which allows the call or refuses it with an error.
-// Asked every time, since a filter can be installed at any moment.
-bool MayCallProcessVmReadv() {
-  const int64_t mode = Syscall(SYS_prctl, PR_GET_SECCOMP);
-  return mode == 0 || (mode == SECCOMP_MODE_FILTER &&
-                       Syscall(SYS_prctl, PR_GET_NO_NEW_PRIVS) == 0);
-}
-
 bool CopyChecked(const void* /*context*/, uint64_t address, void* out,
                  size_t size) {
-  if (MayCallProcessVmReadv()) {
+  if (!IsSandboxed()) {
     const iovec local = {out, size};
     const iovec remote = {reinterpret_cast<void*>(address), size};
     // By thread ID: the process ID stops working once the main thread exits.
@@ -62,6 +52,16 @@ bool IsReadable(uint64_t address) {
   const uint64_t set = AlignDown(address, kSignalSetSize);
   return set != 0 && Syscall(SYS_rt_sigprocmask, kInvalidHow, set, nullptr,
                              kSignalSetSize) == -EINVAL;
+}
+
+// A program that sandboxes itself sets no_new_privs first, and may have the
+// kernel kill for a call that it did not expect. A filter without that flag is
+// a container runtime's, which allows the call or refuses it with an error.
+// Asked every time, since a filter can be installed at any moment.
+bool IsSandboxed() {
+  const int64_t mode = Syscall(SYS_prctl, PR_GET_SECCOMP);
+  return mode != 0 && (mode != SECCOMP_MODE_FILTER ||
+                       Syscall(SYS_prctl, PR_GET_NO_NEW_PRIVS) != 0);
 }
 
 Copier CheckedCopier() { return {CopyChecked, nullptr}; }

@@ -24,6 +24,12 @@ class File {
   int Open(const char* path, int extra_flags = 0);
   void Close();
 
+  // Takes over a descriptor that is open already.
+  void Adopt(int descriptor) {
+    Close();
+    descriptor_ = descriptor;
+  }
+
   int descriptor() const { return descriptor_; }
 
   // The offsets that it has now.

@@ -1,6 +1,6 @@
 """The compiler settings that unspool's targets share."""
 
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
 WARNINGS = ["-Wall", "-Wextra", "-Wshadow"]
 
@@ -36,5 +36,25 @@ def unspool_test(name, srcs = None, deps = [], copts = [], size = "small", **kwa
         copts = WARNINGS + copts,
         size = size,
         deps = deps + ["@system//:gtest_main"],
+        **kwargs
+    )
+
+def shared_library(name, deps, linkopts = [], **kwargs):
+    """An installed library, which exports only unspool_*."""
+    cc_binary(
+        name = name,
+        features = ["-supports_start_end_lib"],
+        linkopts = linkopts + [
+            # gold would list thread-local variables among the dynamic symbols.
+            "-fuse-ld=bfd",
+            "-Wl,-soname," + name,
+            "-Wl,--version-script=$(location //bazel:exports.lds)",
+            "-Wl,--gc-sections",
+            "-Wl,-z,now",
+            # Other threads may be inside it, and fork handlers are registered.
+            "-Wl,-z,nodelete",
+        ],
+        linkshared = True,
+        deps = deps + ["//bazel:exports.lds"],
         **kwargs
     )

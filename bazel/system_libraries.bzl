@@ -105,6 +105,7 @@ cc_library(
     hdrs = glob(["libdwarf_include/*.h"], allow_empty = True),
     includes = ["libdwarf_include"],
     linkopts = %r,
+    linkstatic = True,
 )
 """
 

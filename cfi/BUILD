@@ -7,7 +7,7 @@ core_library(
             "*.cc",
             "x86_64/*.cc",
         ],
-        exclude = ["x86_64/zydis_decoder.cc"],
+        exclude = ["x86_64/zydis_*.cc"],
     ),
     hdrs = glob([
         "*.h",
@@ -27,10 +27,10 @@ core_library(
     deps = ["//base"],
 )
 
-# Linking this in turns on instruction analysis.
+# Linking this in turns on instruction analysis and disassembly.
 core_library(
     name = "decoder",
-    srcs = ["x86_64/zydis_decoder.cc"],
+    srcs = glob(["x86_64/zydis_*.cc"]),
     visibility = [
         "//:__pkg__",
         "//bench:__subpackages__",

@@ -16,10 +16,6 @@ host_library(
 
 host_library(
     name = "command",
-    srcs = [
-        "command.cc",
-        "version.h",
-    ],
     # CLI11 is slow to optimise, and runs once.
     copts = [
         "-O0",
@@ -58,7 +54,10 @@ cc_binary(
     ],
     deps = [
         ":command",
+        ":run",
         "//:unspool_shared",
+        "//cli/symbolize",
+        "//symbolize",
     ],
 )
 
@@ -69,8 +68,24 @@ tree(
         ":unspool": "bin",
         "//:libunspool.so.0": "lib",
         "//:libunspool_register_frame.so": "lib",
+        "//:libunspool_symbolize.so.0": "lib",
         "//cli/preload:libunspool_preload.so": "lib/unspool",
         "@system//:bundled_libdwarf": "lib/unspool",
     },
     visibility = ["//visibility:public"],
+)
+
+host_library(
+    name = "input_file",
+    deps = ["@system//:absl"],
+)
+
+host_library(
+    name = "run",
+    deps = [
+        ":command",
+        ":launch",
+        "//cli/preload:variables",
+        "//include",
+    ],
 )

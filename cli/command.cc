@@ -8,7 +8,6 @@
 #include <type_traits>
 
 #include "cli/terminal.h"
-#include "cli/version.h"
 
 namespace unspool::cli {
 namespace {
@@ -97,10 +96,10 @@ int RefuseUsage(const std::string& problem, const std::string& command) {
 }  // namespace
 
 int Dispatch(const std::vector<std::unique_ptr<Command>>& commands,
-             std::vector<std::string> arguments) {
+             const std::string& version, std::vector<std::string> arguments) {
   CLI::App app("Crash reports and profiles with true call stacks.", "unspool");
   app.formatter(std::make_shared<Formatter>(false));
-  app.set_version_flag("--version", std::string("unspool ") + kVersion);
+  app.set_version_flag("--version", version);
   app.footer("'unspool SUBCOMMAND --help' tells more.");
   app.require_subcommand(0, 1);
 

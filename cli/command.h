@@ -48,7 +48,7 @@ class Command {
 
 // Runs the subcommand that `arguments`, which lack argv[0], select.
 int Dispatch(const std::vector<std::unique_ptr<Command>>& commands,
-             std::vector<std::string> arguments);
+             const std::string& version, std::vector<std::string> arguments);
 
 }  // namespace unspool::cli
 

@@ -2,8 +2,17 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/run.h"
+#include "cli/symbolize/commands.h"
+#include "symbolize/dwarf/debug_info.h"
 
 int main(int argc, char** argv) {
   std::vector<std::unique_ptr<unspool::cli::Command>> commands;
-  return unspool::cli::Dispatch(commands, {argv + (argc > 0), argv + argc});
+  commands.push_back(unspool::cli::MakeRunCommand());
+  commands.push_back(unspool::cli::MakeSymbolizeCommand());
+  commands.push_back(unspool::cli::MakeCrashHelperCommand());
+  const std::string version = "unspool 0.1.0, with libdwarf " +
+                              unspool::symbolize::dwarf::LibdwarfVersion();
+  return unspool::cli::Dispatch(commands, version,
+                                {argv + (argc > 0), argv + argc});
 }

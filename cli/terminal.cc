@@ -4,24 +4,13 @@
 #include <cstdio>
 #include <cstring>
 
-#include "base/utf8.h"
+#include "base/text_writer.h"
 
 namespace unspool::cli {
 
 std::string Printable(std::string_view text) {
-  static constexpr char kDigits[] = "0123456789abcdef";
   std::string printable;
-  while (!text.empty()) {
-    const Utf8Character next = FirstCharacter(text);
-    if (next.size > 0 && !IsControl(next.code)) {
-      printable += text.substr(0, next.size);
-      text.remove_prefix(next.size);
-      continue;
-    }
-    const auto byte = static_cast<uint8_t>(text[0]);
-    printable += {'\\', 'x', kDigits[byte >> 4], kDigits[byte & 15]};
-    text.remove_prefix(1);
-  }
+  TextWriter(&printable).Escaped(text);
   return printable;
 }
 

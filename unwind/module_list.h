@@ -1,4 +1,4 @@
-// Lists the loaded modules, for unspool_prepare.
+// Lists the loaded modules. Signal-safe.
 #ifndef UNSPOOL_UNWIND_MODULE_LIST_H_
 #define UNSPOOL_UNWIND_MODULE_LIST_H_
 

@@ -1,3 +1,4 @@
+#include "cfi/disassembly.h"
 #include "cfi/x86_64/instruction.h"
 
 namespace unspool::cpu {
@@ -8,3 +9,12 @@ namespace unspool::cpu {
 }
 
 }  // namespace unspool::cpu
+
+namespace unspool::cfi {
+
+[[gnu::weak]] std::optional<Disassembly> Disassemble(std::string_view /*bytes*/,
+                                                     uint64_t /*address*/) {
+  return std::nullopt;
+}
+
+}  // namespace unspool::cfi

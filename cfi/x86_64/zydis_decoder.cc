@@ -4,6 +4,7 @@
 
 #include "base/address_range.h"
 #include "cfi/x86_64/instruction.h"
+#include "cfi/x86_64/zydis_registers.h"
 
 namespace unspool::cpu {
 namespace {
@@ -13,19 +14,6 @@ namespace {
 constexpr uint8_t kMaxOperands = 4;
 constexpr uint16_t kImplicitRegisters =
     1 << kRax | 1 << kRdx | 1 << kRcx | 1 << kRsi | 1 << kRdi;
-
-// The general register that `name` is all or part of.
-uint8_t GeneralRegister(ZydisRegister name) {
-  static constexpr uint8_t kByEncoding[] = {kRax, kRcx, kRdx, kRbx, kRsp, kRbp,
-                                            kRsi, kRdi, kR8,  kR9,  kR10, kR11,
-                                            kR12, kR13, kR14, kR15};
-  if (name < ZYDIS_REGISTER_AL || name > ZYDIS_REGISTER_R15) return kNoRegister;
-  if (name >= ZYDIS_REGISTER_AX) {
-    return kByEncoding[(name - ZYDIS_REGISTER_AX) % kGeneralRegisterCount];
-  }
-  return kByEncoding[name - (name < ZYDIS_REGISTER_AH ? ZYDIS_REGISTER_AL
-                                                      : ZYDIS_REGISTER_AH)];
-}
 
 Operand Convert(const ZydisDecodedOperand& operand, uint64_t next) {
   Operand result = {.size = static_cast<uint8_t>(operand.size / 8)};

@@ -3,13 +3,18 @@ load("//bazel:rules.bzl", "core_library")
 
 core_library(
     name = "preload",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]),
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["variables.h"],
+    ),
     linkopts = ["-ldl"],
     deps = [
+        ":variables",
         "//base",
+        "//crash:formats",
         "//include",
     ],
     alwayslink = True,
@@ -32,4 +37,10 @@ cc_binary(
         "//:unspool_shared",
         "//jitreg:register_frame_hooks",
     ],
+)
+
+core_library(
+    name = "variables",
+    hdrs = ["variables.h"],
+    visibility = ["//cli:__subpackages__"],
 )

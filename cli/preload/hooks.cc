@@ -2,11 +2,14 @@
 
 #include <cerrno>
 
+#include "cli/preload/crashes.h"
+
 namespace unspool::preload {
 namespace {
 
 [[gnu::constructor]] void OnProcessStart() {
   const int saved_errno = errno;
+  StartCrashReports();
   errno = saved_errno;
 }
 
@@ -14,6 +17,7 @@ namespace {
 
 void OnThreadStart() {
   const int saved_errno = errno;
+  PrepareThreadForCrashes();
   errno = saved_errno;
 }
 

@@ -1,4 +1,5 @@
-// The relocations that x86-64 compilers put in CFI. Signal-safe.
+// The relocations that x86-64 compilers put in CFI and debug info.
+// Signal-safe.
 #ifndef UNSPOOL_ELF_X86_64_RELOCATION_TYPES_H_
 #define UNSPOOL_ELF_X86_64_RELOCATION_TYPES_H_
 
@@ -14,6 +15,9 @@ namespace unspool::cpu {
 constexpr std::optional<elf::RelocationType> RelocationTypeOf(uint32_t number) {
   switch (number) {
     case R_X86_64_NONE:
+    // Debug info has these for thread-local variables, which nobody here reads.
+    case R_X86_64_DTPOFF32:
+    case R_X86_64_DTPOFF64:
       return elf::RelocationType{};
     case R_X86_64_32:
       return elf::RelocationType{.size = 4};

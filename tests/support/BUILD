@@ -38,8 +38,12 @@ cc_library(
 
 cc_library(
     name = "command",
+    testonly = False,
     srcs = ["command.cc"],
-    hdrs = ["command.h"],
+    hdrs = [
+        "command.h",
+        "source_line.h",
+    ],
     copts = WARNINGS,
     linkstatic = True,
 )

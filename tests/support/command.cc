@@ -62,12 +62,22 @@ bool WaitAtMost(pid_t child, int seconds, int* status) {
 
 }  // namespace
 
-std::string UnspoolPath() {
-  char* path = realpath("cli/tree/bin/unspool", nullptr);
-  if (path == nullptr) throw std::runtime_error("//cli:tree is not in data");
-  std::string copy = path;
-  std::free(path);
+std::string AbsolutePath(const std::string& path) {
+  char* real = realpath(path.c_str(), nullptr);
+  if (real == nullptr) throw std::runtime_error("there is no " + path);
+  std::string copy = real;
+  std::free(real);
   return copy;
+}
+
+std::string UnspoolPath() { return AbsolutePath("cli/tree/bin/unspool"); }
+
+std::string Shell(const std::string& folder, const std::string& script) {
+  const Outcome outcome =
+      RunCommand({"bash", "-ec", "cd \"$0\"\n" + script, folder});
+  if (outcome.status != 0)
+    throw std::runtime_error(script + "\nfailed:\n" + outcome.errors);
+  return outcome.output;
 }
 
 Outcome RunCommand(std::vector<std::string> command,

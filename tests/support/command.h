@@ -31,6 +31,11 @@ Outcome RunCommand(std::vector<std::string> command,
 Outcome RunUnspool(std::vector<std::string> arguments,
                    const RunOptions& options = {});
 
+// Runs a shell script in `folder`. Throws, with what it printed, if it fails.
+std::string Shell(const std::string& folder, const std::string& script);
+
+std::string AbsolutePath(const std::string& path);
+
 // A new, empty folder under $TEST_TMPDIR.
 std::string MakeFolder();
 // These throw on failure.

@@ -6,7 +6,10 @@ package(default_testonly = True)
 cc_library(
     name = "orc_jit",
     srcs = ["orc_jit.cc"],
-    hdrs = ["orc_jit.h"],
+    hdrs = [
+        "orc_jit.h",
+        "query_ir.h",
+    ],
     # LLVM's headers are slow to compile.
     copts = WARNINGS + [
         "-O0",
@@ -15,6 +18,7 @@ cc_library(
         # was built without the sanitizer then uses.
         "-fno-sanitize=all",
     ],
+    visibility = ["//tests:__subpackages__"],
     deps = [
         "//include",
         "@system//:llvm_headers",

@@ -1,0 +1,102 @@
+#include "cli/symbolize/commands.h"
+
+#include <csignal>
+
+#include "cli/symbolize/addresses.h"
+#include "cli/symbolize/saved_report.h"
+#include "cli/symbolize/symbol_options.h"
+#include "cli/terminal.h"
+#include "crash/helper_protocol.h"
+
+namespace unspool::cli {
+namespace {
+
+class SymbolizeCommand : public Command {
+ public:
+  Usage Describe() override {
+    Usage usage = {
+        "symbolize",
+        "Complete a saved crash report, or name addresses as addr2line does.",
+        {{"INPUT", "", &inputs_,
+          "A report, or - for standard input. With -e, addresses."},
+         {"-e,--exe", "FILE", &program_,
+          "Name hexadecimal addresses in this ELF file."},
+         {"-a,--addresses", "", &style_.addresses,
+          "With -e: print each address."},
+         {"-f,--functions", "", &style_.functions,
+          "With -e: print function names."},
+         {"-i,--inlines", "", &style_.inlines, "With -e: print inlined calls."},
+         {"-C,--demangle", "", &style_.demangle, "With -e: demangle names."},
+         {"-p,--pretty-print", "", &style_.pretty,
+          "With -e: one line for each function."},
+         {"-s,--basenames", "", &style_.basenames,
+          "With -e: leave folders out."}},
+        "Examples:\n"
+        "  unspool symbolize -d debug-files/ crash.log\n"
+        "  unspool symbolize -e ./engine -fiC 0x4a2f1\n\n"
+        "A report is text or JSON, and may be part of a log. The result goes "
+        "to\n"
+        "standard output. With -e and no address, each line of standard input "
+        "is one."};
+    symbol_options_.AddTo(usage);
+    return usage;
+  }
+
+  int Run() override {
+    const auto options = symbol_options_.Check();
+    if (!options.ok())
+      return Fail(std::string(options.status().message()), kExitBadUsage);
+    IsolatedSymbolizer symbolizer(*options);
+    if (!program_.empty())
+      return PrintAddresses(program_, inputs_, style_, symbolizer);
+    if (style_.addresses || style_.functions || style_.inlines ||
+        style_.demangle || style_.pretty || style_.basenames) {
+      return Fail("-a, -f, -i, -C, -p and -s need -e FILE", kExitBadUsage);
+    }
+    if (inputs_.size() != 1) {
+      return Fail(
+          "give one report, or -e FILE and addresses (see 'unspool symbolize "
+          "--help')",
+          kExitBadUsage);
+    }
+    return CompleteSavedReport(inputs_[0], symbolizer);
+  }
+
+ private:
+  std::vector<std::string> inputs_;
+  std::string program_;
+  AddressStyle style_;
+  SymbolOptions symbol_options_;
+};
+
+class CrashHelperCommand : public Command {
+ public:
+  Usage Describe() override { return {crash::kHelperSubcommand, "", {}, ""}; }
+
+  int Run() override {
+    // The handler had them all blocked.
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    IsolatedSymbolizer symbolizer({});
+    while (const std::optional<Request> request = ReadRequest(stdin)) {
+      // Each reply counts, also if time runs out before the next.
+      const std::string reply = Encode(symbolizer.Find(*request));
+      std::fwrite(reply.data(), 1, reply.size(), stdout);
+      std::fflush(stdout);
+    }
+    return 0;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeSymbolizeCommand() {
+  return std::make_unique<SymbolizeCommand>();
+}
+
+std::unique_ptr<Command> MakeCrashHelperCommand() {
+  return std::make_unique<CrashHelperCommand>();
+}
+
+}  // namespace unspool::cli

@@ -1,0 +1,48 @@
+// A symbolizer in a child process, so that a debug file which crashes or hangs
+// libdwarf costs only its own lines.
+#ifndef UNSPOOL_CLI_SYMBOLIZE_ISOLATED_SYMBOLIZER_H_
+#define UNSPOOL_CLI_SYMBOLIZE_ISOLATED_SYMBOLIZER_H_
+
+#include <sys/types.h>
+
+#include <cstdio>
+#include <optional>
+#include <vector>
+
+#include "cli/symbolize/wire.h"
+
+namespace unspool::cli {
+
+// It forks, so the process must have no other thread.
+class IsolatedSymbolizer {
+ public:
+  explicit IsolatedSymbolizer(symbolize::Options options)
+      : options_(std::move(options)) {}
+  ~IsolatedSymbolizer() { Stop(); }
+  IsolatedSymbolizer(const IsolatedSymbolizer&) = delete;
+  IsolatedSymbolizer& operator=(const IsolatedSymbolizer&) = delete;
+
+  symbolize::Answer Find(const Request& request);
+
+  // Calls Find, and says each problem on standard error, once.
+  std::vector<symbolize::Places> FindOrWarn(const Request& request);
+
+  bool has_warned() const { return !warnings_.empty(); }
+
+ private:
+  bool Start();
+  void Stop();
+  std::optional<symbolize::Answer> Ask(const Request& request,
+                                       symbolize::Detail detail);
+
+  symbolize::Options options_;
+  pid_t worker_ = -1;
+  std::FILE* stream_ = nullptr;
+  // Those whose debug info has ended a worker.
+  std::vector<symbolize::ModuleSource> deadly_;
+  std::vector<absl::Status> warnings_;
+};
+
+}  // namespace unspool::cli
+
+#endif  // UNSPOOL_CLI_SYMBOLIZE_ISOLATED_SYMBOLIZER_H_

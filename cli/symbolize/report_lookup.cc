@@ -1,0 +1,57 @@
+#include "cli/symbolize/report_lookup.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "cli/terminal.h"
+#include "elf/vdso.h"
+
+namespace unspool::cli {
+
+size_t ReportLookup::AddModule(std::string path, std::string_view build_id) {
+  const bool is_hex = build_id.size() % 2 == 0 &&
+                      std::ranges::all_of(build_id, absl::ascii_isxdigit);
+  modules_.push_back(
+      {{std::move(path),
+        is_hex ? absl::HexStringToBytes(std::string(build_id)) : ""},
+       {}});
+  return modules_.size() - 1;
+}
+
+void ReportLookup::Run(const Lookup& lookup) {
+  for (auto& [source, places] : modules_) {
+    if (places.empty() || source.path == elf::kVdsoName) continue;
+    if (source.build_id.empty()) {
+      Say("'" + source.path +
+          "' has no build ID, so no file can be shown to match it; link with "
+          "--build-id");
+      continue;
+    }
+    Request request = {source, {}};
+    for (const auto& entry : places) request.addresses.push_back(entry.first);
+    std::vector<symbolize::Places> found = lookup(request);
+    for (size_t i = 0; i < found.size(); ++i)
+      places[request.addresses[i]] = std::move(found[i]);
+  }
+}
+
+const symbolize::Places* ReportLookup::Improved(size_t module, uint64_t offset,
+                                                size_t place_count,
+                                                bool has_function,
+                                                bool has_file) const {
+  const symbolize::Places& found = modules_[module].places.at(offset);
+  if (found.empty()) return nullptr;
+  const bool finds_function = !found.back().function.empty();
+  const bool finds_file = std::ranges::any_of(
+      found, [](const auto& place) { return !place.file.empty(); });
+  const bool loses = found.size() < place_count ||
+                     (has_function && !finds_function) ||
+                     (has_file && !finds_file);
+  const bool gains = found.size() > place_count ||
+                     (finds_function && !has_function) ||
+                     (finds_file && !has_file);
+  return gains && !loses ? &found : nullptr;
+}
+
+}  // namespace unspool::cli

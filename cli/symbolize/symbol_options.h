@@ -1,0 +1,49 @@
+// The options of every subcommand that reads debug files.
+#ifndef UNSPOOL_CLI_SYMBOLIZE_SYMBOL_OPTIONS_H_
+#define UNSPOOL_CLI_SYMBOLIZE_SYMBOL_OPTIONS_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cli/command.h"
+#include "symbolize/symbolizer.h"
+
+namespace unspool::cli {
+
+class SymbolOptions {
+ public:
+  void AddTo(Usage& usage) {
+    usage.options.push_back(
+        {"-d,--debug-dir", "DIR", &directories_,
+         "Look for debug files here too. May be repeated."});
+    usage.options.push_back({"--memory-limit", "MIB", &memory_limit_mib_,
+                             "Keep at most this much debug info (1024)."});
+  }
+
+  absl::StatusOr<symbolize::Options> Check() const {
+    for (const std::string& directory : directories_) {
+      if (std::error_code error;
+          !std::filesystem::is_directory(directory, error)) {
+        return absl::InvalidArgumentError("--debug-dir: '" + directory +
+                                          "' is not a folder");
+      }
+    }
+    if (memory_limit_mib_ < 1 || memory_limit_mib_ > 1 << 30) {
+      return absl::InvalidArgumentError(
+          "--memory-limit takes a positive number of MiB");
+    }
+    return symbolize::Options{directories_,
+                              static_cast<size_t>(memory_limit_mib_) << 20};
+  }
+
+ private:
+  std::vector<std::string> directories_;
+  int64_t memory_limit_mib_ = symbolize::Options().memory_limit >> 20;
+};
+
+}  // namespace unspool::cli
+
+#endif  // UNSPOOL_CLI_SYMBOLIZE_SYMBOL_OPTIONS_H_

@@ -1,0 +1,40 @@
+// Time for code that must not wait for ever. Signal-safe.
+#ifndef UNSPOOL_CRASH_CLOCK_H_
+#define UNSPOOL_CRASH_CLOCK_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <ctime>
+
+#include "base/syscall.h"
+
+namespace unspool::crash {
+
+// 0 if a sandbox refuses the call.
+inline int64_t Milliseconds(clockid_t clock) {
+  timespec now = {};
+  Syscall(SYS_clock_gettime, clock, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+inline timespec AsTimespec(int64_t milliseconds) {
+  return {milliseconds / 1000, milliseconds % 1000 * 1000000};
+}
+
+// Asks is_done() every millisecond. Returns false if time runs out.
+template <typename Condition>
+bool WaitUntil(int64_t limit_ms, Condition is_done) {
+  const int64_t deadline = Milliseconds(CLOCK_MONOTONIC) + limit_ms;
+  // The count ends the loop even where the clock cannot be read.
+  for (int64_t i = 0; i < limit_ms && Milliseconds(CLOCK_MONOTONIC) < deadline;
+       ++i) {
+    if (is_done()) return true;
+    const timespec pause = AsTimespec(1);
+    Syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &pause, nullptr);
+  }
+  return is_done();
+}
+
+}  // namespace unspool::crash
+
+#endif  // UNSPOOL_CRASH_CLOCK_H_

@@ -1,0 +1,82 @@
+#include "crash/earlier_handlers.h"
+
+#include <atomic>
+
+#include "crash/libc_abort.h"
+
+namespace unspool::crash {
+namespace {
+
+// A handler in another thread may be reading while one writes. The worst that
+// it sees is one action's handler with another's flags.
+class SharedAction {
+ public:
+  Action Load() const {
+    return {handler_.load(), flags_.load(), nullptr, mask_.load()};
+  }
+
+  void Store(const Action& action) {
+    flags_ = action.flags;
+    mask_ = action.mask;
+    handler_ = action.handler;
+  }
+
+ private:
+  std::atomic<Handler> handler_ = nullptr;
+  std::atomic<uint64_t> flags_ = 0;
+  std::atomic<SignalMask> mask_ = 0;
+};
+
+SharedAction earlier_actions[SIGSYS + 1];
+Handler own_handler = nullptr;
+
+// With the mask that the kernel would have set.
+void Call(const Action& action, int signal, siginfo_t* info,
+          ucontext_t* context) {
+  SignalMask mask = 0;
+  std::memcpy(&mask, &context->uc_sigmask, sizeof mask);
+  const SignalMask ours =
+      SetMask(mask | action.mask |
+              ((action.flags & SA_NODEFER) != 0 ? 0 : MaskOf(signal)));
+  // One without SA_SIGINFO ignores the other arguments.
+  action.handler(signal, info, context);
+  SetMask(ours);
+}
+
+}  // namespace
+
+void TakeCrashSignals(Handler handler) {
+  const bool is_first = own_handler == nullptr;
+  own_handler = handler;
+  for (const int signal : kCrashSignals) {
+    const Action present = ActionOf(signal);
+    if (!is_first && present.has_handler()) continue;
+    earlier_actions[signal].Store(present);
+    Handle(signal, handler);
+  }
+}
+
+bool PassToEarlierHandler(int signal, siginfo_t* info, ucontext_t* context) {
+  SharedAction& earlier = earlier_actions[signal];
+  const Action action = earlier.Load();
+  if (action.is_default()) return false;
+  // The kernel does not let a fault be ignored.
+  if (action.is_ignored())
+    return info->si_code <= 0 && !IsRaisedByAbort(*info, context);
+
+  if ((action.flags & SA_RESETHAND) != 0) earlier.Store({});
+  Call(action, signal, info, context);
+  // It has stood down. If it repaired nothing, the fault recurs and is ours.
+  if (const Action left = ActionOf(signal); !left.has_handler()) {
+    earlier.Store(left);
+    Handle(signal, own_handler);
+  }
+  if (earlier.Load().is_default() && (PendingSignals() & MaskOf(signal)) != 0) {
+    // It has raised the signal again, to die of it.
+    Discard(signal);
+    return false;
+  }
+  return !IsRaisedByAbort(*info, context);
+}
+
+}  // namespace unspool::crash

@@ -1,0 +1,110 @@
+// unspool_crash_install, and what happens from a crash signal to death.
+#include <unspool/crash.h>
+
+#include <cerrno>
+
+#include "base/checked_memory.h"
+#include "base/writer_lock.h"
+#include "cfi/disassembly.h"
+#include "crash/dump.h"
+#include "crash/earlier_handlers.h"
+#include "crash/process_lock.h"
+#include "crash/reporter.h"
+#include "crash/roll_call.h"
+#include "crash/workspace.h"
+
+namespace unspool::crash {
+namespace {
+
+// Never unlocked: the first thread to crash reports, and ends the process.
+ProcessLock crash_lock;
+Workspace workspace;
+
+void OnCrashSignal(int signal, siginfo_t* info, void* context);
+
+// Queues the signal again as it came. It is delivered as the handler returns,
+// so a core dump has the registers of the crash and none of our frames.
+void Die(int signal, const siginfo_t& info, ucontext_t& context) {
+  // A later handler has called ours, and might need the threads that we
+  // stopped.
+  const bool may_return = ActionOf(signal).handler == OnCrashSignal;
+  SetAction(signal, {});
+  Discard(signal);
+  if (Syscall(SYS_rt_tgsigqueueinfo, ProcessId(), ThreadId(), signal, &info) !=
+      0) {
+    Syscall(SYS_tgkill, ProcessId(), ThreadId(), signal);
+  }
+  const SignalMask mask = ~MaskOf(signal);
+  std::memcpy(&context.uc_sigmask, &mask, sizeof mask);
+  // The first process of a container is deaf to signals that it sends itself,
+  // but dies when a fault recurs.
+  const bool recurs = info.si_code > 0 && signal != SIGTRAP && signal != SIGSYS;
+  if (may_return && (ProcessId() != 1 || recurs)) return;
+  SetMask(mask);
+  Syscall(SYS_exit_group, 128 + signal);
+}
+
+void HandleCrash(int signal, siginfo_t& info, ucontext_t& context) {
+  const siginfo_t original = info;
+  if (PassToEarlierHandler(signal, &info, &context)) return;
+  SetMask(kAllSignals);
+  if (crash_lock.IsHeldByCaller()) {
+    // Our own fault. A signal that was merely sent changes nothing now.
+    if (original.si_code > 0) Guard::AbandonStep();
+    return;
+  }
+  if (!crash_lock.TryLock()) WaitForTheEnd({signal, &context});
+  workspace.Run([&] {
+    Guard guard(workspace.signal_stack());
+    MakeReport(*InstalledSettings(),
+               {.context = &context, .crash = &original, .guard = &guard},
+               workspace.MapMemory());
+  });
+  Die(signal, original, context);
+}
+
+// A later handler may call ours with the signal's number alone.
+[[gnu::noinline]] void HandleBareCrash(int signal) {
+  siginfo_t info = {};
+  info.si_signo = signal;
+  info.si_code = SI_TKILL;
+  info.si_pid = ProcessId();
+  ucontext_t context = {};
+  getcontext(&context);
+  HandleCrash(signal, info, context);
+}
+
+void OnCrashSignal(int signal, siginfo_t* info, void* context) {
+  const int saved_errno = errno;
+  if (IsReadable(reinterpret_cast<uint64_t>(info)) &&
+      info->si_signo == signal &&
+      IsReadable(reinterpret_cast<uint64_t>(context))) {
+    HandleCrash(signal, *info, *static_cast<ucontext_t*>(context));
+  } else {
+    HandleBareCrash(signal);
+  }
+  errno = saved_errno;
+}
+
+int InstallHandlers(const unspool_crash_options* options) {
+  Settings settings;
+  if (const int error = settings.Read(options)) return error;
+  if (const int error = unspool_crash_prepare_thread()) return error;
+  // Binds whatever Zydis binds lazily.
+  cfi::Disassemble({"\0\0\0\0", 4}, 0);
+
+  const WriterLock lock;
+  if (!workspace.is_mapped() && !workspace.Map()) return ENOMEM;
+  Install(settings);
+  TakeCrashSignals(OnCrashSignal);
+  if (options != nullptr && options->dump_signal != 0)
+    Handle(options->dump_signal, OnDumpSignal);
+  return 0;
+}
+
+}  // namespace
+}  // namespace unspool::crash
+
+int unspool_crash_install(const unspool_crash_options* options) {
+  return unspool::crash::InstallHandlers(options);
+}

@@ -1,0 +1,37 @@
+// Writes to a descriptor that may be closed, broken or never read. SIGPIPE must
+// be blocked. Signal-safe.
+#ifndef UNSPOOL_CRASH_OUTPUT_H_
+#define UNSPOOL_CRASH_OUTPUT_H_
+
+#include <climits>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace unspool::crash {
+
+class Output {
+ public:
+  // One that is not open now is never written to, though its number is reused.
+  explicit Output(int descriptor);
+
+  // As TextWriter needs it.
+  void append(std::string_view text);
+
+  // Returns 0, or the errno value after which all was dropped.
+  int Flush();
+
+ private:
+  void Write(size_t size);
+
+  int descriptor_;
+  int error_ = 0;
+  int64_t waited_ms_ = 0;
+  size_t size_ = 0;
+  // A pipe that polls writable takes this much whole, and without blocking.
+  char buffer_[PIPE_BUF];
+};
+
+}  // namespace unspool::crash
+
+#endif  // UNSPOOL_CRASH_OUTPUT_H_

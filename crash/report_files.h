@@ -1,0 +1,27 @@
+// Saves a report as text and as JSON. Signal-safe.
+#ifndef UNSPOOL_CRASH_REPORT_FILES_H_
+#define UNSPOOL_CRASH_REPORT_FILES_H_
+
+#include <string_view>
+
+#include "crash/draft.h"
+
+namespace unspool::crash {
+
+class ReportFiles {
+ public:
+  // Makes DIRECTORY/PROGRAM-crash-TIME-PID.txt and .json, or -dump-. Returns 0
+  // or an errno value, and notes either in the report.
+  int Create(std::string_view directory, Draft& draft);
+
+  // Replaces each file at one stroke, or leaves it as it is.
+  void Update(const Report& report) const;
+
+ private:
+  // The path without its extension.
+  std::string_view stem_;
+};
+
+}  // namespace unspool::crash
+
+#endif  // UNSPOOL_CRASH_REPORT_FILES_H_

@@ -1,0 +1,194 @@
+#include "crash/roll_call.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+
+#include <atomic>
+#include <charconv>
+
+#include "base/file.h"
+#include "crash/clock.h"
+#include "crash/process_lock.h"
+#include "crash/signals.h"
+
+namespace unspool::crash {
+namespace {
+
+constexpr int64_t kAnswerLimitMs = 1000;
+
+enum Phase : uint32_t { kIdle, kAsked, kAnswering, kWaiting };
+
+// The thread's ID is part of it, so that a slot can be reused at once.
+constexpr uint32_t StateOf(uint32_t thread, Phase phase) {
+  return thread << 2 | phase;
+}
+constexpr Phase PhaseOf(uint32_t state) {
+  return static_cast<Phase>(state & 3);
+}
+
+// Static, since a thread may answer at any later time. All access to `state` is
+// sequentially consistent: kWaiting publishes `answer`.
+struct Slot {
+  std::atomic<uint32_t> state;
+  Casualty answer;
+} slots[kMaxThreads];
+
+ProcessLock roll_call_lock;
+Action glibc_action;
+
+[[gnu::tls_model(
+    "initial-exec")]] constinit thread_local const Casualty* own_crash =
+    nullptr;
+
+void OnRollCall(int signal, siginfo_t* info, void* context) {
+  if (info->si_code != SI_QUEUE)
+    return glibc_action.handler(signal, info, context);
+  Slot& slot =
+      slots[static_cast<unsigned>(info->si_value.sival_int) % kMaxThreads];
+  const uint32_t self = ThreadId();
+  const auto advance = [&](Phase from, Phase to) {
+    uint32_t expected = StateOf(self, from);
+    return slot.state.compare_exchange_strong(expected, StateOf(self, to));
+  };
+  if (!advance(kAsked, kAnswering)) return;
+  slot.answer = own_crash != nullptr
+                    ? *own_crash
+                    : Casualty{0, static_cast<const ucontext_t*>(context)};
+  if (!advance(kAnswering, kWaiting)) return;
+  // Dismiss ends this, or the process's death.
+  while (slot.state.load() == StateOf(self, kWaiting)) {
+    Syscall(SYS_futex, &slot.state, FUTEX_WAIT_PRIVATE, StateOf(self, kWaiting),
+            nullptr);
+  }
+}
+
+bool Ask(uint32_t thread, size_t index) {
+  slots[index].state.store(StateOf(thread, kAsked));
+  siginfo_t info = {};
+  info.si_code = SI_QUEUE;
+  info.si_value.sival_int = static_cast<int>(index);
+  return glibc_action.has_handler() &&
+         Syscall(SYS_rt_tgsigqueueinfo, ProcessId(), thread, kRollCallSignal,
+                 &info) != -ESRCH;
+}
+
+// From "ID (NAME) STATE ...". Empty for a thread that has ended.
+std::optional<std::string_view> NameOfLiveThread(uint32_t thread,
+                                                 Arena& arena) {
+  char text[96];
+  BoundedText path(text);
+  TextWriter(&path).Put("/proc/self/task/").Decimal(thread).Put("/stat");
+  File file;
+  if (const int error = file.Open(text))
+    return IsShortage(error) ? std::optional<std::string_view>("")
+                             : std::nullopt;
+  const std::string_view status(
+      text, std::max<int64_t>(
+                0, Syscall(SYS_read, file.descriptor(), text, sizeof text)));
+  const size_t start = status.find('(');
+  const size_t end = status.rfind(')');
+  if (start >= end || end >= status.size() || end + 2 >= status.size() ||
+      status[end + 2] == 'Z')
+    return std::nullopt;
+  return arena.Keep({text + start + 1, end - start - 1});
+}
+
+// Calls visit(id) until it returns false. Returns false if there is no list.
+template <typename Visitor>
+bool ForEachThread(Visitor visit) {
+  File folder;
+  if (folder.Open("/proc/self/task", O_DIRECTORY) != 0) return false;
+  alignas(dirent64) char buffer[8192];
+  for (int64_t size;
+       (size = Syscall(SYS_getdents64, folder.descriptor(), buffer,
+                       sizeof buffer - sizeof(dirent64))) > 0;) {
+    for (int64_t offset = 0; offset < size;) {
+      const auto& entry = *reinterpret_cast<const dirent64*>(buffer + offset);
+      const std::string_view name = entry.d_name;
+      uint32_t id = 0;
+      std::from_chars(name.begin(), name.end(), id);
+      if (id != 0 && !visit(id)) return true;
+      offset += entry.d_reclen;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+void WaitForTheEnd(const Casualty& casualty) {
+  own_crash = &casualty;
+  const SignalMask mask = ~MaskOf(kRollCallSignal);
+  // The thread that reports ends the process within its time limits.
+  for (;;) Syscall(SYS_rt_sigsuspend, &mask, sizeof mask);
+}
+
+void RollCall::Start(Draft& draft, std::span<Thread> room) {
+  // A dump may be holding its own.
+  if (!WaitUntil(3 * kAnswerLimitMs, [&] {
+        return is_started_ = is_started_ || roll_call_lock.TryLock();
+      })) {
+    return draft.Note(
+        "The other threads are not listed, since another report was listing "
+        "them.");
+  }
+  // glibc installs its handler when it starts the first thread. Ours is there
+  // already in a child that was forked during a roll call.
+  if (const Action action = ActionOf(kRollCallSignal);
+      action.handler != OnRollCall)
+    glibc_action = action;
+  if (glibc_action.has_handler()) {
+    SetAction(
+        kRollCallSignal,
+        {OnRollCall, glibc_action.flags | SA_SIGINFO | SA_RESTART | SA_ONSTACK,
+         glibc_action.restorer, kAllSignals});
+  }
+  const uint32_t self = ThreadId();
+  const bool is_listed = ForEachThread([&](uint32_t id) {
+    const std::optional<std::string_view> name =
+        id != self ? NameOfLiveThread(id, draft.arena) : std::nullopt;
+    if (!name) return true;
+    if (count_ == kMaxThreads || draft.report.threads.size() >= room.size()) {
+      draft.Note("There are more threads than a report can list.");
+      return false;
+    }
+    if (Ask(id, count_) || !glibc_action.has_handler()) {
+      ++count_;
+      Append(draft.report.threads, room, {.id = id, .name = *name});
+    }
+    return true;
+  });
+  if (!is_listed)
+    draft.Note(
+        "The other threads are not listed, since /proc/self/task cannot be "
+        "opened.");
+}
+
+void RollCall::AwaitAnswers() const {
+  size_t answered = 0;
+  WaitUntil(kAnswerLimitMs, [&] {
+    while (answered < count_ &&
+           PhaseOf(slots[answered].state.load()) == kWaiting)
+      ++answered;
+    return answered == count_;
+  });
+}
+
+Casualty RollCall::AnswerOf(size_t index) const {
+  return PhaseOf(slots[index].state.load()) == kWaiting ? slots[index].answer
+                                                        : Casualty{0, nullptr};
+}
+
+void RollCall::Dismiss() {
+  if (!is_started_) return;
+  for (Slot& slot : std::span(slots, count_)) {
+    slot.state.store(kIdle);
+    Syscall(SYS_futex, &slot.state, FUTEX_WAKE_PRIVATE, 1);
+  }
+  if (glibc_action.has_handler()) SetAction(kRollCallSignal, glibc_action);
+  is_started_ = false;
+  roll_call_lock.Unlock();
+}
+
+}  // namespace unspool::crash

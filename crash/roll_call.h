@@ -1,0 +1,54 @@
+// Stops the other threads where they are, so that their stacks can be walked.
+// Signal-safe.
+//
+// Thread pools block every signal that they can. glibc lets nobody block the
+// one that it uses for setuid, and ignores it from any sender but itself. So
+// that one is borrowed, and an answer that comes too late does no harm.
+#ifndef UNSPOOL_CRASH_ROLL_CALL_H_
+#define UNSPOOL_CRASH_ROLL_CALL_H_
+
+#include <ucontext.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "crash/draft.h"
+
+namespace unspool::crash {
+
+inline constexpr int kRollCallSignal = 33;
+inline constexpr size_t kMaxThreads = 4096;
+
+// A thread that has crashed while another reports.
+struct Casualty {
+  int signal;
+  const ucontext_t* context;
+};
+
+// Makes the calling thread answer with the place of its crash. Never returns.
+[[noreturn]] void WaitForTheEnd(const Casualty& casualty);
+
+class RollCall {
+ public:
+  // Asks each thread, and appends it to the report as silent.
+  void Start(Draft& draft, std::span<Thread> room);
+
+  // Gives them a second.
+  void AwaitAnswers() const;
+
+  // For each thread that Start appended. `context` is null for a silent one.
+  // `signal` is 0 unless it has crashed.
+  Casualty AnswerOf(size_t index) const;
+
+  // Lets the threads go on. After a crash they stay.
+  void Dismiss();
+
+ private:
+  bool is_started_ = false;
+  size_t count_ = 0;
+};
+
+}  // namespace unspool::crash
+
+#endif  // UNSPOOL_CRASH_ROLL_CALL_H_

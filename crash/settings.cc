@@ -1,0 +1,145 @@
+#include "crash/settings.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <span>
+#include <string_view>
+
+#include "base/environment.h"
+#include "base/syscall.h"
+#include "base/text_writer.h"
+#include "crash/signals.h"
+
+namespace unspool::crash {
+namespace {
+
+constexpr uint32_t kKnownFlags = UNSPOOL_CRASH_JSON | UNSPOOL_CRASH_FILES_ONLY |
+                                 UNSPOOL_CRASH_NO_OTHER_THREADS |
+                                 UNSPOOL_CRASH_NO_HELPER;
+constexpr uint32_t kDefaultHelperTimeoutMs = 10000;
+
+// A report may be reading one while the other is written.
+Settings slots[2];
+std::atomic<const Settings*> installed = nullptr;
+
+// Returns 0 or an errno value.
+int CheckPath(const char* path, mode_t type, int access) {
+  struct stat status = {};
+  if (const int64_t result =
+          Syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0))
+    return -result;
+  if ((status.st_mode & S_IFMT) != type)
+    return type == S_IFDIR ? ENOTDIR : EACCES;
+  return -Syscall(SYS_faccessat, AT_FDCWD, path, access);
+}
+
+// The program may change its directory before it crashes.
+int KeepAbsolute(std::string_view path, mode_t type, int access,
+                 std::span<char> storage) {
+  if (path.empty()) return ENOENT;
+  BoundedText text(storage);
+  if (char current[PATH_MAX]; !path.starts_with('/')) {
+    if (const int64_t result = Syscall(SYS_getcwd, current, sizeof current);
+        result < 0)
+      return -result;
+    TextWriter(&text).Put(current).Put('/');
+  }
+  text.append(path);
+  return text.is_cut() ? ENAMETOOLONG : CheckPath(storage.data(), type, access);
+}
+
+bool TryHelper(std::string_view folder, std::string_view rest,
+               std::span<char> storage) {
+  BoundedText path(storage);
+  TextWriter(&path).Put(folder).Put(rest);
+  if (folder.starts_with('/') && !path.is_cut() &&
+      CheckPath(storage.data(), S_IFREG, X_OK) == 0)
+    return true;
+  storage[0] = '\0';
+  return false;
+}
+
+void FindHelper(std::span<char> storage) {
+  char own_path[PATH_MAX];
+  unspool_location location = {};
+  location.size = sizeof location;
+  unspool_locate(reinterpret_cast<uintptr_t>(&FindHelper), &location, own_path,
+                 sizeof own_path);
+  // What lies around a program that has the core linked in is not ours.
+  if (const size_t name = std::string_view(own_path).rfind("/libunspool.so");
+      name != std::string_view::npos &&
+      TryHelper({own_path, name}, "/../bin/unspool", storage)) {
+    return;
+  }
+  for (std::string_view rest = TrustedVariable("PATH"); !rest.empty();) {
+    const size_t size = std::min(rest.find(':'), rest.size());
+    if (TryHelper({rest.data(), size}, "/unspool", storage)) return;
+    rest.remove_prefix(std::min(size + 1, rest.size()));
+  }
+}
+
+bool IsValid(const unspool_crash_options& options) {
+  if (options.size < sizeof options) return false;
+  const int signal = options.dump_signal;
+  // glibc keeps those between the two for itself.
+  const bool can_dump =
+      signal > 0 && signal <= SIGRTMAX &&
+      (signal <= SIGSYS || signal >= SIGRTMIN) &&
+      (MaskOf(signal) & (kCrashMask | MaskOf(SIGKILL) | MaskOf(SIGSTOP))) == 0;
+  return (options.flags & ~kKnownFlags) == 0 && (signal == 0 || can_dump) &&
+         ((options.flags & UNSPOOL_CRASH_FILES_ONLY) == 0 ||
+          options.directory != nullptr);
+}
+
+}  // namespace
+
+int Settings::Read(const unspool_crash_options* options) {
+  static constexpr unspool_crash_options kDefaults = {
+      sizeof kDefaults, 0, 0, nullptr, nullptr, 0, 0};
+  const unspool_crash_options& given =
+      options != nullptr ? *options : kDefaults;
+  if (!IsValid(given)) return EINVAL;
+  if (given.descriptor != 0) {
+    const int64_t mode = Syscall(SYS_fcntl, given.descriptor, F_GETFL);
+    if (mode < 0 || (mode & O_ACCMODE) == O_RDONLY) return EBADF;
+  }
+  flags = given.flags;
+  descriptor = given.descriptor != 0 ? given.descriptor : STDERR_FILENO;
+  helper_timeout_ms = given.helper_timeout_ms != 0 ? given.helper_timeout_ms
+                                                   : kDefaultHelperTimeoutMs;
+  directory[0] = helper_path[0] = '\0';
+  BoundedText variable(helper_variable);
+  TextWriter(&variable)
+      .Put(kDebugDirectoriesVariable)
+      .Put('=')
+      .Put(TrustedVariable(kDebugDirectoriesVariable));
+
+  if (given.directory != nullptr) {
+    if (const int error =
+            KeepAbsolute(given.directory, S_IFDIR, W_OK | X_OK, directory))
+      return error;
+  }
+  if (Has(UNSPOOL_CRASH_NO_HELPER)) return 0;
+  if (given.helper_path != nullptr)
+    return KeepAbsolute(given.helper_path, S_IFREG, X_OK, helper_path);
+  FindHelper(helper_path);
+  return 0;
+}
+
+// Pairs with the store in Install.
+const Settings* InstalledSettings() {
+  return installed.load(std::memory_order_acquire);
+}
+
+void Install(const Settings& settings) {
+  Settings& spare = slots[InstalledSettings() == &slots[0] ? 1 : 0];
+  spare = settings;
+  installed.store(&spare, std::memory_order_release);
+}
+
+}  // namespace unspool::crash

@@ -1,0 +1,77 @@
+/* Crash reports, and dumps of a live process's threads. docs/crashes.md has the
+ * details.
+ *
+ *   unspool_crash_install(NULL);
+ */
+#ifndef UNSPOOL_CRASH_H_
+#define UNSPOOL_CRASH_H_
+
+#include <stddef.h>
+#include <stdint.h>
+#include <unspool/unspool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Flags, to be combined with |. */
+/* The descriptor gets one line of JSON in place of text. */
+#define UNSPOOL_CRASH_JSON 0x1u
+/* The descriptor gets nothing. It takes a `directory`. */
+#define UNSPOOL_CRASH_FILES_ONLY 0x2u
+/* Other threads are neither stopped nor listed. */
+#define UNSPOOL_CRASH_NO_OTHER_THREADS 0x4u
+/* No process is started, so frames in modules get function names only. */
+#define UNSPOOL_CRASH_NO_HELPER 0x8u
+
+/* Zero it, then set `size` and what else applies. Strings are copied. */
+typedef struct unspool_crash_options {
+  /* sizeof(unspool_crash_options). */
+  size_t size;
+  uint32_t flags;
+  /* Where reports go. 0 stands for standard error. */
+  int descriptor;
+  /* If not null, each report is also saved here, as text and as JSON, in new
+   * files that only their owner can read. */
+  const char* directory;
+  /* The unspool command, which adds lines and inlined calls. If null, it is
+   * ../bin/unspool from libunspool.so, or else the one on PATH. */
+  const char* helper_path;
+  /* How long the helper may take. 0 for 10 seconds. */
+  uint32_t helper_timeout_ms;
+  /* If not 0, unspool_crash_install makes this signal dump all threads. */
+  int dump_signal;
+} unspool_crash_options;
+
+/* Reports SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP and SIGSYS from now
+ * on, after which the process dies as it would have. A handler that is already
+ * installed runs first, and a fault that it repairs is no crash.
+ *
+ * Also prepares the calling thread; see below. `options` may be null. A second
+ * call replaces the options. Thread-safe; not signal-safe.
+ *
+ * Returns 0, or an errno value and changes nothing: EINVAL for the options,
+ * EBADF for a descriptor that was given, ENOMEM, or why the directory or the
+ * helper that was given cannot be used. */
+UNSPOOL_API int unspool_crash_install(const unspool_crash_options* options);
+
+/* Gives the calling thread an alternate signal stack until it exits, unless it
+ * has one that is large enough. Without one, all crashes are reported but an
+ * overflow of the thread's stack. Returns 0 or an errno value. Not signal-safe.
+ */
+UNSPOOL_API int unspool_crash_prepare_thread(void);
+
+/* Writes a report of all threads, and returns. It needs no
+ * unspool_crash_install. The other threads pause for it, and a system call that
+ * one is in may fail with EINTR. With null `options` it uses those installed,
+ * or the defaults.
+ *
+ * Returns 0, an errno value as above, EBUSY if a report is under way, or why
+ * the report could not be written. Signal-safe, though it can take seconds. */
+UNSPOOL_API int unspool_dump_threads(const unspool_crash_options* options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* UNSPOOL_CRASH_H_ */

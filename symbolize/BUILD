@@ -1,0 +1,39 @@
+load("//bazel:rules.bzl", "host_library")
+
+package(default_visibility = [
+    "//:__pkg__",
+    "//bench:__subpackages__",
+    "//cli:__subpackages__",
+    "//fuzz:__subpackages__",
+    "//profile:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+# It reaches the core only through the public headers, so that a process has one
+# JIT registry.
+host_library(
+    name = "symbolize",
+    srcs = glob(
+        ["**/*.cc"],
+        exclude = ["api.cc"],
+    ),
+    hdrs = glob(["**/*.h"]),
+    deps = [
+        "//base",
+        "//base:demangle",
+        "//elf",
+        "//include",
+        "@system//:absl",
+        "@system//:libdwarf",
+        "@system//:lzma",
+        "@system//:zlib",
+        "@system//:zstd",
+    ],
+)
+
+host_library(
+    name = "api",
+    hdrs = [],
+    deps = [":symbolize"],
+    alwayslink = True,
+)

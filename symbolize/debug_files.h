@@ -1,0 +1,51 @@
+// Finds the files that hold a module's debug info. A file is taken only if its
+// build ID or checksum proves it right.
+#ifndef UNSPOOL_SYMBOLIZE_DEBUG_FILES_H_
+#define UNSPOOL_SYMBOLIZE_DEBUG_FILES_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "symbolize/elf_file.h"
+
+namespace unspool::symbolize {
+
+class DebugFiles {
+ public:
+  // Searches `directories`, those in $UNSPOOL_DEBUG_DIRS, and /usr/lib/debug.
+  explicit DebugFiles(std::vector<std::string> directories);
+
+  // The most telling file with this build ID, or null.
+  std::unique_ptr<ElfFile> ByBuildId(const std::string& build_id);
+
+  // What .gnu_debuglink names, or null.
+  std::unique_ptr<ElfFile> LinkedFrom(const ElfFile& module) const;
+
+  // The file that dwz moved shared entries of `file` to, or null.
+  std::unique_ptr<ElfFile> SupplementOf(const ElfFile& file);
+
+  // Where a .dwo or .dwp may be that was last seen at `path`. The caller checks
+  // the IDs of its units.
+  std::vector<std::string> PlacesOfSplitFile(const std::string& path,
+                                             const std::string& module_path);
+
+ private:
+  // The files under the user's directories, whatever their layout.
+  struct Listing {
+    absl::flat_hash_map<std::string, std::vector<std::string>> by_build_id;
+    absl::flat_hash_map<std::string, std::vector<std::string>> by_name;
+  };
+
+  const Listing& listing();
+
+  // The last is the system's.
+  std::vector<std::string> directories_;
+  std::optional<Listing> listing_;
+};
+
+}  // namespace unspool::symbolize
+
+#endif  // UNSPOOL_SYMBOLIZE_DEBUG_FILES_H_

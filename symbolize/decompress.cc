@@ -1,0 +1,93 @@
+#include "symbolize/decompress.h"
+
+#include <elf.h>
+#include <endian.h>
+#include <lzma.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include <cstring>
+
+namespace unspool::symbolize {
+namespace {
+
+// Not in older elf.h.
+constexpr uint32_t kCompressZstd = 2;
+
+absl::Status Damaged() {
+  return absl::DataLossError("its compressed data is damaged");
+}
+
+absl::StatusOr<Bytes> Inflate(Budget& budget, std::span<const uint8_t> stream,
+                              uint64_t size) {
+  // No deflate stream does better.
+  constexpr uint64_t kBestRatio = 1032;
+  if (size / kBestRatio > stream.size()) return Damaged();
+  auto bytes = Bytes::Allocate(budget, size);
+  if (!bytes.ok()) return bytes;
+  uLongf written = size;
+  if (uncompress(bytes->data(), &written, stream.data(), stream.size()) !=
+          Z_OK ||
+      written != size) {
+    return Damaged();
+  }
+  return bytes;
+}
+
+}  // namespace
+
+absl::StatusOr<Bytes> DecompressSection(Budget& budget,
+                                        std::span<const uint8_t> stored) {
+  Elf64_Chdr header;
+  if (stored.size() < sizeof header) return Damaged();
+  std::memcpy(&header, stored.data(), sizeof header);
+  const auto stream = stored.subspan(sizeof header);
+  if (header.ch_type == ELFCOMPRESS_ZLIB)
+    return Inflate(budget, stream, header.ch_size);
+  if (header.ch_type != kCompressZstd) {
+    return absl::UnimplementedError(
+        absl::StrCat("it has the unknown compression ", header.ch_type));
+  }
+  auto bytes = Bytes::Allocate(budget, header.ch_size);
+  if (bytes.ok() && ZSTD_decompress(bytes->data(), bytes->size(), stream.data(),
+                                    stream.size()) != bytes->size()) {
+    return Damaged();
+  }
+  return bytes;
+}
+
+absl::StatusOr<Bytes> DecompressGnuSection(Budget& budget,
+                                           std::span<const uint8_t> stored) {
+  constexpr char kMagic[] = {'Z', 'L', 'I', 'B'};
+  uint64_t size = 0;
+  if (stored.size() < sizeof kMagic + sizeof size ||
+      std::memcmp(stored.data(), kMagic, sizeof kMagic) != 0) {
+    return Damaged();
+  }
+  std::memcpy(&size, stored.data() + sizeof kMagic, sizeof size);
+  return Inflate(budget, stored.subspan(sizeof kMagic + sizeof size),
+                 be64toh(size));
+}
+
+absl::StatusOr<Bytes> DecompressXz(Budget& budget,
+                                   std::span<const uint8_t> stored) {
+  // The size is not told ahead. The budget ends the loop.
+  for (uint64_t size = 16 * stored.size() + 4096;; size *= 4) {
+    auto bytes = Bytes::Allocate(budget, size);
+    if (!bytes.ok()) return bytes;
+    // Enough for xz -9.
+    uint64_t decoder_limit = 80 << 20;
+    size_t read = 0;
+    size_t written = 0;
+    const lzma_ret result = lzma_stream_buffer_decode(
+        &decoder_limit, 0, nullptr, stored.data(), &read, stored.size(),
+        bytes->data(), &written, size);
+    if (result == LZMA_BUF_ERROR) continue;
+    if (result != LZMA_OK) return Damaged();
+    auto exact = Bytes::Allocate(budget, written);
+    if (exact.ok()) std::memcpy(exact->data(), bytes->data(), written);
+    return exact;
+  }
+}
+
+}  // namespace unspool::symbolize

@@ -1,0 +1,151 @@
+#include "symbolize/dwarf/line_table.h"
+
+#include <dwarf.h>
+
+#include <algorithm>
+#include <span>
+
+namespace unspool::symbolize::dwarf {
+namespace {
+
+std::string Join(std::string folder, std::string_view path) {
+  if (folder.empty() || path.starts_with('/')) return std::string(path);
+  if (!folder.ends_with('/')) folder += '/';
+  return folder.append(path);
+}
+
+// By the numbers that files refer to them with.
+std::vector<std::string> ReadFolders(const Die& root,
+                                     Dwarf_Line_Context context,
+                                     uint64_t version) {
+  const Object& object = root.object();
+  Dwarf_Signed count = 0;
+  dwarf_srclines_include_dir_count(context, &count, Error(object));
+  std::vector<std::string> folders;
+  // Before DWARF 5, the first is implied.
+  if (version < 5) folders.emplace_back(root.StringOf(DW_AT_comp_dir));
+#ifdef DW_LIBDWARF_VERSION_MAJOR
+  const Dwarf_Signed first = version < 5 ? 1 : 0;
+#else
+  // The old libdwarf counts from 1 in every version.
+  const Dwarf_Signed first = 1;
+#endif
+  for (Dwarf_Signed i = first; i < first + count; ++i) {
+    const char* name = nullptr;
+    if (dwarf_srclines_include_dir_data(context, i, &name, Error(object)) !=
+        DW_DLV_OK)
+      break;
+    if (folders.empty()) {
+      folders.emplace_back(*name != '\0' ? name
+                                         : root.StringOf(DW_AT_comp_dir));
+    } else {
+      folders.push_back(Join(folders[0], name));
+    }
+  }
+  return folders;
+}
+
+}  // namespace
+
+LineTable::LineTable(const Die& root, const LinkedCode& code) {
+  Dwarf_Unsigned version = 0;
+  Dwarf_Small table_count = 0;
+  Dwarf_Line_Context context = nullptr;
+  if (!root || dwarf_srclines_b(root.get(), &version, &table_count, &context,
+                                Error(root.object())) != DW_DLV_OK)
+    return;
+  ReadFiles(root, context, version);
+  ReadRows(root.object(), context, code);
+  dwarf_srclines_dealloc_b(context);
+}
+
+// dwarf_srcfiles would be shorter, but the old libdwarf's gives a file of DWARF
+// 5 the wrong folder.
+void LineTable::ReadFiles(const Die& root, Dwarf_Line_Context context,
+                          uint64_t version) {
+  const std::vector<std::string> folders = ReadFolders(root, context, version);
+  Dwarf_Signed first = 0;
+  Dwarf_Signed count = 0;
+  Dwarf_Signed end = 0;
+  dwarf_srclines_files_indexes(context, &first, &count, &end,
+                               Error(root.object()));
+  if (version < 5) files_.emplace_back();
+  for (Dwarf_Signed i = first; i < first + count; ++i) {
+    const char* name = nullptr;
+    Dwarf_Unsigned folder = 0;
+    Dwarf_Unsigned unused = 0;
+    Dwarf_Form_Data16* checksum = nullptr;
+    if (dwarf_srclines_files_data_b(context, i, &name, &folder, &unused,
+                                    &unused, &checksum,
+                                    Error(root.object())) != DW_DLV_OK) {
+      break;
+    }
+    files_.push_back(name != nullptr && folder < folders.size()
+                         ? Join(folders[folder], name)
+                         : "");
+  }
+}
+
+void LineTable::ReadRows(const Object& object, Dwarf_Line_Context context,
+                         const LinkedCode& code) {
+  Dwarf_Line* lines = nullptr;
+  Dwarf_Signed count = 0;
+  if (dwarf_srclines_from_linecontext(context, &lines, &count, Error(object)) !=
+      DW_DLV_OK)
+    return;
+  rows_.reserve(count);
+  size_t first = 0;
+  for (const Dwarf_Line line : std::span(lines, count)) {
+    // These only copy fields.
+    Error error(object);
+    Dwarf_Addr address = 0;
+    Dwarf_Unsigned file = 0, number = 0, column = 0, isa = 0, discriminator = 0;
+    Dwarf_Bool is_end = false, unused = false;
+    dwarf_lineaddr(line, &address, error);
+    dwarf_lineendsequence(line, &is_end, error);
+    if (!is_end) {
+      dwarf_line_srcfileno(line, &file, error);
+      dwarf_lineno(line, &number, error);
+      dwarf_lineoff_b(line, &column, error);
+      dwarf_prologue_end_etc(line, &unused, &unused, &isa, &discriminator,
+                             error);
+      // Of several rows for one address, the last holds.
+      if (rows_.size() > first && rows_.back().address == address)
+        rows_.pop_back();
+      rows_.push_back({address, static_cast<uint32_t>(file),
+                       static_cast<uint32_t>(number),
+                       static_cast<uint32_t>(column),
+                       static_cast<uint32_t>(discriminator)});
+      continue;
+    }
+    const auto rows = std::span(rows_).subspan(first);
+    if (!rows.empty() && code.Contains(rows[0].address) &&
+        std::ranges::is_sorted(rows, {}, &Row::address)) {
+      sequences_.Add({rows[0].address, address}, {first, rows.size()});
+      first = rows_.size();
+    }
+    rows_.resize(first);
+  }
+  rows_.shrink_to_fit();
+  sequences_.Sort();
+}
+
+Place LineTable::Find(uint64_t address) const {
+  const Rows* sequence = sequences_.Find(address);
+  if (sequence == nullptr) return {};
+  const auto rows = std::span(rows_).subspan(sequence->first, sequence->count);
+  const Row& row =
+      *--std::ranges::upper_bound(rows, address, {}, &Row::address);
+  return {.file = File(row.file),
+          .line = row.line,
+          .column = row.column,
+          .discriminator = row.discriminator};
+}
+
+size_t LineTable::memory() const {
+  size_t size = rows_.capacity() * sizeof(Row) + sequences_.memory();
+  for (const std::string& file : files_) size += sizeof file + file.capacity();
+  return size;
+}
+
+}  // namespace unspool::symbolize::dwarf

@@ -1,0 +1,84 @@
+// An ELF file on disk or in memory, from which sections are loaded ready to
+// use: decompressed, and relocated.
+#ifndef UNSPOOL_SYMBOLIZE_ELF_FILE_H_
+#define UNSPOOL_SYMBOLIZE_ELF_FILE_H_
+
+#include <elf.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/byte_source.h"
+#include "base/file.h"
+#include "elf/image.h"
+#include "symbolize/bytes.h"
+
+namespace unspool::symbolize {
+
+// How sections get into memory.
+struct Loading {
+  Budget* budget;
+  // Mapping is quicker, but raises SIGBUS if the file is then cut short.
+  bool may_map;
+};
+
+class ElfFile {
+ public:
+  struct Section {
+    std::string name;
+    uint64_t index;
+    Elf64_Shdr header;
+  };
+
+  // Errors name the file.
+  static absl::StatusOr<std::unique_ptr<ElfFile>> Open(const std::string& path);
+  // `bytes` must outlive the result.
+  static absl::StatusOr<std::unique_ptr<ElfFile>> View(std::string_view bytes,
+                                                       std::string name);
+
+  const std::string& path() const { return path_; }
+  const elf::Image& image() const { return *image_; }
+  const std::vector<Section>& sections() const { return sections_; }
+  // Raw bytes. Empty if there is none.
+  const std::string& build_id() const { return build_id_; }
+
+  // Only a section with contents. ".debug_x" also finds ".zdebug_x".
+  const Section* Find(std::string_view name) const;
+
+  absl::StatusOr<Bytes> Load(const Section& section,
+                             const Loading& loading) const;
+
+  // Of a section that is a few names at most. Empty if it is missing.
+  std::string ReadSmall(std::string_view name) const;
+
+  // What the loader would put at `address`, up to `size` bytes.
+  std::string ReadLoaded(uint64_t address, size_t size) const;
+
+  // As .gnu_debuglink has it.
+  uint32_t Checksum() const;
+
+ private:
+  explicit ElfFile(std::string path) : path_(std::move(path)) {}
+
+  absl::Status Index();
+  void FindBuildId();
+  std::string Read(AddressRange range) const;
+  absl::StatusOr<Bytes> LoadStored(const Section& section,
+                                   const Loading& loading) const;
+
+  std::string path_;
+  File file_;
+  mutable std::optional<ByteSource> bytes_;
+  std::optional<elf::Image> image_;
+  std::vector<Section> sections_;
+  std::string build_id_;
+};
+
+}  // namespace unspool::symbolize
+
+#endif  // UNSPOOL_SYMBOLIZE_ELF_FILE_H_

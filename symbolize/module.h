@@ -1,0 +1,61 @@
+// The symbols and debug info of one module or JIT object.
+#ifndef UNSPOOL_SYMBOLIZE_MODULE_H_
+#define UNSPOOL_SYMBOLIZE_MODULE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/status.h"
+#include "symbolize/debug_files.h"
+#include "symbolize/dwarf/debug_info.h"
+#include "symbolize/elf_file.h"
+#include "symbolize/place.h"
+#include "symbolize/symbol_index.h"
+
+namespace unspool::symbolize {
+
+// Where to find a module.
+struct ModuleSource {
+  std::string path = {};
+  // Raw bytes. If given, a file that lacks it is not used.
+  std::string build_id = {};
+  // Another way to the same file, such as /proc/PID/exe.
+  std::string other_path = {};
+  // A JIT object or the vDSO. Then `path` is only a name.
+  std::string image = {};
+  // Tells the files that have been at `path` apart, where no build ID does.
+  uint64_t stamp = 0;
+
+  bool operator==(const ModuleSource&) const = default;
+};
+
+// The module's own file, if it is still there. `source` must outlive it.
+absl::StatusOr<std::unique_ptr<ElfFile>> OpenModuleFile(
+    const ModuleSource& source);
+
+enum class Detail : uint8_t { kSymbols, kDebugInfo };
+
+class Module {
+ public:
+  Module(const ModuleSource& source, Detail detail, DebugFiles& files,
+         const Loading& loading);
+
+  // `address` is as the module's file numbers it.
+  Places Find(uint64_t address);
+
+  // The first thing that was found missing or damaged. To have been built with
+  // no debug info is no problem.
+  absl::Status problem() const;
+
+  void ForgetTables();
+
+ private:
+  SymbolIndex symbols_;
+  std::unique_ptr<dwarf::DebugInfo> debug_info_;
+  absl::Status problem_;
+};
+
+}  // namespace unspool::symbolize
+
+#endif  // UNSPOOL_SYMBOLIZE_MODULE_H_

@@ -1,0 +1,66 @@
+// Values by address, where the ranges may overlap.
+#ifndef UNSPOOL_SYMBOLIZE_RANGE_MAP_H_
+#define UNSPOOL_SYMBOLIZE_RANGE_MAP_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "base/address_range.h"
+
+namespace unspool::symbolize {
+
+template <typename Value>
+class RangeMap {
+ public:
+  struct Entry {
+    AddressRange range;
+    Value value;
+    // The highest end of this entry and those before it.
+    uint64_t reach = 0;
+  };
+
+  void Add(AddressRange range, Value value) {
+    if (!range.empty()) entries_.push_back({range, std::move(value)});
+  }
+
+  // Call it after the last Add.
+  void Sort() {
+    std::ranges::stable_sort(entries_, {}, StartOf);
+    uint64_t reach = 0;
+    for (Entry& entry : entries_)
+      entry.reach = reach = std::max(reach, entry.range.end);
+    entries_.shrink_to_fit();
+  }
+
+  // The entries that hold `address` and start nearest to it, in the order that
+  // they were added.
+  std::vector<const Entry*> Innermost(uint64_t address) const {
+    std::vector<const Entry*> found;
+    auto next = std::ranges::upper_bound(entries_, address, {}, StartOf);
+    while (next != entries_.begin() && (--next)->reach > address) {
+      if (!found.empty() && next->range.start != found[0]->range.start) break;
+      if (next->range.Contains(address)) found.push_back(&*next);
+    }
+    std::ranges::reverse(found);
+    return found;
+  }
+
+  // The first of those, or null.
+  const Value* Find(uint64_t address) const {
+    const std::vector<const Entry*> found = Innermost(address);
+    return found.empty() ? nullptr : &found[0]->value;
+  }
+
+  size_t memory() const { return entries_.capacity() * sizeof(Entry); }
+
+ private:
+  static uint64_t StartOf(const Entry& entry) { return entry.range.start; }
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace unspool::symbolize
+
+#endif  // UNSPOOL_SYMBOLIZE_RANGE_MAP_H_

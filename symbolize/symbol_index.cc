@@ -1,0 +1,137 @@
+#include "symbolize/symbol_index.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "elf/function_symbol.h"
+#include "elf/symbols.h"
+
+namespace unspool::symbolize {
+namespace {
+
+const ElfFile::Section* TableOfType(const ElfFile& file, uint32_t type) {
+  const auto found = std::ranges::find(
+      file.sections(), type,
+      [](const auto& section) { return section.header.sh_type; });
+  return found == file.sections().end() ? nullptr : &*found;
+}
+
+// Empty if the symbol is not in a section of code.
+AddressRange CodeSectionOf(const ElfFile& file, const Elf64_Sym& symbol) {
+  if (symbol.st_shndx >= file.sections().size()) return {};
+  const Elf64_Shdr& section = file.sections()[symbol.st_shndx].header;
+  if ((section.sh_flags & SHF_EXECINSTR) == 0) return {};
+  return AddressRange::Sized(section.sh_addr, section.sh_size);
+}
+
+// The assembler's own labels, and AArch64's marks of code and data.
+bool IsMark(std::string_view name) {
+  return name.empty() || name.starts_with(".L") || name.starts_with('$');
+}
+
+}  // namespace
+
+absl::Status SymbolIndex::Add(const ElfFile& file, const Loading& loading) {
+  if (const auto* table = TableOfType(file, SHT_SYMTAB))
+    return AddTable(file, *table, loading);
+  absl::Status status;
+  if (const auto* table = TableOfType(file, SHT_DYNSYM))
+    status = AddTable(file, *table, loading);
+  const ElfFile::Section* mini = file.Find(".gnu_debugdata");
+  if (mini == nullptr) return status;
+  const absl::StatusOr<Bytes> bytes = file.Load(*mini, loading);
+  if (!bytes.ok()) return bytes.status();
+  const auto inner =
+      ElfFile::View(bytes->view(), file.path() + " (.gnu_debugdata)");
+  if (!inner.ok()) return inner.status();
+  if (const auto* table = TableOfType(**inner, SHT_SYMTAB))
+    status.Update(AddTable(**inner, *table, loading));
+  return status;
+}
+
+absl::Status SymbolIndex::AddTable(const ElfFile& file,
+                                   const ElfFile::Section& table,
+                                   const Loading& loading) {
+  if (!elf::SymbolTable::Of(file.image(), table.header) ||
+      table.header.sh_link >= file.sections().size()) {
+    return absl::DataLossError("the symbol table of '" + file.path() +
+                               "' is damaged");
+  }
+  const absl::StatusOr<Bytes> symbols = file.Load(table, loading);
+  if (!symbols.ok()) return symbols.status();
+  absl::StatusOr<Bytes> names =
+      file.Load(file.sections()[table.header.sh_link], loading);
+  if (!names.ok()) return names.status();
+
+  std::vector<uint64_t> starts;
+  std::vector<std::pair<AddressRange, Symbol>> labels;
+  bool has_local_functions = false;
+  for (size_t offset = 0; offset + sizeof(Elf64_Sym) <= symbols->size();
+       offset += sizeof(Elf64_Sym)) {
+    Elf64_Sym stored;
+    std::memcpy(&stored, symbols->data() + offset, sizeof stored);
+    if (!elf::MayNameCode(stored)) continue;
+    const std::optional<uint64_t> start = elf::AddressOf(file.image(), stored);
+    const AddressRange section = CodeSectionOf(file, stored);
+    if (!start || (stored.st_shndx != SHN_XINDEX && !section.Contains(*start)))
+      continue;
+    const Symbol symbol = {static_cast<uint32_t>(names_.size()), stored.st_name,
+                           stored.st_info};
+    if (stored.st_size != 0) {
+      sized_.Add(AddressRange::Sized(*start, stored.st_size), symbol);
+    } else if (!IsMark(names->StringAt(stored.st_name))) {
+      labels.push_back({{*start, section.end}, symbol});
+    } else {
+      continue;
+    }
+    starts.push_back(*start);
+    has_local_functions |= stored.st_info == ELF64_ST_INFO(STB_LOCAL, STT_FUNC);
+  }
+
+  std::ranges::sort(starts);
+  // Where functions have been stripped, the next symbol is not the next
+  // function.
+  const bool is_whole = file.Find(".debug_info") != nullptr ||
+                        (has_local_functions && file.Find(".text") != nullptr);
+  for (auto& [range, symbol] : labels) {
+    const auto next = std::ranges::upper_bound(starts, range.start);
+    if (next != starts.end()) range.end = std::min(range.end, *next);
+    if (!is_whole) range.end = range.start + 1;
+    labels_.Add(range, symbol);
+  }
+  names_.push_back(*std::move(names));
+  return absl::OkStatus();
+}
+
+void SymbolIndex::Sort(Budget& budget) {
+  sized_.Sort();
+  labels_.Sort();
+  charge_ = Charge(budget, sized_.memory() + labels_.memory());
+}
+
+std::string_view SymbolIndex::Find(uint64_t address,
+                                   std::string_view described) const {
+  auto aliases = sized_.Innermost(address);
+  if (aliases.empty()) aliases = labels_.Innermost(address);
+  // Libraries describe a function by its inner alias, such as __GI_abort.
+  const bool is_public =
+      !described.starts_with('_') || described.starts_with("_Z");
+  std::string_view best;
+  uint64_t best_rank = UINT64_MAX;
+  for (const auto* alias : aliases) {
+    const std::string_view name =
+        names_[alias->value.table].StringAt(alias->value.name);
+    if (is_public && !name.empty() && name == described) return name;
+    Elf64_Sym symbol = {};
+    symbol.st_info = alias->value.info;
+    if (const uint64_t rank = elf::RankOfAlias(symbol, name);
+        rank < best_rank) {
+      best = name;
+      best_rank = rank;
+    }
+  }
+  return elf::WithoutVersion(best);
+}
+
+}  // namespace unspool::symbolize

@@ -1,0 +1,48 @@
+// The function symbols of a module, from all the tables that it has.
+#ifndef UNSPOOL_SYMBOLIZE_SYMBOL_INDEX_H_
+#define UNSPOOL_SYMBOLIZE_SYMBOL_INDEX_H_
+
+#include <elf.h>
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "symbolize/elf_file.h"
+#include "symbolize/range_map.h"
+
+namespace unspool::symbolize {
+
+class SymbolIndex {
+ public:
+  // Takes .symtab, or else .dynsym and the MiniDebugInfo.
+  absl::Status Add(const ElfFile& file, const Loading& loading);
+
+  // Call it after the last Add.
+  void Sort(Budget& budget);
+
+  // Empty if no symbol covers `address`. Where the linker has merged equal
+  // functions, `described` says which of them the debug info speaks of.
+  std::string_view Find(uint64_t address, std::string_view described) const;
+
+ private:
+  struct Symbol {
+    uint32_t table;
+    uint32_t name;
+    uint8_t info;
+  };
+
+  absl::Status AddTable(const ElfFile& file, const ElfFile::Section& table,
+                        const Loading& loading);
+
+  std::vector<Bytes> names_;
+  RangeMap<Symbol> sized_;
+  // Each reaches to the next symbol, and yields to any that has a size.
+  RangeMap<Symbol> labels_;
+  Charge charge_;
+};
+
+}  // namespace unspool::symbolize
+
+#endif  // UNSPOOL_SYMBOLIZE_SYMBOL_INDEX_H_

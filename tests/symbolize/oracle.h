@@ -1,0 +1,47 @@
+// What binutils and llvm-symbolizer say of a file.
+#ifndef UNSPOOL_TESTS_SYMBOLIZE_ORACLE_H_
+#define UNSPOOL_TESTS_SYMBOLIZE_ORACLE_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "symbolize/place.h"
+
+namespace unspool::test {
+
+// The last byte of each call instruction.
+std::vector<uint64_t> CallSites(const std::string& path);
+
+// One on each line.
+std::string AsInput(const std::vector<uint64_t>& addresses);
+
+struct Agreement {
+  double share() const {
+    return static_cast<double>(agreed) / static_cast<double>(total);
+  }
+
+  size_t total = 0;
+  size_t agreed = 0;
+  // Of llvm-symbolizer's answers.
+  size_t with_line = 0;
+  size_t with_inlining = 0;
+  std::string first_differences = {};
+};
+
+// Compares whole chains: function, file, line and column. `path` is what
+// llvm-symbolizer gets, and `symbols_path` has its symbol table. Two things are
+// no difference: another symbol at the same address as the outermost
+// function's, and the relative folder of a unit, which LLVM 14 prints twice.
+Agreement CompareWithLlvm(const std::string& path,
+                          const std::string& symbols_path,
+                          const std::vector<uint64_t>& addresses,
+                          const std::vector<symbolize::Places>& found);
+
+// The libc that is loaded, and its file from libc6-dbg.
+std::string LibcPath();
+std::string DebugFileOf(const std::string& path);
+
+}  // namespace unspool::test
+
+#endif  // UNSPOOL_TESTS_SYMBOLIZE_ORACLE_H_
