@@ -43,6 +43,11 @@ die() {
 
 has_program() { type -P "$1" >/dev/null; }
 
+has_llvm() {
+  local config
+  config=$(type -P llvm-config-14) && [[ -d $("$config" --includedir)/llvm/ExecutionEngine ]]
+}
+
 is_debian_12() {
   grep -qsx 'ID=debian' /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
 }

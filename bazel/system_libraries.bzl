@@ -98,13 +98,13 @@ def _llvm_targets(ctx):
     )
 
 _LIBDWARF = """
-filegroup(name = "bundled_libdwarf", srcs = %r)
+filegroup(name = "bundled_libdwarf", srcs = glob(["libdwarf.so.2"], allow_empty = True))
 cc_library(
     name = "libdwarf",
-    srcs = [":bundled_libdwarf"],
+    srcs = glob(["libdwarf.so.2"], allow_empty = True),
     hdrs = glob(["libdwarf_include/*.h"], allow_empty = True),
     includes = ["libdwarf_include"],
-    linkopts = %r,
+    linkopts = %s,
     linkstatic = True,
 )
 """
@@ -128,11 +128,11 @@ def _libdwarf_targets(ctx):
     if prefix:
         ctx.symlink(prefix + "/lib/libdwarf.so.2", "libdwarf.so.2")
         folders = [prefix + "/include", prefix + "/include/libdwarf-2"]
-        targets = _LIBDWARF % (["libdwarf.so.2"], [])
+        targets = _LIBDWARF % "[]"
     else:
         folders = [flag[2:] for flag in _pkg_config(ctx, "--cflags-only-I", ["libdwarf"]) or []]
         folders += ["/usr/include/libdwarf", "/usr/include"]
-        targets = _LIBDWARF % ([], _pkg_config(ctx, "--libs", ["libdwarf"]) or ["-ldwarf"])
+        targets = _LIBDWARF % repr(_pkg_config(ctx, "--libs", ["libdwarf"]) or ["-ldwarf"])
     for folder in [f for f in folders if ctx.path(f + "/libdwarf.h").exists][:1]:
         for header in ["dwarf.h", "libdwarf.h"]:
             ctx.symlink(folder + "/" + header, "libdwarf_include/" + header)

@@ -32,6 +32,12 @@ bench_program(
     deps = ["//tests/no_cfi:agreement"],
 )
 
+bench_program(
+    name = "symbolize_bench",
+    data = ["//cli:tree"],
+    deps = ["//tests/symbolize:oracle"],
+)
+
 bench_library(name = "harness")
 
 bench_library(

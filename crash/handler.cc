@@ -60,6 +60,8 @@ void HandleCrash(int signal, siginfo_t& info, ucontext_t& context) {
                {.context = &context, .crash = &original, .guard = &guard},
                workspace.MapMemory());
   });
+  // It would be part of the core dump.
+  workspace.UnmapMemory();
   Die(signal, original, context);
 }
 

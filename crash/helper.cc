@@ -151,7 +151,7 @@ class Replies {
   void Improve(Code& code, std::span<SourcePlace> places) {
     if (!code.places.empty()) {
       const SourcePlace& old = code.places.back();
-      if (places.size() == 1 && places[0].file.empty() && !old.function.empty())
+      if (places.size() == 1 && places[0].line == 0 && !old.function.empty())
         return;
       if (places.back().function.empty()) places.back().function = old.function;
     }

@@ -40,8 +40,13 @@ bool Workspace::Map() {
 
 void Workspace::Unmap() {
   UnmapStack(all_);
+  all_ = {};
+  UnmapMemory();
+}
+
+void Workspace::UnmapMemory() {
   if (!plenty_.empty()) Syscall(SYS_munmap, plenty_.data(), plenty_.size());
-  *this = {};
+  plenty_ = {};
 }
 
 std::span<char> Workspace::MapMemory() {

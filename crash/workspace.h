@@ -39,6 +39,7 @@ class Workspace {
   // Enough for a million frames if the process can still map memory, and for
   // thousands if not.
   std::span<char> MapMemory();
+  void UnmapMemory();
 
  private:
   static constexpr size_t kStackSize = 1 << 20;

@@ -63,3 +63,26 @@ cc_library(
     hdrs = ["print_stack.h"],
     deps = ["//:unspool"],
 )
+
+cc_binary(
+    name = "print_trace",
+    srcs = ["print_trace.cc"],
+    copts = WARNINGS,
+    deps = [
+        "//:symbolize",
+        "//:unspool",
+    ],
+)
+
+# It knows nothing of unspool, and is for unspool run.
+cc_binary(
+    name = "query_engine",
+    srcs = ["query_engine.cc"],
+    # LLVM's headers are slow to compile.
+    copts = WARNINGS + [
+        "-O0",
+        "-g1",
+    ],
+    tags = ["no_sanitize"],
+    deps = ["@system//:llvm"],
+)

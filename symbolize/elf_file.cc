@@ -111,7 +111,7 @@ absl::StatusOr<Bytes> ElfFile::LoadStored(const Section& section,
   if (!parts) return absl::DataLossError("its relocations are damaged");
   const AddressRange stored = parts->contents;
   if (stored.empty()) return absl::DataLossError("it lies outside the file");
-  if (loading.may_map && file_.descriptor() >= 0 &&
+  if (loading.owns_process && file_.descriptor() >= 0 &&
       parts->relocations.empty()) {
     return Bytes::Map(file_.descriptor(), stored.start, stored.size());
   }

@@ -23,8 +23,9 @@ namespace unspool::symbolize {
 // How sections get into memory.
 struct Loading {
   Budget* budget;
-  // Mapping is quicker, but raises SIGBUS if the file is then cut short.
-  bool may_map;
+  // Then files are mapped, which is quicker but raises SIGBUS if one is cut
+  // short, and libdwarf has been told not to track its allocations.
+  bool owns_process;
 };
 
 class ElfFile {

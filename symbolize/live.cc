@@ -86,7 +86,7 @@ void FindInGeneratedCode(Symbolizer& symbolizer, uint64_t address,
   if (name[0] != '\0')
     outermost.function =
         name.c_str();  // NOLINT(readability-redundant-string-cstr)
-  if (!outermost.file.empty()) return;
+  if (outermost.line != 0) return;
   if (location.position_kind == UNSPOOL_JIT_POSITION_BYTECODE_INDEX) {
     outermost.bytecode_index = location.position;
   } else if (location.position_kind == UNSPOOL_JIT_POSITION_LINE) {

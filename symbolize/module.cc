@@ -87,11 +87,11 @@ Places Module::Find(uint64_t address) {
       debug_info_ != nullptr ? debug_info_->Find(address) : Places();
   // The symbol has the whole name where GCC's debug info has only the last
   // part.
-  const std::string_view symbol = symbols_.Find(
+  const SymbolIndex::Found symbol = symbols_.Find(
       address, places.empty() ? std::string_view() : places.back().function);
-  if (symbol.empty()) return places;
-  if (places.empty()) places.emplace_back();
-  places.back().function = symbol;
+  if (symbol.name.empty()) return places;
+  if (places.empty()) places.push_back({.file = std::string(symbol.file)});
+  places.back().function = symbol.name;
   return places;
 }
 

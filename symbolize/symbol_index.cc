@@ -25,6 +25,20 @@ AddressRange CodeSectionOf(const ElfFile& file, const Elf64_Sym& symbol) {
   return AddressRange::Sized(section.sh_addr, section.sh_size);
 }
 
+Elf64_Sym SymbolAt(const Bytes& table, size_t index) {
+  Elf64_Sym symbol;
+  std::memcpy(&symbol, table.data() + index * sizeof symbol, sizeof symbol);
+  return symbol;
+}
+
+size_t LastFileSymbol(const Bytes& table) {
+  size_t index = table.size() / sizeof(Elf64_Sym);
+  while (index > 0 &&
+         ELF64_ST_TYPE(SymbolAt(table, --index).st_info) != STT_FILE) {
+  }
+  return index;
+}
+
 // The assembler's own labels, and AArch64's marks of code and data.
 bool IsMark(std::string_view name) {
   return name.empty() || name.starts_with(".L") || name.starts_with('$');
@@ -67,17 +81,21 @@ absl::Status SymbolIndex::AddTable(const ElfFile& file,
   std::vector<uint64_t> starts;
   std::vector<std::pair<AddressRange, Symbol>> labels;
   bool has_local_functions = false;
-  for (size_t offset = 0; offset + sizeof(Elf64_Sym) <= symbols->size();
-       offset += sizeof(Elf64_Sym)) {
-    Elf64_Sym stored;
-    std::memcpy(&stored, symbols->data() + offset, sizeof stored);
+  const size_t count = symbols->size() / sizeof(Elf64_Sym);
+  const size_t last_file = LastFileSymbol(*symbols);
+  uint32_t source = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const Elf64_Sym stored = SymbolAt(*symbols, i);
+    // What the linker made local follows the last file, whichever it came from.
+    if (ELF64_ST_TYPE(stored.st_info) == STT_FILE)
+      source = i < last_file ? stored.st_name : 0;
     if (!elf::MayNameCode(stored)) continue;
     const std::optional<uint64_t> start = elf::AddressOf(file.image(), stored);
     const AddressRange section = CodeSectionOf(file, stored);
     if (!start || (stored.st_shndx != SHN_XINDEX && !section.Contains(*start)))
       continue;
     const Symbol symbol = {static_cast<uint32_t>(names_.size()), stored.st_name,
-                           stored.st_info};
+                           source, stored.st_info};
     if (stored.st_size != 0) {
       sized_.Add(AddressRange::Sized(*start, stored.st_size), symbol);
     } else if (!IsMark(names->StringAt(stored.st_name))) {
@@ -110,28 +128,28 @@ void SymbolIndex::Sort(Budget& budget) {
   charge_ = Charge(budget, sized_.memory() + labels_.memory());
 }
 
-std::string_view SymbolIndex::Find(uint64_t address,
-                                   std::string_view described) const {
+SymbolIndex::Found SymbolIndex::Find(uint64_t address,
+                                     std::string_view described) const {
   auto aliases = sized_.Innermost(address);
   if (aliases.empty()) aliases = labels_.Innermost(address);
   // Libraries describe a function by its inner alias, such as __GI_abort.
   const bool is_public =
       !described.starts_with('_') || described.starts_with("_Z");
-  std::string_view best;
+  Found best;
   uint64_t best_rank = UINT64_MAX;
   for (const auto* alias : aliases) {
-    const std::string_view name =
-        names_[alias->value.table].StringAt(alias->value.name);
-    if (is_public && !name.empty() && name == described) return name;
+    const Bytes& names = names_[alias->value.table];
+    const std::string_view name = names.StringAt(alias->value.name);
     Elf64_Sym symbol = {};
     symbol.st_info = alias->value.info;
-    if (const uint64_t rank = elf::RankOfAlias(symbol, name);
-        rank < best_rank) {
-      best = name;
+    const uint64_t rank =
+        is_public && name == described ? 0 : elf::RankOfAlias(symbol, name);
+    if (rank < best_rank && !name.empty()) {
+      best = {elf::WithoutVersion(name), names.StringAt(alias->value.file)};
       best_rank = rank;
     }
   }
-  return elf::WithoutVersion(best);
+  return best;
 }
 
 }  // namespace unspool::symbolize

@@ -22,14 +22,22 @@ class SymbolIndex {
   // Call it after the last Add.
   void Sort(Budget& budget);
 
-  // Empty if no symbol covers `address`. Where the linker has merged equal
-  // functions, `described` says which of them the debug info speaks of.
-  std::string_view Find(uint64_t address, std::string_view described) const;
+  struct Found {
+    // Empty if no symbol covers the address.
+    std::string_view name;
+    // What was compiled to give a local symbol.
+    std::string_view file;
+  };
+
+  // Where the linker has merged equal functions, `described` says which of them
+  // the debug info speaks of.
+  Found Find(uint64_t address, std::string_view described) const;
 
  private:
   struct Symbol {
     uint32_t table;
     uint32_t name;
+    uint32_t file;
     uint8_t info;
   };
 

@@ -120,7 +120,7 @@ void Complete(Json& report, const Lookup& lookup) {
           return !old.empty() && old.back().contains(key);
         };
         if (const auto* places = modules.Improved(
-                module, offset, old.size(), has("function"), has("file"))) {
+                module, offset, old.size(), has("function"), has("line"))) {
           frame["symbols"] = SymbolsOf(*places);
         }
       });
@@ -132,9 +132,11 @@ size_t FindStart(Lines lines) {
       key != kNone && NamesFormat(lines[0]))
     return lines[0].rfind('{', key);
   const std::string_view first = Trimmed(lines[0]);
-  return first.ends_with('{') && lines.size() > 1 && NamesFormat(lines[1]) &&
-                 lines[1].find('{') == kNone
-             ? first.size() - 1
+  if (!first.ends_with('{') || lines.size() < 2 || !NamesFormat(lines[1]))
+    return kNone;
+  const size_t start = first.size() - 1;
+  return WithoutPrefix(lines[1], first.substr(0, start)).find('{') == kNone
+             ? start
              : kNone;
 }
 

@@ -39,18 +39,18 @@ void ReportLookup::Run(const Lookup& lookup) {
 const symbolize::Places* ReportLookup::Improved(size_t module, uint64_t offset,
                                                 size_t place_count,
                                                 bool has_function,
-                                                bool has_file) const {
+                                                bool has_line) const {
   const symbolize::Places& found = modules_[module].places.at(offset);
   if (found.empty()) return nullptr;
   const bool finds_function = !found.back().function.empty();
-  const bool finds_file = std::ranges::any_of(
-      found, [](const auto& place) { return !place.file.empty(); });
+  const bool finds_line = std::ranges::any_of(
+      found, [](const auto& place) { return place.line != 0; });
   const bool loses = found.size() < place_count ||
                      (has_function && !finds_function) ||
-                     (has_file && !finds_file);
+                     (has_line && !finds_line);
   const bool gains = found.size() > place_count ||
                      (finds_function && !has_function) ||
-                     (finds_file && !has_file);
+                     (finds_line && !has_line);
   return gains && !loses ? &found : nullptr;
 }
 

@@ -39,7 +39,7 @@ class ReportLookup {
   // Null unless what was found tells more than the frame does already.
   const symbolize::Places* Improved(size_t module, uint64_t offset,
                                     size_t place_count, bool has_function,
-                                    bool has_file) const;
+                                    bool has_line) const;
 
   size_t module_count() const { return modules_.size(); }
 

@@ -98,7 +98,7 @@ struct ParsedFrame {
   uint64_t number = 0;
   uint64_t pc = 0;
   bool has_function = false;
-  bool has_file = false;
+  bool has_line = false;
   bool is_inlined = false;
   bool is_guessed = false;
   std::optional<uint64_t> offset = {};
@@ -115,7 +115,9 @@ std::optional<ParsedFrame> ParseFrame(std::string_view line) {
     }
     const std::string_view rest = scanner.rest();
     frame.has_function = !rest.starts_with("?? ");
-    frame.has_file = rest.find(" at ") != kNone;
+    const size_t place_end = rest.rfind(" [");
+    const size_t colon = rest.find_last_not_of("0123456789", place_end - 1);
+    frame.has_line = place_end != kNone && colon != kNone && rest[colon] == ':';
     frame.is_inlined = rest.ends_with(" [inlined]");
     Scanner origin(rest.substr(std::min(rest.rfind("+0x"), rest.size())));
     if (uint64_t offset = 0;
@@ -174,7 +176,7 @@ class TextReport {
           module == nullptr
               ? nullptr
               : lookup_.Improved(module->number, *frame.offset, group.size(),
-                                 frame.has_function, frame.has_file);
+                                 frame.has_function, frame.has_line);
       if (places == nullptr) continue;
       for (const size_t replaced : group) output[replaced].clear();
       output[i] = Rewritten(lines_[i], frame, *module, *places);

@@ -10,7 +10,7 @@ namespace unspool::symbolize::dwarf {
 namespace {
 
 // What libdwarf keeps for each unit that it has seen, roughly.
-constexpr size_t kMemoryPerUnit = 2048;
+constexpr size_t kMemoryPerUnit = 5000;
 
 struct Tables {
   LineTable lines;
@@ -98,6 +98,8 @@ absl::StatusOr<std::unique_ptr<DebugInfo>> DebugInfo::Open(
                                          "' is missing, so some names are");
   }
   state->IndexUnits();
+  if (const absl::Status room = loading.budget->MakeRoom(0); !room.ok())
+    return OverLimit(file, room);
   return std::unique_ptr<DebugInfo>(new DebugInfo(std::move(state)));
 }
 

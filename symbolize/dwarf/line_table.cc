@@ -5,8 +5,16 @@
 #include <algorithm>
 #include <span>
 
+#include "symbolize/dwarf/default_file.h"
+
 namespace unspool::symbolize::dwarf {
 namespace {
+
+#ifdef DW_LIBDWARF_VERSION_MAJOR
+constexpr bool kIsOldLibdwarf = false;
+#else
+constexpr bool kIsOldLibdwarf = true;
+#endif
 
 std::string Join(std::string folder, std::string_view path) {
   if (folder.empty() || path.starts_with('/')) return std::string(path);
@@ -24,12 +32,7 @@ std::vector<std::string> ReadFolders(const Die& root,
   std::vector<std::string> folders;
   // Before DWARF 5, the first is implied.
   if (version < 5) folders.emplace_back(root.StringOf(DW_AT_comp_dir));
-#ifdef DW_LIBDWARF_VERSION_MAJOR
   const Dwarf_Signed first = version < 5 ? 1 : 0;
-#else
-  // The old libdwarf counts from 1 in every version.
-  const Dwarf_Signed first = 1;
-#endif
   for (Dwarf_Signed i = first; i < first + count; ++i) {
     const char* name = nullptr;
     if (dwarf_srclines_include_dir_data(context, i, &name, Error(object)) !=
@@ -55,12 +58,11 @@ LineTable::LineTable(const Die& root, const LinkedCode& code) {
                                 Error(root.object())) != DW_DLV_OK)
     return;
   ReadFiles(root, context, version);
-  ReadRows(root.object(), context, code);
+  ReadRows(root, context, version, code);
   dwarf_srclines_dealloc_b(context);
 }
 
-// dwarf_srcfiles would be shorter, but the old libdwarf's gives a file of DWARF
-// 5 the wrong folder.
+// dwarf_srcfiles would be shorter, but its versions join folders differently.
 void LineTable::ReadFiles(const Die& root, Dwarf_Line_Context context,
                           uint64_t version) {
   const std::vector<std::string> folders = ReadFolders(root, context, version);
@@ -86,16 +88,24 @@ void LineTable::ReadFiles(const Die& root, Dwarf_Line_Context context,
   }
 }
 
-void LineTable::ReadRows(const Object& object, Dwarf_Line_Context context,
-                         const LinkedCode& code) {
+void LineTable::ReadRows(const Die& root, Dwarf_Line_Context context,
+                         uint64_t version, const LinkedCode& code) {
+  const Object& object = root.object();
   Dwarf_Line* lines = nullptr;
   Dwarf_Signed count = 0;
   if (dwarf_srclines_from_linecontext(context, &lines, &count, Error(object)) !=
       DW_DLV_OK)
     return;
+  std::vector<bool> is_in_default_file(count);
+  if (kIsOldLibdwarf && version >= 5) {
+    is_in_default_file = RowsInDefaultFile(object.Section(".debug_line").span(),
+                                           root.ValueOr(DW_AT_stmt_list, 0));
+    if (std::ssize(is_in_default_file) != count) return;
+  }
   rows_.reserve(count);
   size_t first = 0;
-  for (const Dwarf_Line line : std::span(lines, count)) {
+  for (Dwarf_Signed i = 0; i < count; ++i) {
+    Dwarf_Line line = lines[i];
     // These only copy fields.
     Error error(object);
     Dwarf_Addr address = 0;
@@ -105,6 +115,7 @@ void LineTable::ReadRows(const Object& object, Dwarf_Line_Context context,
     dwarf_lineendsequence(line, &is_end, error);
     if (!is_end) {
       dwarf_line_srcfileno(line, &file, error);
+      if (is_in_default_file[i]) file = 1;
       dwarf_lineno(line, &number, error);
       dwarf_lineoff_b(line, &column, error);
       dwarf_prologue_end_etc(line, &unused, &unused, &isa, &discriminator,

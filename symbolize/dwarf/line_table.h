@@ -42,7 +42,7 @@ class LineTable {
   };
 
   void ReadFiles(const Die& root, Dwarf_Line_Context context, uint64_t version);
-  void ReadRows(const Object& object, Dwarf_Line_Context context,
+  void ReadRows(const Die& root, Dwarf_Line_Context context, uint64_t version,
                 const LinkedCode& code);
 
   std::vector<std::string> files_;

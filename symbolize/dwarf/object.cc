@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include <algorithm>
+
 namespace unspool::symbolize::dwarf {
 namespace {
 
@@ -28,6 +30,13 @@ struct Object::Access {
   static Dwarf_Unsigned Count(void* object) {
     return SectionsOf(object).size();
   }
+  // libdwarf checks sizes and counts against what it takes for the file's size.
+  static Dwarf_Unsigned SizeLimit(void* object) {
+    size_t largest = 0;
+    for (const NamedSection& section : SectionsOf(object))
+      largest = std::max(largest, section.bytes.size());
+    return largest + 4096;
+  }
   static Dwarf_Small LengthSize(void* /*object*/) { return 4; }
   static Dwarf_Small PointerSize(void* /*object*/) { return 8; }
 
@@ -50,13 +59,7 @@ struct Object::Access {
     methods.om_get_pointer_size = PointerSize;
     methods.om_get_section_count = Count;
     methods.om_load_section = Load;
-    // It checks counts and sizes against this.
-    methods.om_get_filesize = [](void* self) {
-      Dwarf_Unsigned size = 1 << 16;
-      for (const NamedSection& section : SectionsOf(self))
-        size += section.bytes.size();
-      return size;
-    };
+    methods.om_get_filesize = SizeLimit;
     interface = {object, &methods};
     return dwarf_object_init_b(&interface, nullptr, nullptr, group,
                                &object->debug_, error);
@@ -97,6 +100,11 @@ struct Object::Access {
 #endif
 };
 
+absl::Status OverLimit(const ElfFile& file, const absl::Status& room) {
+  return {room.code(), absl::StrCat("cannot use the debug info of '",
+                                    file.path(), "': ", room.message())};
+}
+
 // The first section must be an empty one, as in ELF.
 Object::Object() : sections_(1), access_(std::make_unique<Access>()) {}
 
@@ -122,6 +130,15 @@ absl::StatusOr<std::unique_ptr<Object>> Object::Open(const ElfFile& file,
     object->sections_.push_back({name, *std::move(bytes)});
   }
   if (object->Section(".debug_info").size() == 0) return object;
+
+  // libdwarf's own memory, as measured: the abbreviations once parsed, and the
+  // table in which it tracks its allocations, unless it was told not to.
+  const size_t overhead =
+      8 * object->Section(".debug_abbrev").size() +
+      (loading.owns_process ? 0 : 2 * Access::SizeLimit(object.get()));
+  if (const absl::Status room = loading.budget->MakeRoom(overhead); !room.ok())
+    return OverLimit(file, room);
+  object->charge_ = Charge(*loading.budget, overhead);
 
   const unsigned group =
       kind == Kind::kSplit ? DW_GROUPNUMBER_DWO : DW_GROUPNUMBER_BASE;

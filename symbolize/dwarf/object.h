@@ -57,9 +57,13 @@ class Object {
   std::vector<NamedSection> sections_;
   std::unique_ptr<Access> access_;
   Dwarf_Debug debug_ = nullptr;
+  Charge charge_;
   std::unique_ptr<Object> supplement_;
   mutable std::string first_error_;
 };
+
+// Words a failure of Budget::MakeRoom.
+absl::Status OverLimit(const ElfFile& file, const absl::Status& room);
 
 // The last argument of a call into libdwarf. Notes and frees what it receives.
 class Error {

@@ -18,7 +18,7 @@
 #include "base/range_index.h"
 #include "base/thread_stack.h"
 #include "tests/support/process.h"
-#include "tests/support/system_calls.h"
+#include "tests/support/seccomp.h"
 
 namespace unspool::test {
 namespace {

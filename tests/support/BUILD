@@ -20,7 +20,6 @@ cc_library(
         "x86_64/machine.cc",
     ],
     hdrs = [
-        "check.h",
         "fiber.h",
         "library.h",
         "machine.h",
@@ -33,7 +32,18 @@ cc_library(
     # Much of this runs after every instruction of a workload.
     copts = WARNINGS + ["-O1"],
     linkstatic = True,
-    deps = ["//include"],
+    deps = [
+        ":seccomp",
+        "//include",
+    ],
+)
+
+cc_library(
+    name = "seccomp",
+    hdrs = [
+        "check.h",
+        "seccomp.h",
+    ],
 )
 
 cc_library(

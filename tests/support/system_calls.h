@@ -28,9 +28,6 @@ void StartBeingWatched();
 void OpenWindow();
 void CloseWindow();
 
-// From now on, the system call has a SECCOMP_RET_* result instead of running.
-void FilterSystemCall(uint32_t number, uint32_t result);
-
 }  // namespace unspool::test
 
 #endif  // UNSPOOL_TESTS_SUPPORT_SYSTEM_CALLS_H_

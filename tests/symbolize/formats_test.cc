@@ -29,6 +29,10 @@ struct Format {
   const char* change = "";
 };
 
+void PrintTo(const Format& format, std::ostream* out) {
+  *out << format.compiler;
+}
+
 constexpr char kSeparate[] =
     "objcopy --only-keep-debug changed changed.debug; strip changed;";
 
@@ -86,13 +90,14 @@ void ExpectEntryChain(const std::vector<Places>& found,
 TEST_P(Formats, GiveTheChainsThatLlvmGives) {
   const std::string folder = BuildFixture(GetParam().compiler);
   Shell(folder, std::string("cp app changed\n") + GetParam().change);
-  const std::vector<uint64_t> sites = CallSites(folder + "/app");
+  // LLVM gives _init, in a section of its own, the name of another file.
+  const std::vector<uint64_t> sites = CallSites(folder + "/app", ".text");
   const Answer answer = Symbolizer({}).Find({folder + "/changed"}, sites);
   EXPECT_TRUE(answer.problem.ok()) << answer.problem;
   ExpectEntryChain(answer.places, folder);
   Shell(folder, "[ ! -d away ] || mv away/* .");
   const Agreement agreement =
-      CompareWithLlvm(folder + "/app", folder + "/app", sites, answer.places);
+      CompareWithLlvm(folder + "/app", sites, answer.places);
   EXPECT_EQ(agreement.agreed, agreement.total) << agreement.first_differences;
   EXPECT_GE(agreement.with_inlining, 8);
 }
@@ -141,7 +146,7 @@ class DebugFile : public testing::Test {
     EXPECT_THAT(answer.places,
                 Contains(ElementsAre(
                     Field(&Place::function, HasSubstr("WithColdPart")))));
-    EXPECT_THAT(answer.places, Each(Each(Field(&Place::file, ""))));
+    EXPECT_THAT(answer.places, Each(Each(Field(&Place::line, 0))));
   }
 
   std::string folder_;

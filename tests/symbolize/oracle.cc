@@ -86,11 +86,14 @@ std::string Describe(const Places& places) {
 
 }  // namespace
 
-std::vector<uint64_t> CallSites(const std::string& path) {
+std::vector<uint64_t> CallSites(const std::string& path,
+                                const std::string& section) {
   std::vector<uint64_t> sites;
   // "  ADDRESS:\tBYTES \tINSTRUCTION"
   std::istringstream lines =
-      OutputOf({"objdump", "--disassemble", "--insn-width=15", path});
+      OutputOf({"objdump", "--disassemble",
+                section.empty() ? "--wide" : "--section=" + section,
+                "--insn-width=15", path});
   for (std::string line; std::getline(lines, line);) {
     const size_t bytes = line.find('\t');
     const size_t call = line.find("\tcall ");
@@ -109,11 +112,10 @@ std::string AsInput(const std::vector<uint64_t>& addresses) {
 }
 
 Agreement CompareWithLlvm(const std::string& path,
-                          const std::string& symbols_path,
                           const std::vector<uint64_t>& addresses,
                           const std::vector<Places>& found) {
   constexpr size_t kMaxShown = 8;
-  const auto symbols = AddressesByName(symbols_path);
+  const auto symbols = AddressesByName(path);
   std::istringstream answers =
       OutputOf({"llvm-symbolizer-14", "--no-demangle", "--obj=" + path},
                AsInput(addresses));

@@ -10,8 +10,9 @@
 
 namespace unspool::test {
 
-// The last byte of each call instruction.
-std::vector<uint64_t> CallSites(const std::string& path);
+// The last byte of each call instruction, in one section or in all.
+std::vector<uint64_t> CallSites(const std::string& path,
+                                const std::string& section = "");
 
 // One on each line.
 std::string AsInput(const std::vector<uint64_t>& addresses);
@@ -29,12 +30,11 @@ struct Agreement {
   std::string first_differences = {};
 };
 
-// Compares whole chains: function, file, line and column. `path` is what
-// llvm-symbolizer gets, and `symbols_path` has its symbol table. Two things are
-// no difference: another symbol at the same address as the outermost
-// function's, and the relative folder of a unit, which LLVM 14 prints twice.
+// Compares whole chains: function, file, line and column. `path` has the
+// symbols and the debug info. Two things are no difference: another symbol at
+// the same address as the outermost function's, and the relative folder of a
+// unit, which LLVM 14 prints twice.
 Agreement CompareWithLlvm(const std::string& path,
-                          const std::string& symbols_path,
                           const std::vector<uint64_t>& addresses,
                           const std::vector<symbolize::Places>& found);
 

@@ -20,6 +20,7 @@
 #include "tests/jitreg/objects/placed_object.h"
 #include "tests/support/isolation.h"
 #include "tests/support/library.h"
+#include "tests/support/seccomp.h"
 #include "tests/support/single_step.h"
 #include "tests/support/system_calls.h"
 

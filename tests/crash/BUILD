@@ -1,0 +1,36 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "WARNINGS", "unspool_test")
+
+cc_library(
+    name = "report",
+    testonly = True,
+    srcs = ["report.cc"],
+    hdrs = ["report.h"],
+    copts = WARNINGS,
+    data = [
+        "//cli:tree",
+        "//tests/crash/scenarios:linked",
+        "//tests/crash/scenarios:unmodified",
+        "//tests/crash/scenarios:with_llvm",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//tests/support:command",
+        "@system//:json",
+    ],
+)
+
+unspool_test(
+    name = "causes_test",
+    size = "medium",
+    deps = [":report"],
+)
+
+unspool_test(
+    name = "handler_test",
+    size = "medium",
+    deps = [
+        ":report",
+        "//:unspool_shared",
+    ],
+)

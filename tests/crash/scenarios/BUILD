@@ -1,0 +1,77 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//bazel:rules.bzl", "WARNINGS")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+# As a release is built. Sanitizers would catch these faults before the CPU.
+COPTS = WARNINGS + [
+    "-O2",
+    "-g2",
+    "-fomit-frame-pointer",
+    "-fno-sanitize=all",
+]
+
+cc_library(
+    name = "scenarios",
+    srcs = [
+        "causes.cc",
+        "chains.cc",
+        "hardships.cc",
+        "scenario.cc",
+        "x86_64/causes.cc",
+        "x86_64/jits.cc",
+    ],
+    hdrs = ["scenario.h"],
+    copts = COPTS,
+    # Tests read their line numbers.
+    data = glob(["**/*.cc"]),
+    linkopts = ["-pthread"],
+    deps = [
+        "//tests/support:seccomp",
+        "@system//:asmjit",
+        "@system//:pcre2",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "linked_options",
+    srcs = ["linked.cc"],
+    copts = COPTS,
+    deps = [
+        ":scenarios",
+        "//include",
+    ],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "linked",
+    deps = [
+        ":linked_options",
+        "//:unspool",
+    ],
+)
+
+cc_binary(
+    name = "unmodified",
+    srcs = ["unmodified.cc"],
+    copts = COPTS,
+    deps = [":scenarios"],
+)
+
+cc_binary(
+    name = "with_llvm",
+    srcs = ["registering_jits.cc"],
+    copts = COPTS,
+    deps = [
+        ":linked_options",
+        "//:unspool_shared",
+        "//tests/jitreg:generated_code",
+        "//tests/jitreg/llvm:orc_jit",
+        "@system//:llvm",
+    ],
+)
