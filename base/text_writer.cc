@@ -13,7 +13,13 @@ TextWriter& TextWriter::Put(char character) {
 }
 
 TextWriter& TextWriter::Put(std::string_view text) {
-  for (const char character : text) Put(character);
+  while (!text.empty()) {
+    if (size_ == sizeof buffer_) Flush();
+    const size_t count = std::min(text.size(), sizeof buffer_ - size_);
+    std::copy_n(text.data(), count, buffer_ + size_);
+    size_ += count;
+    text.remove_prefix(count);
+  }
   return *this;
 }
 
@@ -46,6 +52,10 @@ TextWriter& TextWriter::HexBytes(std::string_view bytes) {
 }
 
 TextWriter& TextWriter::Escaped(std::string_view text) {
+  if (std::ranges::all_of(text, [](char next) {
+        return next >= ' ' && next <= '~' && next != '\\';
+      }))
+    return Put(text);
   while (!text.empty()) {
     const Utf8Character next = FirstCharacter(text);
     if (next.size == 0 || IsControl(next.code) || text.starts_with("\\x")) {

@@ -44,6 +44,11 @@ class Module {
   // `address` is as the module's file numbers it.
   Places Find(uint64_t address);
 
+  // Lookups are quickest in rising order of this.
+  size_t OrderOf(uint64_t address) const {
+    return debug_info_ != nullptr ? debug_info_->OrderOf(address) : 0;
+  }
+
   // The first thing that was found missing or damaged. To have been built with
   // no debug info is no problem.
   absl::Status problem() const;

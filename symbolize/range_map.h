@@ -38,24 +38,35 @@ class RangeMap {
   // they were added.
   std::vector<const Entry*> Innermost(uint64_t address) const {
     std::vector<const Entry*> found;
-    auto next = std::ranges::upper_bound(entries_, address, {}, StartOf);
-    while (next != entries_.begin() && (--next)->reach > address) {
-      if (!found.empty() && next->range.start != found[0]->range.start) break;
-      if (next->range.Contains(address)) found.push_back(&*next);
-    }
+    VisitInnermost(address,
+                   [&](const Entry& entry) { found.push_back(&entry); });
     std::ranges::reverse(found);
     return found;
   }
 
   // The first of those, or null.
   const Value* Find(uint64_t address) const {
-    const std::vector<const Entry*> found = Innermost(address);
-    return found.empty() ? nullptr : &found[0]->value;
+    const Value* first = nullptr;
+    VisitInnermost(address, [&](const Entry& entry) { first = &entry.value; });
+    return first;
   }
 
   size_t memory() const { return entries_.capacity() * sizeof(Entry); }
 
  private:
+  // From the last to the first.
+  template <typename Visitor>
+  void VisitInnermost(uint64_t address, Visitor visit) const {
+    uint64_t lowest_start = 0;
+    auto next = std::ranges::upper_bound(entries_, address, {}, StartOf);
+    while (next != entries_.begin() && (--next)->reach > address &&
+           next->range.start >= lowest_start) {
+      if (!next->range.Contains(address)) continue;
+      lowest_start = next->range.start;
+      visit(*next);
+    }
+  }
+
   static uint64_t StartOf(const Entry& entry) { return entry.range.start; }
 
   std::vector<Entry> entries_;

@@ -1,6 +1,7 @@
 #include "symbolize/symbolizer.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace unspool::symbolize {
 namespace {
@@ -39,9 +40,14 @@ Module& Symbolizer::Load(const ModuleSource& source, Detail detail) {
 Answer Symbolizer::Find(const ModuleSource& source,
                         std::span<const uint64_t> addresses, Detail detail) {
   Module& module = Load(source, detail);
-  Answer answer;
-  for (const uint64_t address : addresses) {
-    answer.places.push_back(module.Find(address));
+  std::vector<std::tuple<size_t, uint64_t, size_t>> lookups;
+  lookups.reserve(addresses.size());
+  for (const uint64_t address : addresses)
+    lookups.emplace_back(module.OrderOf(address), address, lookups.size());
+  std::ranges::sort(lookups);
+  Answer answer = {std::vector<Places>(addresses.size())};
+  for (const auto& [order, address, index] : lookups) {
+    answer.places[index] = module.Find(address);
     if (!budget_.MakeRoom(0).ok()) module.ForgetTables();
   }
   answer.problem = module.problem();

@@ -100,15 +100,15 @@ class Printer {
 int PrintInput(Printer& printer) {
   constexpr size_t kMaxLineSize = 1 << 20;
   std::string pending;
-  for (char buffer[1 << 16]; !std::ferror(stdout);) {
-    const ssize_t size = read(STDIN_FILENO, buffer, sizeof buffer);
+  for (std::vector<char> buffer(1 << 20); !std::ferror(stdout);) {
+    const ssize_t size = read(STDIN_FILENO, buffer.data(), buffer.size());
     if (size < 0 && errno == EINTR) continue;
     if (size < 0)
       return Fail(std::string("cannot read standard input: ") +
                   std::strerror(errno));
     if (size == 0) break;
     std::vector<std::string> lines =
-        absl::StrSplit(pending.append(buffer, size), '\n');
+        absl::StrSplit(pending.append(buffer.data(), size), '\n');
     pending = lines.back();
     lines.pop_back();
     if (!lines.empty()) printer.Print(lines);

@@ -38,6 +38,7 @@ struct DebugInfo::State {
   SplitUnits split_units;
   std::vector<Unit> units = {};
   RangeMap<size_t> units_by_address = {};
+  UnitCursor cursor = {};
   Charge charge = {};
   absl::Status problem = {};
 };
@@ -106,6 +107,7 @@ absl::StatusOr<std::unique_ptr<DebugInfo>> DebugInfo::Open(
 Places DebugInfo::Find(uint64_t address) {
   const size_t* unit = state_->units_by_address.Find(address);
   if (unit == nullptr) return {};
+  state_->cursor.Approach(*state_->object, state_->units[*unit].root_offset);
   Tables& tables = state_->TablesOf(state_->units[*unit]);
   std::vector<FunctionIndex::Call> calls = tables.functions.Find(address);
   tables.charge =
@@ -122,6 +124,11 @@ Places DebugInfo::Find(uint64_t address) {
   }
   if (places == Places(1)) return {};
   return places;
+}
+
+size_t DebugInfo::OrderOf(uint64_t address) const {
+  const size_t* unit = state_->units_by_address.Find(address);
+  return unit != nullptr ? *unit : 0;
 }
 
 absl::Status DebugInfo::problem() const {

@@ -25,6 +25,9 @@ class DebugInfo {
 
   Places Find(uint64_t address);
 
+  // Lookups are quickest in rising order of this.
+  size_t OrderOf(uint64_t address) const;
+
   // The first thing that was found missing or damaged.
   absl::Status problem() const;
 

@@ -171,37 +171,59 @@ std::string_view Die::FunctionName() const {
   return plain;
 }
 
+namespace {
+
+struct RawHeader {
+  Dwarf_Half version;
+  Dwarf_Half address_size;
+  Dwarf_Half offset_size;
+  Dwarf_Half type;
+  Dwarf_Sig8 signature;
+  Dwarf_Unsigned end;
+};
+
+// Moves libdwarf's current unit on. After the last, it starts again.
+std::optional<RawHeader> NextUnit(const Object& object) {
+  RawHeader header = {};
+  Dwarf_Unsigned unused = 0;
+  Dwarf_Half extension_size = 0;
+  if (object.debug() == nullptr ||
+      dwarf_next_cu_header_d(object.debug(), true, &unused, &header.version,
+                             &unused, &header.address_size, &header.offset_size,
+                             &extension_size, &header.signature, &unused,
+                             &header.end, &header.type,
+                             Error(object)) != DW_DLV_OK) {
+    return std::nullopt;
+  }
+  return header;
+}
+
+}  // namespace
+
 void ForEachUnit(
     const Object& object,
     const std::function<void(const UnitHeader&, const Die&)>& visit) {
-  if (object.debug() == nullptr) return;
-  for (;;) {
-    Dwarf_Unsigned length = 0;
-    Dwarf_Off abbreviations = 0;
-    Dwarf_Half address_size = 0;
-    Dwarf_Half extension_size = 0;
-    Dwarf_Sig8 signature = {};
-    Dwarf_Unsigned type_offset = 0;
-    Dwarf_Unsigned next = 0;
-    Dwarf_Half type = 0;
-    UnitHeader header = {};
-    if (dwarf_next_cu_header_d(
-            object.debug(), true, &length, &header.version, &abbreviations,
-            &address_size, &header.offset_size, &extension_size, &signature,
-            &type_offset, &next, &type, Error(object)) != DW_DLV_OK) {
-      return;
-    }
+  while (const std::optional<RawHeader> raw = NextUnit(object)) {
     Dwarf_Die root = nullptr;
-    if (type == DW_UT_type || type == DW_UT_split_type ||
-        address_size != sizeof(uint64_t) ||
+    if (raw->type == DW_UT_type || raw->type == DW_UT_split_type ||
+        raw->address_size != sizeof(uint64_t) ||
         dwarf_siblingof_b(object.debug(), nullptr, true, &root,
                           Error(object)) != DW_DLV_OK) {
       continue;
     }
     const Die die(object, root);
-    std::memcpy(&header.split_id, signature.signature, sizeof header.split_id);
+    UnitHeader header = {raw->version, raw->offset_size, 0};
+    std::memcpy(&header.split_id, raw->signature.signature,
+                sizeof header.split_id);
     if (header.version < 5) header.split_id = die.ValueOr(DW_AT_GNU_dwo_id, 0);
     visit(header, die);
+  }
+}
+
+void UnitCursor::Approach(const Object& object, uint64_t offset) {
+  while (end_ <= offset) {
+    const std::optional<RawHeader> next = NextUnit(object);
+    end_ = next && next->end > end_ ? next->end : UINT64_MAX;
   }
 }
 

@@ -75,6 +75,18 @@ void ForEachUnit(
     const Object& object,
     const std::function<void(const UnitHeader&, const Die&)>& visit);
 
+// To find an entry, libdwarf goes along a list of units from its current one.
+// Moving that forward with the lookups spares the search if they come in order.
+class UnitCursor {
+ public:
+  // Only after ForEachUnit.
+  void Approach(const Object& object, uint64_t offset);
+
+ private:
+  // Of the current unit.
+  uint64_t end_ = 0;
+};
+
 }  // namespace unspool::symbolize::dwarf
 
 #endif  // UNSPOOL_SYMBOLIZE_DWARF_DIE_H_
