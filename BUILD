@@ -97,3 +97,24 @@ shared_library(
         ":unspool_shared",
     ],
 )
+
+# The sampler, linked statically. Add :unspool or :unspool_shared beside it.
+cc_library(
+    name = "profile",
+    deps = ["//profile/sampler"],
+)
+
+shared_library(
+    name = "libunspool_profile.so.0",
+    linkopts = ["-Wl,-rpath,$$ORIGIN"],
+    deps = [
+        ":profile",
+        ":unspool_shared",
+    ],
+)
+
+cc_library(
+    name = "profile_shared",
+    srcs = [":libunspool_profile.so.0"],
+    deps = [":unspool_shared"],
+)

@@ -4,6 +4,7 @@
 
 #if defined(__x86_64__)
 #include "cfi/x86_64/compact_rule.h"
+#include "cfi/x86_64/context_registers.h"
 #include "cfi/x86_64/dwarf_registers.h"
 #else
 #error "unspool does not support this CPU"

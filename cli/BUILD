@@ -54,8 +54,10 @@ cc_binary(
     ],
     deps = [
         ":command",
+        ":report",
         ":run",
         "//:unspool_shared",
+        "//cli/record",
         "//cli/symbolize",
         "//symbolize",
     ],
@@ -67,6 +69,7 @@ tree(
     folders = {
         ":unspool": "bin",
         "//:libunspool.so.0": "lib",
+        "//:libunspool_profile.so.0": "lib",
         "//:libunspool_register_frame.so": "lib",
         "//:libunspool_symbolize.so.0": "lib",
         "//cli/preload:libunspool_preload.so": "lib/unspool",
@@ -87,5 +90,14 @@ host_library(
         ":launch",
         "//cli/preload:variables",
         "//include",
+    ],
+)
+
+host_library(
+    name = "report",
+    deps = [
+        ":command",
+        ":input_file",
+        "//profile",
     ],
 )

@@ -2,6 +2,8 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/record/commands.h"
+#include "cli/report.h"
 #include "cli/run.h"
 #include "cli/symbolize/commands.h"
 #include "symbolize/dwarf/debug_info.h"
@@ -10,6 +12,9 @@ int main(int argc, char** argv) {
   std::vector<std::unique_ptr<unspool::cli::Command>> commands;
   commands.push_back(unspool::cli::MakeRunCommand());
   commands.push_back(unspool::cli::MakeSymbolizeCommand());
+  commands.push_back(unspool::cli::MakeRecordCommand());
+  commands.push_back(unspool::cli::MakeReportCommand());
+  commands.push_back(unspool::cli::MakeProfileHelperCommand());
   commands.push_back(unspool::cli::MakeCrashHelperCommand());
   const std::string version = "unspool 0.1.0, with libdwarf " +
                               unspool::symbolize::dwarf::LibdwarfVersion();

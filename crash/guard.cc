@@ -1,8 +1,12 @@
 #include "crash/guard.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 #include <atomic>
 
-#include "crash/clock.h"
+#include "base/clock.h"
 #include "crash/signals.h"
 
 namespace unspool::crash {
@@ -43,7 +47,7 @@ Guard::Guard(std::span<char> signal_stack) {
 }
 
 void Guard::SetTimer(int64_t milliseconds) const {
-  const itimerspec limit = {{}, AsTimespec(milliseconds)};
+  const itimerspec limit = {{}, AsTimespec(milliseconds * kMillisecond)};
   if (timer_ >= 0) Syscall(SYS_timer_settime, timer_, 0, &limit, nullptr);
 }
 
@@ -51,6 +55,14 @@ bool Guard::Run(int64_t limit_ms, void (*step)(void*), void* argument) {
   SetTimer(limit_ms);
   const bool is_finished = Attempt(step, argument);
   is_in_step = false;
+#ifdef __SANITIZE_ADDRESS__
+  // The frames that were abandoned have left their red zones.
+  constexpr size_t kStepStackSize = 512 << 10;
+  if (!is_finished)
+    __asan_unpoison_memory_region(
+        static_cast<char*>(__builtin_frame_address(0)) - kStepStackSize,
+        kStepStackSize);
+#endif
   SetMask(kAllSignals);
   SetTimer(0);
   Discard(SIGALRM);

@@ -8,7 +8,7 @@
 
 #include <cerrno>
 
-#include "crash/clock.h"
+#include "base/clock.h"
 #include "crash/helper_protocol.h"
 #include "crash/signals.h"
 

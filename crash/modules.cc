@@ -50,8 +50,8 @@ void CollectCodes(Draft& draft) {
       Append(addresses, room, LookupAddress(frame));
   }
   std::ranges::sort(addresses);
-  draft.codes = draft.arena.Make<Code>(addresses.size() -
-                                       std::ranges::unique(addresses).size());
+  draft.codes = draft.arena.Make<Code>(
+      std::unique(addresses.begin(), addresses.end()) - addresses.begin());
   for (size_t i = 0; i < draft.codes.size(); ++i)
     draft.codes[i].address = addresses[i];
   for (const Thread& thread : draft.report.threads) {

@@ -6,8 +6,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/clock.h"
 #include "base/syscall.h"
-#include "crash/clock.h"
 
 namespace unspool::crash {
 namespace {
@@ -41,7 +41,7 @@ void Output::Write(size_t size) {
   for (size_t done = 0; done < size && error_ == 0;) {
     const int64_t start = Milliseconds(CLOCK_MONOTONIC);
     pollfd wanted = {descriptor_, POLLOUT, 0};
-    timespec limit = AsTimespec(kMaxStallMs);
+    timespec limit = AsTimespec(kMaxStallMs * kMillisecond);
     if (waited_ms_ > kMaxTotalWaitMs ||
         Syscall(SYS_ppoll, &wanted, 1, &limit, nullptr, 0) == 0) {
       error_ = ETIMEDOUT;

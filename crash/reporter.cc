@@ -6,8 +6,8 @@
 
 #include "base/auxv.h"
 #include "base/checked_memory.h"
+#include "base/clock.h"
 #include "crash/cause.h"
-#include "crash/clock.h"
 #include "crash/cpu.h"
 #include "crash/descriptors.h"
 #include "crash/fold.h"

@@ -1,14 +1,12 @@
 #include "crash/roll_call.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <linux/futex.h>
 
 #include <atomic>
-#include <charconv>
 
+#include "base/clock.h"
 #include "base/file.h"
-#include "crash/clock.h"
+#include "base/thread_list.h"
 #include "crash/process_lock.h"
 #include "crash/signals.h"
 
@@ -69,7 +67,7 @@ bool Ask(uint32_t thread, size_t index) {
   info.si_code = SI_QUEUE;
   info.si_value.sival_int = static_cast<int>(index);
   return glibc_action.has_handler() &&
-         Syscall(SYS_rt_tgsigqueueinfo, ProcessId(), thread, kRollCallSignal,
+         Syscall(SYS_rt_tgsigqueueinfo, ProcessId(), thread, kUnblockableSignal,
                  &info) != -ESRCH;
 }
 
@@ -94,32 +92,11 @@ std::optional<std::string_view> NameOfLiveThread(uint32_t thread,
   return arena.Keep({text + start + 1, end - start - 1});
 }
 
-// Calls visit(id) until it returns false. Returns false if there is no list.
-template <typename Visitor>
-bool ForEachThread(Visitor visit) {
-  File folder;
-  if (folder.Open("/proc/self/task", O_DIRECTORY) != 0) return false;
-  alignas(dirent64) char buffer[8192];
-  for (int64_t size;
-       (size = Syscall(SYS_getdents64, folder.descriptor(), buffer,
-                       sizeof buffer - sizeof(dirent64))) > 0;) {
-    for (int64_t offset = 0; offset < size;) {
-      const auto& entry = *reinterpret_cast<const dirent64*>(buffer + offset);
-      const std::string_view name = entry.d_name;
-      uint32_t id = 0;
-      std::from_chars(name.begin(), name.end(), id);
-      if (id != 0 && !visit(id)) return true;
-      offset += entry.d_reclen;
-    }
-  }
-  return true;
-}
-
 }  // namespace
 
 void WaitForTheEnd(const Casualty& casualty) {
   own_crash = &casualty;
-  const SignalMask mask = ~MaskOf(kRollCallSignal);
+  const SignalMask mask = ~MaskOf(kUnblockableSignal);
   // The thread that reports ends the process within its time limits.
   for (;;) Syscall(SYS_rt_sigsuspend, &mask, sizeof mask);
 }
@@ -135,12 +112,12 @@ void RollCall::Start(Draft& draft, std::span<Thread> room) {
   }
   // glibc installs its handler when it starts the first thread. Ours is there
   // already in a child that was forked during a roll call.
-  if (const Action action = ActionOf(kRollCallSignal);
+  if (const Action action = ActionOf(kUnblockableSignal);
       action.handler != OnRollCall)
     glibc_action = action;
   if (glibc_action.has_handler()) {
     SetAction(
-        kRollCallSignal,
+        kUnblockableSignal,
         {OnRollCall, glibc_action.flags | SA_SIGINFO | SA_RESTART | SA_ONSTACK,
          glibc_action.restorer, kAllSignals});
   }
@@ -186,7 +163,7 @@ void RollCall::Dismiss() {
     slot.state.store(kIdle);
     Syscall(SYS_futex, &slot.state, FUTEX_WAKE_PRIVATE, 1);
   }
-  if (glibc_action.has_handler()) SetAction(kRollCallSignal, glibc_action);
+  if (glibc_action.has_handler()) SetAction(kUnblockableSignal, glibc_action);
   is_started_ = false;
   roll_call_lock.Unlock();
 }

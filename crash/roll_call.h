@@ -1,9 +1,8 @@
 // Stops the other threads where they are, so that their stacks can be walked.
 // Signal-safe.
 //
-// Thread pools block every signal that they can. glibc lets nobody block the
-// one that it uses for setuid, and ignores it from any sender but itself. So
-// that one is borrowed, and an answer that comes too late does no harm.
+// Thread pools block every signal that they can, so kUnblockableSignal is
+// borrowed. A question that arrives after it has been given back does no harm.
 #ifndef UNSPOOL_CRASH_ROLL_CALL_H_
 #define UNSPOOL_CRASH_ROLL_CALL_H_
 
@@ -17,7 +16,6 @@
 
 namespace unspool::crash {
 
-inline constexpr int kRollCallSignal = 33;
 inline constexpr size_t kMaxThreads = 4096;
 
 // A thread that has crashed while another reports.

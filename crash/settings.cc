@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "base/environment.h"
+#include "base/find_command.h"
 #include "base/syscall.h"
 #include "base/text_writer.h"
 #include "crash/signals.h"
@@ -27,17 +28,6 @@ constexpr uint32_t kDefaultHelperTimeoutMs = 10000;
 Settings slots[2];
 std::atomic<const Settings*> installed = nullptr;
 
-// Returns 0 or an errno value.
-int CheckPath(const char* path, mode_t type, int access) {
-  struct stat status = {};
-  if (const int64_t result =
-          Syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0))
-    return -result;
-  if ((status.st_mode & S_IFMT) != type)
-    return type == S_IFDIR ? ENOTDIR : EACCES;
-  return -Syscall(SYS_faccessat, AT_FDCWD, path, access);
-}
-
 // The program may change its directory before it crashes.
 int KeepAbsolute(std::string_view path, mode_t type, int access,
                  std::span<char> storage) {
@@ -53,34 +43,13 @@ int KeepAbsolute(std::string_view path, mode_t type, int access,
   return text.is_cut() ? ENAMETOOLONG : CheckPath(storage.data(), type, access);
 }
 
-bool TryHelper(std::string_view folder, std::string_view rest,
-               std::span<char> storage) {
-  BoundedText path(storage);
-  TextWriter(&path).Put(folder).Put(rest);
-  if (folder.starts_with('/') && !path.is_cut() &&
-      CheckPath(storage.data(), S_IFREG, X_OK) == 0)
-    return true;
-  storage[0] = '\0';
-  return false;
-}
-
 void FindHelper(std::span<char> storage) {
   char own_path[PATH_MAX];
   unspool_location location = {};
   location.size = sizeof location;
   unspool_locate(reinterpret_cast<uintptr_t>(&FindHelper), &location, own_path,
                  sizeof own_path);
-  // What lies around a program that has the core linked in is not ours.
-  if (const size_t name = std::string_view(own_path).rfind("/libunspool.so");
-      name != std::string_view::npos &&
-      TryHelper({own_path, name}, "/../bin/unspool", storage)) {
-    return;
-  }
-  for (std::string_view rest = TrustedVariable("PATH"); !rest.empty();) {
-    const size_t size = std::min(rest.find(':'), rest.size());
-    if (TryHelper({rest.data(), size}, "/unspool", storage)) return;
-    rest.remove_prefix(std::min(size + 1, rest.size()));
-  }
+  FindCommand(own_path, storage);
 }
 
 bool IsValid(const unspool_crash_options& options) {

@@ -1,23 +1,10 @@
-// Signal masks and actions, as the kernel has them. glibc would hide its own
-// two signals, and sanitizers and other libraries stand in front of it.
-// Signal-safe.
+// The signals that are crashes.
 #ifndef UNSPOOL_CRASH_SIGNALS_H_
 #define UNSPOOL_CRASH_SIGNALS_H_
 
-#include <csignal>
-#include <cstdint>
-#include <cstring>
-
-#include "base/syscall.h"
+#include "base/signals.h"
 
 namespace unspool::crash {
-
-using SignalMask = uint64_t;
-using Handler = void (*)(int, siginfo_t*, void*);
-
-inline constexpr SignalMask kAllSignals = UINT64_MAX;
-
-constexpr SignalMask MaskOf(int signal) { return uint64_t{1} << (signal - 1); }
 
 inline constexpr int kCrashSignals[] = {SIGSEGV, SIGBUS,  SIGILL, SIGFPE,
                                         SIGABRT, SIGTRAP, SIGSYS};
@@ -27,63 +14,6 @@ inline constexpr SignalMask kCrashMask = [] {
   for (const int signal : kCrashSignals) mask |= MaskOf(signal);
   return mask;
 }();
-
-// Returns the old mask.
-inline SignalMask SetMask(SignalMask mask) {
-  SignalMask old = 0;
-  Syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &old, sizeof mask);
-  return old;
-}
-
-inline SignalMask PendingSignals() {
-  SignalMask pending = 0;
-  Syscall(SYS_rt_sigpending, &pending, sizeof pending);
-  return pending;
-}
-
-// Takes a blocked signal away, if it is pending.
-inline void Discard(int signal) {
-  const SignalMask mask = MaskOf(signal);
-  const timespec no_wait = {};
-  Syscall(SYS_rt_sigtimedwait, &mask, nullptr, &no_wait, sizeof mask);
-}
-
-struct Action {
-  bool is_default() const { return handler == nullptr; }
-  bool is_ignored() const {
-    return reinterpret_cast<uintptr_t>(handler) ==
-           reinterpret_cast<uintptr_t>(SIG_IGN);
-  }
-  bool has_handler() const { return !is_default() && !is_ignored(); }
-
-  Handler handler = nullptr;
-  uint64_t flags = 0;
-  void (*restorer)() = nullptr;
-  SignalMask mask = 0;
-};
-
-inline Action ActionOf(int signal) {
-  Action action;
-  Syscall(SYS_rt_sigaction, signal, nullptr, &action, sizeof action.mask);
-  return action;
-}
-
-inline void SetAction(int signal, const Action& action) {
-  Syscall(SYS_rt_sigaction, signal, &action, nullptr, sizeof action.mask);
-}
-
-// `handler` runs with all signals blocked, on the alternate stack. This goes
-// through libc, which supplies the code that a handler returns to.
-inline bool Handle(int signal, Handler handler) {
-  struct sigaction action = {};
-  action.sa_sigaction = handler;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
-  std::memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
-  return sigaction(signal, &action, nullptr) == 0;
-}
-
-inline uint32_t ProcessId() { return Syscall(SYS_getpid); }
-inline uint32_t ThreadId() { return Syscall(SYS_gettid); }
 
 }  // namespace unspool::crash
 

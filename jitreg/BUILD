@@ -1,10 +1,29 @@
 load("//bazel:rules.bzl", "core_library")
 
+PERF_MAP = [
+    "perf_file.cc",
+    "perf_map_reader.cc",
+]
+
+# The reader alone, with no registry, for the maps of other processes.
+core_library(
+    name = "perf_map",
+    srcs = PERF_MAP,
+    hdrs = glob(["*.h"]),
+    visibility = ["//profile:__pkg__"],
+    deps = [
+        "//base",
+        "//cfi",
+        "//elf",
+        "//include",
+    ],
+)
+
 core_library(
     name = "jitreg",
     srcs = glob(
         ["*.cc"],
-        exclude = ["register_frame_hooks.cc"],
+        exclude = PERF_MAP + ["register_frame_hooks.cc"],
     ),
     hdrs = glob(["*.h"]),
     visibility = [
@@ -17,12 +36,7 @@ core_library(
         "//tests:__subpackages__",
         "//unwind:__pkg__",
     ],
-    deps = [
-        "//base",
-        "//cfi",
-        "//elf",
-        "//include",
-    ],
+    deps = [":perf_map"],
     # Nothing in libunspool.so refers to its public calls.
     alwayslink = True,
 )

@@ -34,7 +34,7 @@ cc_binary(
     visibility = ["//cli:__pkg__"],
     deps = [
         ":preload",
-        "//:unspool_shared",
+        "//:profile_shared",
         "//jitreg:register_frame_hooks",
     ],
 )

@@ -29,7 +29,7 @@ int NextSigaction(int number, const struct sigaction* action,
 
 bool IsOurs(int number) {
   return is_started && number > 0 && number <= SIGSYS &&
-         (crash::MaskOf(number) & crash::kCrashMask) != 0;
+         (MaskOf(number) & crash::kCrashMask) != 0;
 }
 
 int ChangeAction(int number, const struct sigaction* action,
@@ -58,16 +58,15 @@ sighandler_t ChangeHandler(int number, sighandler_t handler,
 
 // Beneath the handlers that libraries have installed already, not on top.
 int InstallAsDefault(const unspool_crash_options& options) {
-  crash::Action present[SIGSYS + 1];
+  Action present[SIGSYS + 1];
   for (const int number : crash::kCrashSignals) {
-    present[number] = crash::ActionOf(number);
-    crash::SetAction(number, {});
+    present[number] = ActionOf(number);
+    SetAction(number, {});
   }
   const int error = unspool_crash_install(&options);
   NextSigaction(SIGSYS, nullptr, &own_action);
   for (const int number : crash::kCrashSignals) {
-    if (!present[number].is_default())
-      crash::SetAction(number, present[number]);
+    if (!present[number].is_default()) SetAction(number, present[number]);
   }
   return error;
 }

@@ -1,5 +1,7 @@
 #include "cli/preload/hooks.h"
 
+#include <unspool/profile.h>
+
 #include <cerrno>
 
 #include "cli/preload/crashes.h"
@@ -18,6 +20,7 @@ namespace {
 void OnThreadStart() {
   const int saved_errno = errno;
   PrepareThreadForCrashes();
+  unspool_profile_add_thread();
   errno = saved_errno;
 }
 

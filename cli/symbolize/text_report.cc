@@ -5,6 +5,7 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
+#include "base/unescape.h"
 #include "crash/format.h"
 #include "symbolize/shown_places.h"
 
@@ -75,22 +76,6 @@ struct Line {
   std::string text;
   std::string_view ending;
 };
-
-// Undoes TextWriter::Escaped.
-std::string Unescaped(std::string_view text) {
-  std::string plain;
-  for (size_t i = 0; i < text.size(); ++i) {
-    uint8_t byte = text[i];
-    if (text.compare(i, 2, "\\x") == 0 && i + 4 <= text.size() &&
-        absl::ascii_isxdigit(text[i + 2]) &&
-        absl::ascii_isxdigit(text[i + 3])) {
-      std::from_chars(&text[i + 2], &text[i + 2] + 2, byte, 16);
-      i += 3;
-    }
-    plain += static_cast<char>(byte);
-  }
-  return plain;
-}
 
 struct ParsedFrame {
   // Where the # is.

@@ -180,6 +180,26 @@ typedef struct unspool_location {
 UNSPOOL_API int unspool_locate(uintptr_t pc, unspool_location* location,
                                char* path, size_t path_capacity);
 
+/* One load of one module. */
+typedef struct unspool_module {
+  /* All that it has mapped, and where its ELF header is. */
+  uintptr_t start;
+  uintptr_t end;
+  uintptr_t header;
+  /* Differs for another module that is later loaded in its place. Two with no
+   * build ID may share it, if they have the same path and size. */
+  uint64_t id;
+  /* 1 if it can never be unloaded. */
+  uintptr_t is_permanent;
+} unspool_module;
+
+/* Tells which module holds a frame, so that a sampler need call unspool_locate
+ * only once for each. The frame must still be on the calling thread's stack.
+ * Returns 0, ENOENT or EINVAL. Signal-safe; a module that is known costs no
+ * system call. */
+UNSPOOL_API int unspool_identify(const unspool_frame* frame,
+                                 unspool_module* module);
+
 #ifdef __cplusplus
 }
 #endif

@@ -155,7 +155,8 @@ Place LineTable::Find(uint64_t address) const {
 
 size_t LineTable::memory() const {
   size_t size = rows_.capacity() * sizeof(Row) + sequences_.memory();
-  for (const std::string& file : files_) size += sizeof file + file.capacity();
+  for (const std::string& file : files_)
+    size += sizeof(std::string) + file.capacity();
   return size;
 }
 

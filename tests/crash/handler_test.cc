@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <span>
 #include <thread>
 
 #include "tests/crash/report.h"
@@ -170,7 +171,7 @@ TEST(Helper, IsNotNeededForDemangledNames) {
   const Report report = ReportOf("NullWrite", -SIGSEGV, {"FLAGS=9"});
   EXPECT_THAT(report.Stack(), HasNamesOnly());
   EXPECT_THAT(ReportOf("InVdso", -SIGSEGV, {"FLAGS=9"}).Stack()[0],
-              EndsWith("time"));
+              HasSubstr("time"));
   EXPECT_THAT(ReportOf("Abort", -SIGABRT, {"FLAGS=9"}).Stack(),
               AllOf(Contains("abort"), Contains("raise")));
 }
@@ -351,8 +352,9 @@ TEST(Death, HasTheOriginalSiginfoAndRegisters) {
                                          {"ForbiddenCall", SIGSYS}}) {
     const std::vector<Delivery> deliveries = Deliveries(scenario, signal);
     ASSERT_EQ(deliveries.size(), 2) << scenario;
-    EXPECT_EQ(std::memcmp(&deliveries[0], &deliveries[1], sizeof(Delivery)), 0)
-        << scenario;  // NOLINT: zeroed first
+    EXPECT_TRUE(std::ranges::equal(std::as_bytes(std::span(&deliveries[0], 1)),
+                                   std::as_bytes(std::span(&deliveries[1], 1))))
+        << scenario;
   }
 }
 

@@ -6,12 +6,6 @@
 namespace unspool::cpu {
 namespace {
 
-// By DWARF number.
-constexpr uint8_t kContextRegisters[kRegisterCount] = {
-    REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
-    REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
-    REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
-
 void LoadGeneralRegisters(const greg_t* values, WalkFrame* frame) {
 #pragma GCC unroll 17
   for (uint8_t number = 0; number < kRegisterCount; ++number) {

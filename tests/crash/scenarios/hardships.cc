@@ -46,9 +46,9 @@ SCENARIO(CorruptHeap) {
   InstallHandler();
   std::thread(Idle).detach();
   AwaitThreads(1);
-  char* block = static_cast<char*>(Hidden(std::malloc(60000)));
-  std::memset(Hidden(block), 0xff, malloc_usable_size(block) + 64);
-  Hidden(std::malloc(70000));
+  static void* volatile block = std::malloc(60000);
+  std::memset(block, 0xff, malloc_usable_size(block) + 64);
+  block = std::malloc(70000);
 }
 
 // Any use of the heap by the handler would fault.

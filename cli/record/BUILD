@@ -1,0 +1,14 @@
+load("//bazel:rules.bzl", "host_library")
+
+host_library(
+    name = "record",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//cli:__pkg__"],
+    deps = [
+        "//cli:command",
+        "//cli:launch",
+        "//cli/symbolize:isolated_symbolizer",
+        "//profile",
+    ],
+)

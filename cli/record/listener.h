@@ -1,0 +1,47 @@
+// The socket on which profiled processes hand over their rings.
+#ifndef UNSPOOL_CLI_RECORD_LISTENER_H_
+#define UNSPOOL_CLI_RECORD_LISTENER_H_
+
+#include <sys/types.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/file.h"
+#include "profile/sampler/config.h"
+#include "profile/sampler/ring.h"
+
+namespace unspool::cli {
+
+struct Visit {
+  // As the kernel says, in our namespace.
+  pid_t process;
+  profile::Message message;
+  // For kHello.
+  std::shared_ptr<profile::Ring> ring;
+  std::unique_ptr<File> connection;
+};
+
+class Listener {
+ public:
+  // In a new folder that only this user can enter.
+  static absl::StatusOr<std::unique_ptr<Listener>> Open();
+  ~Listener();
+
+  std::string path() const { return folder_ + "/socket"; }
+
+  // Does not wait for one to come.
+  std::optional<Visit> Next() const;
+
+ private:
+  Listener() = default;
+
+  std::string folder_;
+  File socket_;
+};
+
+}  // namespace unspool::cli
+
+#endif  // UNSPOOL_CLI_RECORD_LISTENER_H_

@@ -1,0 +1,46 @@
+// From the options of a recording to what will be sampled, and how.
+#ifndef UNSPOOL_CLI_RECORD_PLAN_H_
+#define UNSPOOL_CLI_RECORD_PLAN_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cli/command.h"
+#include "profile/profile.h"
+#include "profile/sampler/config.h"
+
+namespace unspool::cli {
+
+struct Plan {
+  std::string output_path;
+  // All but its socket.
+  profile::Config config;
+  // What each profile starts as.
+  profile::Profile blank;
+};
+
+class RecordOptions {
+ public:
+  void AddTo(Usage& usage);
+
+  // Tries the event and the path. Fails with InvalidArgument for a bad option,
+  // and with Unimplemented for an event that cannot be counted here.
+  absl::StatusOr<Plan> MakePlan() const;
+
+ private:
+  static constexpr int64_t kUnset = INT64_MIN;
+
+  std::string event_ = "cpu";
+  std::string output_path_ = "unspool.pb.gz";
+  int64_t frequency_ = kUnset;
+  double max_overhead_percent_ = kUnset;
+};
+
+// For --help.
+std::string ListOfEvents();
+
+}  // namespace unspool::cli
+
+#endif  // UNSPOOL_CLI_RECORD_PLAN_H_

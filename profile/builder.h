@@ -1,0 +1,73 @@
+// Turns the records of one process into a profile, in bounded memory.
+#ifndef UNSPOOL_PROFILE_BUILDER_H_
+#define UNSPOOL_PROFILE_BUILDER_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "profile/code_table.h"
+#include "profile/profile.h"
+
+namespace unspool::profile {
+
+// What only the recording knows.
+struct Statistics {
+  uint64_t lost_samples = 0;
+  uint64_t handler_ns = 0;
+  uint64_t missed_threads = 0;
+  uint64_t timer_threads = 0;
+  // These count samples.
+  uint64_t guessed = 0;
+  uint64_t shortened = 0;
+  uint64_t compared_addresses = 0;
+  uint64_t agreeing_addresses = 0;
+};
+
+class Builder {
+ public:
+  // Half is for stacks and half for code.
+  static constexpr size_t kMaxBytes = 256 << 20;
+
+  // `start` has all but the samples.
+  Builder(Profile start, uint32_t process_id, bool touches_memory,
+          size_t max_bytes = kMaxBytes);
+
+  void Add(RecordType type, std::string_view bytes);
+
+  void AddNote(std::string note) { profile_.notes.push_back(std::move(note)); }
+
+  Statistics& statistics() { return statistics_; }
+  bool has_samples() const { return !stacks_.empty(); }
+
+  // Call it once, last.
+  Profile Finish(const Lookup& lookup);
+
+ private:
+  struct Totals {
+    uint64_t count = 0;
+    uint64_t weight = 0;
+  };
+
+  void AddSample(std::string_view bytes);
+  void AddDataAddress(const SampleRecord& sample, const MachineRecord& machine,
+                      Location& leaf);
+  uint32_t ThreadOf(const SampleRecord& sample);
+
+  Profile profile_;
+  bool touches_memory_;
+  size_t bytes_left_;
+  CodeTable code_;
+  Statistics statistics_;
+  absl::flat_hash_map<std::pair<uint32_t, std::string>, uint32_t> threads_;
+  // By thread and locations.
+  absl::flat_hash_map<std::pair<uint32_t, std::vector<uint32_t>>, Totals>
+      stacks_;
+};
+
+}  // namespace unspool::profile
+
+#endif  // UNSPOOL_PROFILE_BUILDER_H_

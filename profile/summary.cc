@@ -1,0 +1,164 @@
+#include "profile/summary.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace unspool::profile {
+namespace {
+
+constexpr size_t kMaxListed = 3;
+
+using Counts = std::map<std::string, uint64_t>;
+
+std::vector<std::pair<std::string, uint64_t>> Largest(const Counts& counts) {
+  std::vector<std::pair<std::string, uint64_t>> largest(counts.begin(),
+                                                        counts.end());
+  std::ranges::stable_sort(largest, std::greater(),
+                           &std::pair<std::string, uint64_t>::second);
+  largest.resize(std::min(largest.size(), kMaxListed));
+  return largest;
+}
+
+struct Tally {
+  explicit Tally(const Profile& profile) {
+    for (const Sample& sample : profile.samples) {
+      samples += sample.count;
+      const Location& root = profile.locations[sample.locations.back()];
+      const bool is_cut = !root.mapping && !root.places.empty() &&
+                          root.places[0].function.starts_with(kCutOffPrefix);
+      if (is_cut) AddStop(profile, sample, root.places[0].function);
+      complete += is_cut ? 0 : sample.count;
+      for (size_t i = 0; i + is_cut < sample.locations.size(); ++i) {
+        const Location& location = profile.locations[sample.locations[i]];
+        frames += sample.count;
+        if (location.places.empty() ||
+            location.places.back().function.empty()) {
+          unnamed[location.mapping ? profile.mappings[*location.mapping].path
+                                   : ""] += sample.count;
+        } else {
+          named += sample.count;
+        }
+      }
+    }
+  }
+
+  void AddStop(const Profile& profile, const Sample& sample,
+               const std::string& label) {
+    std::string stop = label.substr(kCutOffPrefix.size(),
+                                    label.size() - kCutOffPrefix.size() - 1);
+    if (sample.locations.size() > 1) {
+      const Location& last =
+          profile.locations[sample.locations[sample.locations.size() - 2]];
+      absl::StrAppend(&stop, ", in ",
+                      profile.NamesAt(last).back().substr(0, 100));
+      stops_in_generated_code += profile.IsGenerated(last) ? sample.count : 0;
+    }
+    stops[stop] += sample.count;
+  }
+
+  uint64_t samples = 0, complete = 0, frames = 0, named = 0,
+           stops_in_generated_code = 0;
+  Counts stops;
+  // Frames, by the path of their module.
+  Counts unnamed;
+};
+
+bool Uses(const Profile& profile, std::string_view name) {
+  return std::ranges::any_of(profile.mappings, [&](const Mapping& mapping) {
+    return std::string_view(mapping.path)
+        .substr(mapping.path.rfind('/') + 1)
+        .starts_with(name);
+  });
+}
+
+std::string AdviceOnGeneratedNames(const Profile& profile) {
+  if (Uses(profile, "node") || Uses(profile, "libnode"))
+    return "Run node with --perf-basic-prof to name its code.";
+  if (Uses(profile, "libjvm"))
+    return "Run java with -XX:+UnlockDiagnosticVMOptions "
+           "-XX:+DumpPerfMapAtExit to name its code.";
+  if (Uses(profile, "luajit") || Uses(profile, "libluajit"))
+    return "LuaJIT names its traces only if it is built with "
+           "-DLUAJIT_USE_PERFTOOLS.";
+  if (Uses(profile, "libcoreclr"))
+    return "Set DOTNET_PerfMapEnabled=1 to name .NET's code.";
+  if (Uses(profile, "libLLVM"))
+    return "Call unspool::AttachToOrc, or add LLVM's GDB listener, to name its "
+           "code.";
+  return "To name generated code, have the JIT write /tmp/perf-PID.map or call "
+         "unspool_jit_register.";
+}
+
+std::vector<std::string> Advice(const Profile& profile, const Tally& tally) {
+  // What touches less is not worth a line.
+  constexpr uint64_t kOneIn = 100;
+  std::vector<std::string> advice;
+  for (const auto& [path, frames] : Largest(tally.unnamed)) {
+    if (frames * kOneIn < tally.frames) break;
+    advice.push_back(path == kAnonymousPath
+                         ? AdviceOnGeneratedNames(profile)
+                         : "'" + path +
+                               "' is stripped. Install its debug symbols, or "
+                               "give their folder with -d.");
+  }
+  if (tally.stops_in_generated_code * kOneIn >= tally.samples) {
+    advice.emplace_back(
+        Uses(profile, "libjvm")
+            ? "Run java with -XX:+PreserveFramePointer for whole stacks."
+            : "Walks stop in generated code. Have the JIT keep frame pointers, "
+              "or register its code.");
+  }
+  return advice;
+}
+
+}  // namespace
+
+std::string Summarise(const Profile& profile, const Statistics& statistics) {
+  const Tally tally(profile);
+  const uint64_t weight = profile.TotalWeight();
+  std::string text = absl::StrCat("  samples:   ", tally.samples);
+  if (tally.samples == 0 || weight == 0) {
+    text +=
+        ". The program may have been too short, or have spent its time "
+        "waiting.\n";
+  } else {
+    absl::StrAppend(&text, ", for ", profile.Amount(weight));
+    const auto samples = static_cast<double>(tally.samples);
+    if (profile.counts_time())
+      absl::StrAppendFormat(&text, " of %s time, at %.0f Hz", profile.event,
+                            samples * 1e9 / static_cast<double>(weight));
+    absl::StrAppendFormat(
+        &text, "; %.2f us each in the handler\n",
+        static_cast<double>(statistics.handler_ns) / 1000 /
+            (samples + static_cast<double>(statistics.lost_samples)));
+    absl::StrAppend(&text,
+                    "  complete:  ", Percent(tally.complete, tally.samples),
+                    " of stacks");
+    if (statistics.guessed != 0)
+      absl::StrAppend(&text, "; ", Percent(statistics.guessed, tally.samples),
+                      " have a guessed frame");
+    absl::StrAppend(&text,
+                    "\n  named:     ", Percent(tally.named, tally.frames),
+                    " of frames\n");
+    for (const auto& [stop, count] : Largest(tally.stops))
+      absl::StrAppend(&text, "  stopped:   ", Percent(count, tally.samples),
+                      " ", Escaped(stop), "\n");
+    if (statistics.compared_addresses != 0) {
+      absl::StrAppend(
+          &text, "  addresses: ",
+          Percent(statistics.agreeing_addresses, statistics.compared_addresses),
+          " of ", statistics.compared_addresses,
+          " that were worked out agree with the kernel's\n");
+    }
+    for (const std::string& advice : Advice(profile, tally))
+      absl::StrAppend(&text, "  advice:    ", Escaped(advice), "\n");
+  }
+  for (const std::string& note : profile.notes)
+    absl::StrAppend(&text, "  note:      ", Escaped(note), "\n");
+  return text;
+}
+
+}  // namespace unspool::profile
