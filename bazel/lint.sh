@@ -35,6 +35,10 @@ tidy_file() {
 check_clang_format() { clang-format --dry-run --Werror "$@"; }
 check_buildifier() { buildifier -mode=check -lint=warn "$@"; }
 check_shellcheck() { shellcheck --external-sources "$@"; }
+check_tsc() {
+  tsc --noEmit --allowJs --checkJs --strict --target es2021 --lib es2021,dom --typeRoots /nowhere \
+    --noUnusedLocals --noUnusedParameters --noImplicitReturns --allowUnreachableCode false "$@"
+}
 check_clang_tidy() {
   export -f tidy_file
   printf '%s\0' "$@" |
@@ -55,17 +59,19 @@ for path; do
 done
 cd "$root"
 
-sources=() headers=() starlark=() scripts=() failed=()
+sources=() headers=() starlark=() scripts=() javascript=() failed=()
 while IFS= read -r file; do
   case /$file in
     *.c | *.cc) sources+=("$file") ;;
     *.h | *.hpp) headers+=("$file") ;;
     */BUILD | */WORKSPACE | *.bazel | *.bzl) starlark+=("$file") ;;
+    *.js) javascript+=("$file") ;;
     *.sh | /dev | /.ci/run) scripts+=("$file") ;;
   esac
 done < <(list_files "${paths[@]:-.}")
 cpp=("${sources[@]}" "${headers[@]}")
-((${#cpp[@]} + ${#starlark[@]} + ${#scripts[@]} > 0)) || die "no C, C++, Bazel or shell file in: $*"
+((${#cpp[@]} + ${#starlark[@]} + ${#scripts[@]} + ${#javascript[@]} > 0)) ||
+  die "no C, C++, Bazel, JavaScript or shell file in: $*"
 
 # clang-tidy sees a header through any source that includes it.
 tidy_inputs=("${sources[@]}")
@@ -77,10 +83,12 @@ done
 packages=()
 ((${#cpp[@]} == 0)) || packages+=(clang-format "${TIDY_PACKAGES[@]}")
 ((${#scripts[@]} == 0)) || packages+=(shellcheck)
+((${#javascript[@]} == 0)) || packages+=(clang-format node-typescript)
 require_packages "${packages[@]}"
 ((${#starlark[@]} == 0)) || require_buildifier "$root/.tools"
 
-check clang-format "${cpp[@]}"
+check clang-format "${cpp[@]}" "${javascript[@]}"
+check tsc "${javascript[@]}"
 check buildifier "${starlark[@]}"
 check shellcheck "${scripts[@]}"
 check clang-tidy "${tidy_inputs[@]}"

@@ -11,10 +11,11 @@ TEST_LIBRARIES=(googletest libllvm14 libsqlite3-dev libssl-dev)
 TEST_LIBRARIES+=(libasmjit-dev libgmp-dev libpcre2-dev)
 TEST_LIBRARIES+=(libluajit-5.1-dev libncurses-dev llvm-14-dev)
 TEST_PACKAGES=("${BUILD_PACKAGES[@]}" clang lld linux-perf nodejs "${TEST_LIBRARIES[@]}")
-TEST_PACKAGES+=(default-jdk-headless dwz libc6-dbg llvm-14 xz-utils)
+TEST_PACKAGES+=(chromium default-jdk-headless dwz golang-go libc6-dbg llvm-14)
+TEST_PACKAGES+=(luajit openssl python3 sqlite3 xz-utils)
 
 BENCH_LIBRARIES=(libbenchmark-dev libllvm14 libunwind8)
-BENCH_LIBRARIES+=(libsqlite3-0 libssl3)
+BENCH_LIBRARIES+=(libgoogle-perftools4 libsqlite3-dev libssl3)
 BENCH_PACKAGES=("${BUILD_PACKAGES[@]}" libc6-dbg llvm-14 "${BENCH_LIBRARIES[@]}")
 
 # clang-tidy reads the headers of every library.
@@ -23,12 +24,15 @@ TIDY_PACKAGES=(clang-tidy "${BUILD_LIBRARIES[@]}" "${TEST_LIBRARIES[@]}" "${BENC
 # Packages that are wanted for one program, which may come from anywhere.
 declare -A PROGRAM_OF_PACKAGE=(
   ["bazel-bootstrap"]=bazel
+  ["chromium"]=chromium
   ["clang"]=clang
   ["clang-format"]=clang-format
   ["clang-tidy"]=clang-tidy
   ["default-jdk-headless"]=javac
   ["g++"]=g++
+  ["golang-go"]=go
   ["linux-perf"]=perf
+  ["node-typescript"]=tsc
   ["nodejs"]=node
   ["pkg-config"]=pkg-config
   ["shellcheck"]=shellcheck

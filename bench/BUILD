@@ -1,3 +1,5 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//bazel:rules.bzl", "WARNINGS")
 load(":rules.bzl", "bench_library", "bench_program", "call_chain")
 
 package(default_visibility = [":__subpackages__"])
@@ -36,6 +38,26 @@ bench_program(
     name = "symbolize_bench",
     data = ["//cli:tree"],
     deps = ["//tests/symbolize:oracle"],
+)
+
+bench_program(
+    name = "profile_bench",
+    data = [
+        ":profile_workload",
+        "//cli:tree",
+    ],
+    deps = ["//tests/support:command"],
+)
+
+cc_binary(
+    name = "profile_workload",
+    srcs = ["profile_workload.cc"],
+    copts = WARNINGS,
+    tags = ["manual"],
+    deps = [
+        "//profile/sampler:protocol",
+        "@system//:sqlite",
+    ],
 )
 
 bench_library(name = "harness")

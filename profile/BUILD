@@ -1,7 +1,5 @@
 load("//bazel:rules.bzl", "host_library")
 
-exports_files(["flame_graph.js"])
-
 genrule(
     name = "flame_graph_page",
     srcs = [

@@ -1,6 +1,7 @@
 #include "profile/builder.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
@@ -133,6 +134,10 @@ void Builder::AddSample(std::string_view bytes) {
   Totals& totals = stacks_[key];
   ++totals.count;
   totals.weight += sample->weight;
+  if (const uint64_t cost = sample->previous_cost_ns; cost != 0) {
+    const int dropped = std::max<int>(0, std::bit_width(cost) - 8);
+    ++statistics_.costs[cost >> dropped << dropped];
+  }
   statistics_.guessed += sample->has_guess != 0;
 }
 

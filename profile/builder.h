@@ -3,6 +3,7 @@
 #define UNSPOOL_PROFILE_BUILDER_H_
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,7 +18,6 @@ namespace unspool::profile {
 // What only the recording knows.
 struct Statistics {
   uint64_t lost_samples = 0;
-  uint64_t handler_ns = 0;
   uint64_t missed_threads = 0;
   uint64_t timer_threads = 0;
   // These count samples.
@@ -25,6 +25,8 @@ struct Statistics {
   uint64_t shortened = 0;
   uint64_t compared_addresses = 0;
   uint64_t agreeing_addresses = 0;
+  // By the nanoseconds that the handler took, to eight binary digits.
+  std::map<uint64_t, uint64_t> costs;
 };
 
 class Builder {

@@ -66,6 +66,24 @@ struct Tally {
   Counts unnamed;
 };
 
+std::string DescribeCosts(const std::map<uint64_t, uint64_t>& costs) {
+  double count = 0;
+  double sum = 0;
+  for (const auto& [cost, times] : costs) {
+    count += static_cast<double>(times);
+    sum += static_cast<double>(cost * times);
+  }
+  double seen = 0;
+  for (const auto& [cost, times] : costs) {
+    seen += static_cast<double>(times);
+    if (seen >= count / 2)
+      return absl::StrFormat(
+          "  handler:   %.2f us as a median, %.2f us as a mean\n",
+          static_cast<double>(cost) / 1000, sum / count / 1000);
+  }
+  return "";
+}
+
 bool Uses(const Profile& profile, std::string_view name) {
   return std::ranges::any_of(profile.mappings, [&](const Mapping& mapping) {
     return std::string_view(mapping.path)
@@ -130,10 +148,7 @@ std::string Summarise(const Profile& profile, const Statistics& statistics) {
     if (profile.counts_time())
       absl::StrAppendFormat(&text, " of %s time, at %.0f Hz", profile.event,
                             samples * 1e9 / static_cast<double>(weight));
-    absl::StrAppendFormat(
-        &text, "; %.2f us each in the handler\n",
-        static_cast<double>(statistics.handler_ns) / 1000 /
-            (samples + static_cast<double>(statistics.lost_samples)));
+    absl::StrAppend(&text, "\n", DescribeCosts(statistics.costs));
     absl::StrAppend(&text,
                     "  complete:  ", Percent(tally.complete, tally.samples),
                     " of stacks");

@@ -7,6 +7,7 @@
 #include "unwind/x86_64/compact_step.h"
 #include "unwind/x86_64/context.h"
 #include "unwind/x86_64/frame_pointer_code.h"
+#include "unwind/x86_64/runtime_frames.h"
 #else
 #error "unspool does not support this CPU"
 #endif

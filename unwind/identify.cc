@@ -11,8 +11,7 @@
 namespace unspool {
 namespace {
 
-// With no build ID, the path is all that tells two libraries of one shape
-// apart.
+// A build ID may be missing, and GNU ld leaves the symbols out of it.
 [[gnu::noinline]] uint64_t HashOfLoadName(uint64_t pc, Copier memory) {
   const std::optional<LoadedObject> object = FindLoadedObject(pc);
   link_map map;
@@ -42,9 +41,8 @@ int unspool_identify(const unspool_frame* frame, unspool_module* module) {
   if (!FindModule(pc, pinned, &found)) return ENOENT;
   const unspool::ModuleIdentity& identity = found.identity;
   const uint64_t name =
-      found.can_be_remembered()
-          ? 0
-          : unspool::HashOfLoadName(pc, found.MemoryCopier(pinned));
+      found.permanent ? 0
+                      : unspool::HashOfLoadName(pc, found.MemoryCopier(pinned));
   *module = {found.mapping.start, found.mapping.end, identity.placement.header,
              unspool::HashWords({found.mapping.start, found.mapping.end,
                                  identity.build_id_prefix[0],

@@ -46,6 +46,8 @@ const char* unspool_method_name(uint32_t method) {
       return "analysis";
     case UNSPOOL_METHOD_GUESS:
       return "guess";
+    case UNSPOOL_METHOD_RUNTIME:
+      return "runtime";
     default:
       return "unknown";
   }

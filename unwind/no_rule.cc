@@ -9,6 +9,7 @@
 #include "unwind/cpu.h"
 #include "unwind/return_address.h"
 #include "unwind/rule_finder.h"
+#include "unwind/runtimes.h"
 
 namespace unspool {
 namespace {
@@ -242,6 +243,9 @@ std::optional<Stop> FindCallerWithoutRule(const WalkFrame& callee,
                : std::optional(no_rule);
   }
   if (found.is_known_data) return no_rule;
+  if ((options & UNSPOOL_NO_ANALYSIS) == 0 &&
+      StepByRuntimeLayout(callee, found, memory, caller))
+    return std::nullopt;
 
   if (IsSignalReturn(code, found)) {
     caller->method = UNSPOOL_METHOD_SIGNAL_FRAME;
@@ -254,7 +258,11 @@ std::optional<Stop> FindCallerWithoutRule(const WalkFrame& callee,
   if (search.lacked_register()) {
     return Stop{UNSPOOL_END_UNKNOWN_REGISTER, code.pc};
   }
-  if (search.ByScan() || search.ByNearbyPrologue()) return std::nullopt;
+  if (search.ByScan()) return std::nullopt;
+  if (options == 0 && !code.is_return_address() &&
+      GuessByRuntimeLayout(callee, found, memory, caller))
+    return std::nullopt;
+  if (search.ByNearbyPrologue()) return std::nullopt;
   return no_rule;
 }
 

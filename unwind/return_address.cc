@@ -5,6 +5,7 @@
 #include "unwind/jit_rules.h"
 #include "unwind/known_modules.h"
 #include "unwind/module_rules.h"
+#include "unwind/runtimes.h"
 
 namespace unspool {
 namespace {
@@ -25,6 +26,7 @@ FoundRule Locate(uint64_t return_address) {
 }
 
 std::optional<ReturnSite> ReadSite(uint64_t word, const FoundRule& found) {
+  if (IsPlantedReturnAddress(word)) return ReturnSite{};
   CodeReader code(found);
   if (const auto callee = cpu::CalleeBefore(code.bytes(), word)) {
     return ReturnSite{*callee};

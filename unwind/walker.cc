@@ -2,6 +2,7 @@
 
 #include "unwind/cached_walk.h"
 #include "unwind/cpu.h"
+#include "unwind/hotspot.h"
 #include "unwind/no_rule.h"
 #include "unwind/return_address.h"
 #include "unwind/rule_finder.h"
@@ -85,6 +86,10 @@ std::optional<Stop> Walker::CheckPc(const FoundRule& found) const {
       frame_.method == UNSPOOL_METHOD_REGISTERS) {
     return std::nullopt;
   }
+  // Also the handlers that HotSpot plants when it discards compiled code.
+  if (frame_.method == UNSPOOL_METHOD_RUNTIME &&
+      hotspot::IsInCodeCache(code.pc))
+    return std::nullopt;
   if (code.pc == 0) return Stop{UNSPOOL_END_ZERO_RETURN_ADDRESS};
   if (!found.is_known_data && IsReturnAddressInAnonymousCode(code.pc))
     return std::nullopt;

@@ -1,5 +1,6 @@
 #include "cli/record/collector.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include <csignal>
@@ -15,6 +16,8 @@ namespace unspool::cli {
 namespace {
 
 constexpr size_t kMaxChildrenShown = 3;
+// MADV_POPULATE_WRITE, from Linux 5.14.
+constexpr int kPopulateForWriting = 23;
 
 std::string ProgramOf(pid_t process) {
   std::error_code error;
@@ -83,14 +86,20 @@ Collector::Process& Collector::ProcessOf(pid_t id) {
 }
 
 void Collector::Drain(Process& process) {
+  const bool was_unused = process.position == 0;
   const auto add = [&](profile::RecordType type, std::string_view bytes) {
     process.builder->Add(type, bytes);
   };
   if (process.ring != nullptr && !process.ring->Read(process.position, add)) {
     process.ring = nullptr;
+    process.position = 0;
     process.builder->AddNote(
         "The program wrote over its samples, so the later ones are missing.");
   }
+  // Here and not in the handler, and only for a process that lives to be
+  // sampled.
+  if (was_unused && process.position != 0)
+    madvise(process.ring.get(), sizeof(profile::Ring), kPopulateForWriting);
 }
 
 void Collector::CloseRing(Process& process) {
@@ -99,7 +108,6 @@ void Collector::CloseRing(Process& process) {
   const profile::Ring::Counters& counters = process.ring->counters();
   profile::Statistics& statistics = process.builder->statistics();
   statistics.lost_samples += counters.lost_samples;
-  statistics.handler_ns += counters.handler_ns;
   statistics.missed_threads += counters.missed_threads;
   statistics.timer_threads += counters.timer_threads;
   process.ring = nullptr;

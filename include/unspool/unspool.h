@@ -65,7 +65,9 @@ typedef enum unspool_method {
   /* By following the instructions of code that has no CFI. */
   UNSPOOL_METHOD_ANALYSIS = 6,
   /* By a guess that passed its checks. It may have skipped a frame. */
-  UNSPOOL_METHOD_GUESS = 7
+  UNSPOOL_METHOD_GUESS = 7,
+  /* By the known layout of a frame of HotSpot, V8 or LuaJIT. */
+  UNSPOOL_METHOD_RUNTIME = 8
 } unspool_method;
 
 /* Why a walk ended. The comments say what unspool_result.address holds. */
@@ -186,8 +188,9 @@ typedef struct unspool_module {
   uintptr_t start;
   uintptr_t end;
   uintptr_t header;
-  /* Differs for another module that is later loaded in its place. Two with no
-   * build ID may share it, if they have the same path and size. */
+  /* Differs for another module that is later loaded in its place. Two builds
+   * at one path share it if they are of one size and no build ID tells them
+   * apart. */
   uint64_t id;
   /* 1 if it can never be unloaded. */
   uintptr_t is_permanent;

@@ -111,13 +111,16 @@ void ForgetAnnouncedCode() {
   }
 }
 
-void CodeAnnouncer::Reset() { std::ranges::fill(permanent_, unspool_module{}); }
+void CodeAnnouncer::Reset(Text* text) {
+  text_ = text;
+  std::ranges::fill(permanent_, unspool_module{});
+}
 
 bool CodeAnnouncer::AnnounceModule(uint64_t address,
                                    const unspool_module& module, Ring& ring) {
   unspool_location location = {};
   location.size = sizeof location;
-  if (unspool_locate(address, &location, path_, sizeof path_) != 0)
+  if (unspool_locate(address, &location, text_->path, sizeof text_->path) != 0)
     return false;
   ModuleRecord record = {module.id,
                          address - location.offset,
@@ -129,27 +132,27 @@ bool CodeAnnouncer::AnnounceModule(uint64_t address,
                          0};
   std::ranges::copy(location.build_id, record.build_id);
   FindSegment(address, module, record);
-  if (location.build_id_size == 0 && path_ != elf::kVdsoName) {
+  if (location.build_id_size == 0 && text_->path != elf::kVdsoName) {
     // The program's link would be gone by the time that it is needed.
-    const std::string_view mapped = PathOfMappedFile(address, path_);
+    const std::string_view mapped = PathOfMappedFile(address, text_->path);
     record.is_unsure = mapped.empty() || mapped.starts_with("/proc/");
     if (record.is_unsure)
-      unspool_locate(address, &location, path_, sizeof path_);
+      unspool_locate(address, &location, text_->path, sizeof text_->path);
   }
-  return WriteRecord(ring, RecordType::kModule, record, path_);
+  return WriteRecord(ring, RecordType::kModule, record, text_->path);
 }
 
 std::optional<FrameRecord> CodeAnnouncer::DescribeGenerated(uint64_t address,
                                                             Ring& ring) {
   unspool_jit_location location = {};
   location.size = sizeof location;
-  if (unspool_jit_locate(address, &location, name_, sizeof name_, path_,
-                         sizeof path_) != UNSPOOL_JIT_OK ||
+  if (unspool_jit_locate(address, &location, text_->name, sizeof text_->name,
+                         text_->path, sizeof text_->path) != UNSPOOL_JIT_OK ||
       location.name_length == 0) {
     return FrameRecord{address, 0, 0, 0};
   }
-  const std::string_view name = name_;
-  const std::string_view file = path_;
+  const std::string_view name = text_->name;
+  const std::string_view file = text_->path;
   GeneratedCodeRecord record = {
       HashText(HashText(HashWords({location.start, location.code_size}), name),
                file),

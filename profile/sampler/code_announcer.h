@@ -19,6 +19,11 @@ void ForgetAnnouncedCode();
 // One for each thread. Zeroed memory is a new one.
 class CodeAnnouncer {
  public:
+  struct Text {
+    char name[1024];
+    char path[PATH_MAX];
+  };
+
   // For a frame of the calling thread. Empty if the ring is full.
   std::optional<FrameRecord> Describe(const unspool_frame& frame, Ring& ring,
                                       bool* is_in_module) {
@@ -32,7 +37,8 @@ class CodeAnnouncer {
     return Find(frame, ring, is_in_module);
   }
 
-  void Reset();
+  // `text` is room for what only new code needs.
+  void Reset(Text* text);
 
  private:
   std::optional<FrameRecord> Find(const unspool_frame& frame, Ring& ring,
@@ -43,8 +49,7 @@ class CodeAnnouncer {
 
   unspool_module permanent_[6];
   size_t next_permanent_;
-  char name_[1024];
-  char path_[PATH_MAX];
+  Text* text_;
 };
 
 }  // namespace unspool::profile

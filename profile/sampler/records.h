@@ -63,6 +63,8 @@ struct SampleRecord {
   uint64_t weight;
   // How much of the perf map had been written, if a frame has no key.
   uint64_t perf_map_size;
+  // What the handler took for the thread's sample before this one, or 0.
+  uint64_t previous_cost_ns;
   uint32_t thread_id;
   // An unspool_end.
   uint16_t end;

@@ -25,7 +25,6 @@ class Ring {
 
   struct Counters {
     std::atomic<uint64_t> lost_samples;
-    std::atomic<uint64_t> handler_ns;
     std::atomic<uint64_t> missed_threads;
     // Those that got a timer where a perf event was wanted.
     std::atomic<uint64_t> timer_threads;
@@ -48,6 +47,9 @@ class Ring {
                                        std::memory_order_relaxed))
         continue;
       if (padding != 0) Commit(head, RecordType::kPadding, padding - kWordSize);
+      // On the first lap, a read maps 16 pages with one fault, and a write only
+      // one.
+      WordAt(head + padding + span).load(std::memory_order_relaxed);
       fill(std::span<char>(BytesAt(head + padding), size));
       Commit(head + padding, type, size);
       return true;

@@ -16,8 +16,9 @@ static_assert(sizeof(unspool_frame) == sizeof(FrameRecord));
 
 void SampleWriter::Reset(uint32_t thread) {
   count_ = 0;
+  sample_.previous_cost_ns = 0;
   sample_.thread_id = thread;
-  announcer_.Reset();
+  announcer_.Reset(&text_);
   BoundedText path(perf_map_path_);
   TextWriter(&path).Put("/tmp/perf-").Decimal(ProcessId()).Put(".map");
 }

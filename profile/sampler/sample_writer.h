@@ -17,6 +17,10 @@ class SampleWriter {
  public:
   void Reset(uint32_t thread);
 
+  void NoteCost(uint64_t nanoseconds) {
+    sample_.previous_cost_ns = nanoseconds;
+  }
+
   // Returns false if the ring is full.
   bool Write(const ucontext_t& context, const Trigger::Firing& firing,
              const Config& config, Ring& ring);
@@ -34,6 +38,8 @@ class SampleWriter {
     unspool_frame captured;
     FrameRecord described;
   } frames_[kMaxFrames];
+  // Last, so that a usual sample stays within one page.
+  CodeAnnouncer::Text text_;
 };
 
 }  // namespace unspool::profile

@@ -87,7 +87,7 @@ void Sample(Slot& slot, const ucontext_t& context) {
   if (!slot.writer->Write(context, firing, config, *ring))
     ring->counters().lost_samples.fetch_add(1, std::memory_order_relaxed);
   const uint64_t cost = FastNanoseconds() - start;
-  ring->counters().handler_ns.fetch_add(cost, std::memory_order_relaxed);
+  slot.writer->NoteCost(cost);
   slot.pacer.Add(config, cost);
   slot.trigger.EndSample(config, slot.pacer.period_ns());
 }

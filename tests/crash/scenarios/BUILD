@@ -15,21 +15,28 @@ COPTS = WARNINGS + [
 ]
 
 cc_library(
+    name = "scenario",
+    srcs = ["scenario.cc"],
+    hdrs = ["scenario.h"],
+    copts = COPTS,
+    alwayslink = True,
+)
+
+cc_library(
     name = "scenarios",
     srcs = [
         "causes.cc",
         "chains.cc",
         "hardships.cc",
-        "scenario.cc",
         "x86_64/causes.cc",
         "x86_64/jits.cc",
     ],
-    hdrs = ["scenario.h"],
     copts = COPTS,
     # Tests read their line numbers.
     data = glob(["**/*.cc"]),
     linkopts = ["-pthread"],
     deps = [
+        ":scenario",
         "//tests/support:seccomp",
         "@system//:asmjit",
         "@system//:pcre2",

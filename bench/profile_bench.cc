@@ -1,0 +1,121 @@
+// What a sample costs, beside an empty handler and gperftools' profiler.
+#include <algorithm>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "bench/harness.h"
+#include "tests/support/command.h"
+
+namespace unspool::bench {
+namespace {
+
+constexpr char kWorkload[] = "bench/profile_workload";
+// gperftools' timer cannot pass the kernel's tick.
+constexpr char kRate[] = "250";
+
+struct Way {
+  std::string name;
+  std::vector<std::string> before = {};
+  std::vector<std::string> after = {};
+  std::vector<std::string> variables = {};
+  // What precedes the number of samples on its standard error.
+  std::string count_label = {};
+};
+
+double NumberAfter(const std::string& text, const std::string& label) {
+  const size_t start = text.find(label);
+  if (start == std::string::npos) Fail("no '" + label + "' in: " + text);
+  return std::stod(text.substr(start + label.size()));
+}
+
+void Measure(benchmark::State& state, const Way& way, const std::string& work) {
+  std::vector<std::string> command = way.before;
+  command.insert(command.end(), {kWorkload, work});
+  command.insert(command.end(), way.after.begin(), way.after.end());
+  while (state.KeepRunning()) {
+    const test::Outcome outcome =
+        test::RunCommand(command, {.variables = way.variables});
+    if (outcome.status != 0) Fail(way.name + " failed: " + outcome.errors);
+    state.counters["result"] = std::stod(outcome.output);
+    if (way.count_label.empty()) continue;
+    state.counters["samples"] = NumberAfter(outcome.errors, way.count_label);
+    if (state.counters["samples"] < 20)
+      Fail(way.name + " took too few samples: " + outcome.errors);
+    if (way.before.empty()) continue;
+    if (NumberAfter(outcome.errors, "complete: ") < 99)
+      Fail("stacks are incomplete: " + outcome.errors);
+    const double cycles_per_microsecond =
+        benchmark::CPUInfo::Get().cycles_per_second / 1e6;
+    state.counters["cycles"] =
+        NumberAfter(outcome.errors, "handler: ") * cycles_per_microsecond;
+    state.counters["mean_cycles"] =
+        NumberAfter(outcome.errors, "median, ") * cycles_per_microsecond;
+  }
+}
+
+void Run() {
+  const std::string folder = test::MakeFolder();
+  const std::vector<std::string> record = {test::UnspoolPath(), "record", "-o",
+                                           folder + "/profile.pb.gz"};
+  std::vector<std::string> record_at_rate = record;
+  record_at_rate.insert(record_at_rate.end(), {"-F", kRate});
+  std::vector<std::string> record_fast = record;
+  record_fast.insert(record_fast.end(), {"-F", "5000"});
+  const Way kWays[] = {
+      {"unprofiled"},
+      {"empty_handler", {}, {kRate}},
+      {"unspool", record_at_rate, {}, {}, "samples: "},
+      {"gperftools",
+       {},
+       {},
+       {"LD_PRELOAD=libprofiler.so.0", "CPUPROFILE=" + folder + "/gperftools",
+        std::string("CPUPROFILE_FREQUENCY=") + kRate},
+       "bytes = "},
+      {"unspool_at_5000_hz", record_fast, {}, {}, "samples: "},
+      {"unspool_by_default", record, {}, {}, "samples: "}};
+  for (const std::string work : {"gaps", "sqlite"}) {
+    for (const Way& way : kWays) {
+      benchmark::RegisterBenchmark(("profile/" + work + "/" + way.name).c_str(),
+                                   Measure, way, work)
+          ->UseRealTime()
+          ->Iterations(1)
+          ->Unit(benchmark::kMillisecond);
+    }
+  }
+  const Measurements measured = RunBenchmarks();
+  std::filesystem::remove_all(folder);
+  if (measured.size() != 2 * std::size(kWays)) return;
+  const auto counter = [&](const std::string& name,
+                           const char* which) -> double {
+    return measured.at("profile/" + name).counters.at(which);
+  };
+  for (const Way& way : kWays) {
+    const double taken = 100 * (counter("gaps/" + way.name, "result") -
+                                counter("gaps/unprofiled", "result"));
+    const double slowdown = 100 * (counter("sqlite/" + way.name, "result") /
+                                       counter("sqlite/unprofiled", "result") -
+                                   1);
+    std::printf(
+        "%-20s takes %5.2f%% of the thread's time; SQLite is %+5.1f%% slower\n",
+        way.name.c_str(), taken, slowdown);
+    if (way.name != "unspool_by_default") continue;
+    ReportAtMost("time taken by default", taken, 2, "%");
+    ReportAtMost("slowdown of SQLite by default", slowdown, 2, "%");
+  }
+  // Between rarer samples, the handler's code and data leave the caches.
+  for (const std::string name :
+       {"gaps/unspool", "sqlite/unspool", "gaps/unspool_at_5000_hz",
+        "sqlite/unspool_at_5000_hz"}) {
+    ReportAtMost("handler's median, " + name, counter(name, "cycles"), 3000,
+                 " cycles");
+  }
+}
+
+}  // namespace
+}  // namespace unspool::bench
+
+int main(int argc, char** argv) {
+  unspool::bench::Initialize(argc, argv);
+  unspool::bench::Run();
+}

@@ -1,0 +1,60 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "WARNINGS", "unspool_test")
+
+cc_library(
+    name = "recording",
+    testonly = True,
+    srcs = ["recording.cc"],
+    hdrs = ["recording.h"],
+    copts = WARNINGS,
+    data = [
+        "//cli:tree",
+        "//tests/profile/workloads:programs",
+    ],
+    deps = [
+        "//:unspool_shared",
+        "//profile",
+        "//tests/support:command",
+    ],
+)
+
+# A sanitized library cannot be preloaded into a program that is not.
+unspool_test(
+    name = "record_test",
+    size = "medium",
+    data = ["//tests/profile/workloads:jits"],
+    tags = ["no_sanitize"],
+    deps = [":recording"],
+)
+
+unspool_test(
+    name = "runtimes_test",
+    size = "medium",
+    tags = ["no_sanitize"],
+    deps = [":recording"],
+)
+
+unspool_test(
+    name = "api_test",
+    size = "medium",
+    deps = [
+        ":recording",
+        "//:profile",
+        "//tests/profile/workloads:spin",
+        "//tests/support",
+    ],
+)
+
+unspool_test(
+    name = "formats_test",
+    size = "medium",
+    deps = [":recording"],
+)
+
+unspool_test(
+    name = "parts_test",
+    deps = [
+        "//:unspool_shared",
+        "//profile",
+    ],
+)

@@ -1,0 +1,201 @@
+// Real programs and real JITs, none of which has heard of unspool.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_split.h"
+#include "tests/profile/recording.h"
+
+namespace unspool::test {
+namespace {
+
+using testing::HasSubstr;
+
+// Also checks that each stack which claims to be whole ends at a real root.
+Recording ExpectComplete(std::vector<std::string> command, double share) {
+  const std::string name = command[0] + " " + command[1].substr(0, 30);
+  command.insert(command.begin(),
+                 {"-F", "1999", "sh", "-c", R"(echo $$; exec "$@")", "sh"});
+  Recording recording = Record(command);
+  std::filesystem::remove("/tmp/perf-" +
+                          std::to_string(std::stoi(recording.outcome.output)) +
+                          ".map");
+  std::cout << name << ": " << recording.CompleteShare() << "% of "
+            << recording.profile.TotalCount() << " samples\n";
+  EXPECT_EQ(recording.outcome.status, 0);
+  EXPECT_GT(recording.profile.TotalCount(), 500);
+  EXPECT_GE(recording.CompleteShare(), share) << recording.outcome.errors;
+  for (const profile::Sample& sample : recording.profile.samples) {
+    EXPECT_THAT(
+        recording.StackOf(sample),
+        testing::ContainsRegex(
+            "^(\\[cut "
+            "off|clone3?;|[^;]*;__libc_start_main|_dl_start_user|_start)"));
+  }
+  return recording;
+}
+
+// Reaching the root is no proof: a walk may skip a frame. The workloads call
+// first, second, third and fib in turn, so each has one possible caller.
+void ExpectNoSkippedCaller(const Recorded& recorded) {
+  const std::map<std::string, std::set<std::string>> kCallers = {
+      {"second", {"first"}}, {"third", {"second"}}, {"fib", {"third", "fib"}}};
+  uint64_t checked = 0;
+  uint64_t wrong = 0;
+  for (const profile::Sample& sample : recorded.profile.samples) {
+    const std::string stack = recorded.StackOf(sample);
+    std::string caller;
+    bool is_wrong = false;
+    bool has_fib = false;
+    for (const std::string& frame :
+         std::vector<std::string>(absl::StrSplit(stack, ';'))) {
+      for (const std::string function : {"first", "second", "third", "fib"}) {
+        if (frame.find(function + "Step") == std::string::npos) continue;
+        is_wrong |= !caller.empty() && function != "first" &&
+                    !kCallers.at(function).contains(caller);
+        has_fib |= function == "fib" && !caller.empty();
+        caller = function;
+      }
+    }
+    checked += has_fib ? sample.count : 0;
+    wrong += is_wrong ? sample.count : 0;
+  }
+  std::cout << wrong << " of " << checked << " stacks skip a caller\n";
+  EXPECT_GT(checked, 100);
+  EXPECT_EQ(wrong, 0);
+}
+
+TEST(Native, Python) {
+  ExpectComplete({"/usr/bin/python3", "-c", R"(import json, re, time, zlib
+while time.process_time() < 1:
+    rows = [{"id": i, "name": "row%d" % i} for i in range(2000)]
+    zlib.compress(json.dumps(sorted(rows, key=lambda row: re.sub("w", "x", row["name"]))).encode()))"},
+                 99.5);
+}
+
+TEST(Native, Sqlite) {
+  ExpectComplete(
+      {"sqlite3", ":memory:",
+       R"(CREATE TABLE t AS SELECT value, value * 7919 % 10007 AS k, hex(value * value) AS s FROM generate_series(1, 900000);
+    CREATE INDEX by_s ON t(s); SELECT count(*) FROM (SELECT k, max(s) FROM t GROUP BY k ORDER BY 2);)"},
+      99.5);
+}
+
+// Its worker threads block all signals.
+TEST(Native, Xz) {
+  const std::string folder = MakeFolder();
+  Shell(folder, "seq 1 500000 > numbers");
+  EXPECT_GT(ExpectComplete(
+                {"xz", "-T2", "--block-size=1MiB", folder + "/numbers"}, 99.5)
+                .ShareOf("start_thread"),
+            90);
+}
+
+TEST(Native, OpensslSpeed) {
+  ExpectComplete({"openssl", "speed", "-seconds", "1", "-bytes", "4096",
+                  "sha256", "aes-128-cbc", "rsa2048"},
+                 99.5);
+}
+
+constexpr char kJavaScript[] = R"(
+function fibStep(n) { return n < 2 ? n : fibStep(n - 1) + fibStep(n - 2); }
+function thirdStep(n) { return fibStep(n) + 1; }
+function secondStep(n) { return thirdStep(n) + 1; }
+function firstStep(n) { return secondStep(n) + 1; }
+function sortRows(n) {
+  const rows = Array.from({length: n}, (_, i) => ({id: i, key: (i * 7919) % 10007, name: "row" + i}));
+  return rows.sort((a, b) => a.key - b.key).filter((row) => /w\d*7$/.test(row.name));
+}
+function group(rows) {
+  const groups = new Map();
+  for (const row of JSON.parse(JSON.stringify(rows))) groups.set(row.key % 64, (groups.get(row.key % 64) ?? 0) + 1);
+  return groups.size;
+}
+while (process.cpuUsage().user < 1.5e6) firstStep(29) + group(sortRows(20000));
+)";
+
+TEST(Node, AsItIs) {
+  EXPECT_THAT(ExpectComplete({"node", "-e", kJavaScript}, 99).outcome.errors,
+              HasSubstr("--perf-basic-prof"));
+}
+
+TEST(Node, WithItsPerfMapAndNothingInlined) {
+  const std::string log = "--logfile=" + MakeFolder() + "/log";
+  ExpectNoSkippedCaller(ExpectComplete(
+      {"node", "--perf-basic-prof", "--no-logfile-per-isolate", log,
+       "--no-turbo-inlining", "--always-sparkplug", "-e", kJavaScript},
+      99));
+}
+
+constexpr char kJava[] = R"(
+import java.util.*;
+public class Work {
+  static int fibStep(int n) { return n < 2 ? n : fibStep(n - 1) + fibStep(n - 2); }
+  static int thirdStep(int n) { return fibStep(n) + 1; }
+  static int secondStep(int n) { return thirdStep(n) + 1; }
+  static int firstStep(int n) { return secondStep(n) + 1; }
+  static int sortRows(int n) {
+    List<String> rows = new ArrayList<>();
+    for (int i = 0; i < n; ++i) rows.add("row" + i * 7919 % 10007);
+    rows.sort(Comparator.naturalOrder());
+    Map<String, Integer> groups = new HashMap<>();
+    for (String row : rows) groups.merge(row.substring(0, 4), 1, Integer::sum);
+    return (int) groups.values().stream().filter(count -> count > 1).count();
+  }
+  public static void main(String[] arguments) {
+    long sum = 0;
+    for (int i = 0; i < 3000; ++i) sum += firstStep(2);
+    for (int i = 0; i < 80; ++i) sum += firstStep(30) + sortRows(20000);
+    System.out.println(sum);
+  }
+})";
+
+Recording ExpectJava(std::vector<std::string> flags, double share) {
+  static const std::string folder = [] {
+    std::string made = MakeFolder();
+    WriteFile(made + "/Work.java", kJava);
+    Shell(made, "javac Work.java");
+    return made;
+  }();
+  flags.insert(flags.begin(), "java");
+  flags.insert(flags.end(), {"-cp", folder, "Work"});
+  return ExpectComplete(flags, share);
+}
+
+TEST(Java, AsItIs) {
+  EXPECT_THAT(ExpectJava({}, 90).outcome.errors,
+              HasSubstr("-XX:+DumpPerfMapAtExit"));
+}
+
+TEST(Java, WithFramePointers) { ExpectJava({"-XX:+PreserveFramePointer"}, 99); }
+
+TEST(Java, WithItsPerfMapAndNothingInlined) {
+  ExpectNoSkippedCaller(ExpectJava(
+      {"-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-Xbatch",
+       "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Work::*"},
+      90));
+}
+
+TEST(LuaJit, AsItIs) {
+  const Recording recording = ExpectComplete({"luajit", "-e", R"(
+    local function fib(n) if n < 2 then return n end return fib(n - 1) + fib(n - 2) end
+    local function sort_rows(n)
+      local rows = {}
+      for i = 1, n do rows[i] = {key = i * 7919 % 10007, name = "row" .. i} end
+      table.sort(rows, function(a, b) return a.key < b.key end)
+      local sum = 0
+      for _, row in ipairs(rows) do sum = sum + math.sin(row.key) + #row.name:upper() end
+      return sum
+    end
+    while os.clock() < 1 do fib(30); sort_rows(10000) end)"},
+                                             90);
+  // A trace runs on the frame that lua_pcall made.
+  EXPECT_GT(recording.ShareOf(";lua_pcall;[anonymous]"), 30);
+  EXPECT_LT(recording.ShareOf(";lua_cpcall;[anonymous]"), 0.01);
+}
+
+}  // namespace
+}  // namespace unspool::test

@@ -1,0 +1,51 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//bazel:rules.bzl", "WARNINGS")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+COPTS = WARNINGS + [
+    "-O2",
+    "-fomit-frame-pointer",
+    "-fno-ipa-icf",
+]
+
+cc_library(
+    name = "spin",
+    hdrs = ["spin.h"],
+)
+
+cc_binary(
+    name = "programs",
+    srcs = ["programs.cc"],
+    copts = COPTS,
+    # Tests read their line numbers.
+    data = [
+        "programs.cc",
+        "spin.h",
+    ],
+    linkopts = ["-pthread"],
+    tags = ["no_sanitize"],
+    deps = [
+        ":spin",
+        "//tests/crash/scenarios:scenario",
+        "//tests/support:seccomp",
+    ],
+)
+
+cc_binary(
+    name = "jits",
+    srcs = ["jits.cc"],
+    copts = COPTS,
+    tags = ["no_sanitize"],
+    deps = [
+        ":spin",
+        "//:unspool_shared",
+        "//tests/crash/scenarios:scenario",
+        "//tests/jitreg:generated_code",
+        "//tests/jitreg/llvm:orc_jit",
+        "@system//:llvm",
+    ],
+)

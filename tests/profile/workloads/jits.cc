@@ -1,0 +1,66 @@
+// Generated code whose address is used again.
+#include <unistd.h>
+#include <unspool/jit.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+#include "tests/crash/scenarios/scenario.h"
+#include "tests/jitreg/generated_code.h"
+#include "tests/jitreg/llvm/orc_jit.h"
+#include "tests/jitreg/llvm/query_ir.h"
+#include "tests/profile/workloads/spin.h"
+
+namespace unspool::test {
+namespace {
+
+// Calls announce(link, name) for "old", which runs for 30 ms, and "new", for
+// 10, ten times over.
+template <typename Announce>
+void ReuseAddress(Announce announce) {
+  static int64_t microseconds = 0;
+  const CodeHeap heap(4096);
+  const GeneratedLink link(heap.at(0), UNSPOOL_JIT_UNWIND_STEPS, 32);
+  const ChainLink last = {[](const ChainLink*) { Spin(microseconds); }};
+  for (int i = 0; i < 20; ++i) {
+    announce(link, i % 2 == 0 ? "old" : "new");
+    microseconds = i % 2 == 0 ? 30000 : 10000;
+    link.link().function(&last);
+  }
+}
+
+SCENARIO(Registered) {
+  unspool_jit_handle handle = 0;
+  ReuseAddress([&](const GeneratedLink& link, const char* name) {
+    const unspool_jit_position position = {0, 17};
+    unspool_jit_code code = link.Describe(name);
+    code.positions = &position;
+    code.position_count = 1;
+    unspool_jit_unregister(handle);
+    if (unspool_jit_register(&code, &handle) != UNSPOOL_JIT_OK) std::abort();
+  });
+}
+
+SCENARIO(InPerfMap) {
+  const std::string path = "/tmp/perf-" + std::to_string(getpid()) + ".map";
+  std::puts(path.c_str());
+  std::FILE* map = std::fopen(path.c_str(), "w");
+  ReuseAddress([&](const GeneratedLink& link, const char* name) {
+    std::fprintf(map, "%p %zx %s\n", link.Describe().start,
+                 link.Describe().code_size, name);
+    std::fflush(map);
+  });
+  std::fclose(map);
+}
+
+SCENARIO(Orc) {
+  OrcJit jit(Linker::kRtdyld, Audience::kUnspool);
+  jit.Add("query", kQueryIr);
+  const int64_t row = 1;
+  reinterpret_cast<QueryFunction*>(jit.Lookup("scan_table"))(
+      &row, [] { Spin(200000); });
+}
+
+}  // namespace
+}  // namespace unspool::test

@@ -1,0 +1,28 @@
+// How HotSpot, V8 and LuaJIT lay their frames out. Signal-safe.
+//
+// Each gives pc, sp and the frame pointer, or returns false if the frame does
+// not have the shape. Whether the pc is a return address is for the caller to
+// check.
+#ifndef UNSPOOL_UNWIND_X86_64_RUNTIME_FRAMES_H_
+#define UNSPOOL_UNWIND_X86_64_RUNTIME_FRAMES_H_
+
+#include "base/stack_memory.h"
+#include "cfi/registers.h"
+#include "unwind/frame.h"
+#include "unwind/hotspot.h"
+
+namespace unspool::cpu {
+
+bool StepInHotSpot(const hotspot::Code& code, const WalkFrame& callee,
+                   StackMemory& memory, cfi::Registers* caller);
+// Takes the frame to be whole.
+bool LeaveFixedFrame(const hotspot::Code& code, const cfi::Registers& callee,
+                     StackMemory& memory, cfi::Registers* caller);
+bool StepInV8(const cfi::Registers& callee, StackMemory& memory,
+              cfi::Registers* caller);
+bool StepInLuaJitTrace(const cfi::Registers& callee, StackMemory& memory,
+                       cfi::Registers* caller);
+
+}  // namespace unspool::cpu
+
+#endif  // UNSPOOL_UNWIND_X86_64_RUNTIME_FRAMES_H_
