@@ -16,20 +16,51 @@ TIDY_FLAGS=(
   -isystem /usr/include/llvm-c-14
 )
 
-# Prints the files at or under the given paths, largest first so that the cores
-# finish together.
+# Prints the files at or under the given paths.
 list_files() {
-  find "$@" \( -name .git -o -name .tools \) -prune -o -type f -printf '%s %p\n' |
-    sort -rn | cut -d ' ' -f 2- | sed 's|^\./||'
+  find "$@" \( -name .git -o -name .tools \) -prune -o -type f -print |
+    sort | sed 's|^\./||'
 }
 
 # Prints nothing for a clean file, and a whole report at once for another.
 tidy_file() {
   local language=(-xc++ -std=c++20) report
   [[ $1 == *.c ]] && language=(-std=gnu17)
-  report=$(clang-tidy --quiet "$1" -- "${language[@]}" "${@:2}" 2>&1) && return
+  report=$(clang-tidy --quiet --config-file=.clang-tidy "$1" -- "${language[@]}" "${TIDY_FLAGS[@]}" 2>&1) &&
+    return
   grep -v 'warnings\? generated\.$' <<<"$report"
   return 1
+}
+
+# Lints the files of one group as a single unit, since most of the time goes to
+# system headers. If that fails, as it also does where two files use one private
+# name, each half is tried, down to single files.
+tidy_group() {
+  local unit half=$(($# / 2)) status=0
+  if (($# == 1)); then
+    tidy_file "$1"
+    return
+  fi
+  # The analyzer follows included sources only in a file of this name.
+  unit=$(mktemp "$scratch/UnifiedSource-XXXXXX.cc")
+  printf '#include "%s"  // NOLINT(bugprone-suspicious-include)\n' "$@" >"$unit"
+  clang++ -fsyntax-only -w -std=c++20 "${TIDY_FLAGS[@]}" "$unit" 2>/dev/null &&
+    tidy_file "$unit" >/dev/null && return
+  tidy_group "${@:1:half}" || status=1
+  tidy_group "${@:half+1}" || status=1
+  return "$status"
+}
+
+# Prints a line for each folder's C++ sources, and one for each other file.
+list_groups() {
+  local file key
+  local -A groups
+  for file; do
+    key=${file%/*}
+    if [[ $file != *.cc ]] || grep -q '^int main(' "$file"; then key=$file; fi
+    groups[$key]+=" $file"
+  done
+  printf '%s\n' "${groups[@]}" | awk '{ print NF, $0 }' | sort -rn | cut -d ' ' -f 3-
 }
 
 check_clang_format() { clang-format --dry-run --Werror "$@"; }
@@ -40,9 +71,10 @@ check_tsc() {
     --noUnusedLocals --noUnusedParameters --noImplicitReturns --allowUnreachableCode false "$@"
 }
 check_clang_tidy() {
-  export -f tidy_file
-  printf '%s\0' "$@" |
-    xargs -0 -P "$(nproc)" -I {} bash -c 'tidy_file "$@"' tidy {} "${TIDY_FLAGS[@]}"
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+  list_groups "$@" | xargs -P "$(nproc)" -L 1 bash -c \
+    "$(declare -p TIDY_FLAGS scratch; declare -f tidy_file tidy_group); tidy_group \"\$@\"" tidy
 }
 
 # check TOOL FILES...

@@ -19,7 +19,7 @@ BENCH_LIBRARIES+=(libgoogle-perftools4 libsqlite3-dev libssl3)
 BENCH_PACKAGES=("${BUILD_PACKAGES[@]}" libc6-dbg llvm-14 "${BENCH_LIBRARIES[@]}")
 
 # clang-tidy reads the headers of every library.
-TIDY_PACKAGES=(clang-tidy "${BUILD_LIBRARIES[@]}" "${TEST_LIBRARIES[@]}" "${BENCH_LIBRARIES[@]}")
+TIDY_PACKAGES=(clang clang-tidy "${BUILD_LIBRARIES[@]}" "${TEST_LIBRARIES[@]}" "${BENCH_LIBRARIES[@]}")
 
 # Packages that are wanted for one program, which may come from anywhere.
 declare -A PROGRAM_OF_PACKAGE=(

@@ -15,7 +15,7 @@ namespace {
 
 // Empty in a static program. dlsym would take the loader's lock.
 [[gnu::noinline]] AddressRange FindInLibc(std::string_view name) {
-  Module libc;
+  unspool::Module libc;
   // A string of libc's: the address of a function may be that of a stub.
   if (!FindModule(reinterpret_cast<uint64_t>(gnu_get_libc_version()),
                   Pinned::kNo, &libc))

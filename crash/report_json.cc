@@ -54,7 +54,7 @@ void WriteArray(TextWriter& out, const Items& items, Write write) {
   out.Put(']');
 }
 
-void WriteSignal(TextWriter& out, const Fault& fault) {
+void WriteSignalObject(TextWriter& out, const Fault& fault) {
   Object signal(out);
   signal.Number("number", fault.signal);
   signal.Text("name", fault.signal_name);
@@ -64,7 +64,7 @@ void WriteSignal(TextWriter& out, const Fault& fault) {
   if (fault.sender) signal.Number("sender", *fault.sender);
 }
 
-void WriteInstruction(TextWriter& out, const Fault& fault) {
+void WriteInstructionObject(TextWriter& out, const Fault& fault) {
   Object instruction(out);
   instruction.Address("address", fault.instruction_address);
   instruction.Bytes("bytes", fault.instruction_bytes);
@@ -79,9 +79,9 @@ void WriteFault(TextWriter& out, const Fault& fault) {
   crash.Text("cause", fault.cause);
   crash.Text("description", fault.description);
   if (!fault.message.empty()) crash.Text("message", fault.message);
-  WriteSignal(crash.Key("signal"), fault);
+  WriteSignalObject(crash.Key("signal"), fault);
   if (!fault.instruction_bytes.empty())
-    WriteInstruction(crash.Key("instruction"), fault);
+    WriteInstructionObject(crash.Key("instruction"), fault);
   Object registers(crash.Key("registers"));
   for (const Register& entry : fault.registers)
     registers.Address(entry.name, entry.value);

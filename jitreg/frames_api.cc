@@ -13,7 +13,7 @@
 namespace unspool::jitreg {
 namespace {
 
-constexpr unspool_jit_source kSource = UNSPOOL_JIT_SOURCE_REGISTER_FRAME;
+constexpr unspool_jit_source kFramesSource = UNSPOOL_JIT_SOURCE_REGISTER_FRAME;
 
 // From the one byte at each key to a block of handles.
 constinit RangeIndex handles_by_key;
@@ -46,11 +46,12 @@ unspool_jit_status RegisterFrames(AddressRange key, uint64_t frames) {
 
   const WriterLock lock;
   unspool_jit_handle handle = 0;
-  if (const auto status = Register(kSource, description.builder(), &handle)) {
+  if (const auto status =
+          Register(kFramesSource, description.builder(), &handle)) {
     return status;
   }
   if (Remember(lock, key, handle)) return UNSPOOL_JIT_OK;
-  Unregister(kSource, handle);
+  Unregister(kFramesSource, handle);
   return UNSPOOL_JIT_OUT_OF_MEMORY;
 }
 
@@ -61,7 +62,7 @@ unspool_jit_status UnregisterFrames(AddressRange key) {
   if (!entry) return UNSPOOL_JIT_STALE_HANDLE;
   const BlockView handles(entry->value);
   for (size_t i = 0; i < handles.size(); i += sizeof(unspool_jit_handle)) {
-    Unregister(kSource, handles.Load<unspool_jit_handle>(i));
+    Unregister(kFramesSource, handles.Load<unspool_jit_handle>(i));
   }
   handles_by_key.Remove(lock, key.start, entry->value);
   Block::Destroy(lock, entry->value);

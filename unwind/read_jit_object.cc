@@ -11,7 +11,7 @@
 namespace unspool {
 namespace {
 
-struct Request {
+struct Piece {
   size_t offset;
   void* buffer;
   size_t capacity;
@@ -21,31 +21,30 @@ struct Request {
   }
 };
 
-bool ReadRegistered(uint64_t pc, const Request& request,
+bool ReadRegistered(uint64_t pc, const Piece& piece,
                     unspool_jit_object* object) {
   constexpr unspool_jit_source kSource = UNSPOOL_JIT_SOURCE_REGISTERED;
   const auto read = [&](const jitreg::FoundRecord& found) {
     const jitreg::RecordHeader& header = found.record.header();
     *object = {object->size, header.object.size,
                header.start - header.original_start, header.handle, kSource};
-    if (const size_t size = request.SizeToCopy(header.object.size)) {
-      found.record.ReadObject(request.offset, request.buffer, size);
+    if (const size_t size = piece.SizeToCopy(header.object.size)) {
+      found.record.ReadObject(piece.offset, piece.buffer, size);
     }
   };
   return jitreg::ReadRecord(kSource, pc, read) && object->object_size != 0;
 }
 
-bool ReadListed(uint64_t pc, const Request& request,
-                unspool_jit_object* object) {
+bool ReadListed(uint64_t pc, const Piece& piece, unspool_jit_object* object) {
   const std::optional<jitreg::ListedObject> listed = FindGdbObject(pc);
   if (!listed) return false;
   const AddressRange bytes = listed->bytes;
   *object = {object->size, bytes.size(), 0,
              HashWords({listed->entry, bytes.start, bytes.end}),
              UNSPOOL_JIT_SOURCE_GDB_INTERFACE};
-  const size_t size = request.SizeToCopy(bytes.size());
-  return (size == 0 || CheckedCopier().Read(bytes.start + request.offset,
-                                            request.buffer, size)) &&
+  const size_t size = piece.SizeToCopy(bytes.size());
+  return (size == 0 || CheckedCopier().Read(bytes.start + piece.offset,
+                                            piece.buffer, size)) &&
          listed->IsStillListed(CheckedCopier());
 }
 
@@ -60,8 +59,8 @@ unspool_jit_status unspool_jit_read_object(uintptr_t pc,
       (buffer == nullptr && capacity != 0)) {
     return UNSPOOL_JIT_INVALID_ARGUMENT;
   }
-  const unspool::Request request = {offset, buffer, capacity};
-  if (ReadRegistered(pc, request, object) || ReadListed(pc, request, object)) {
+  const unspool::Piece piece = {offset, buffer, capacity};
+  if (ReadRegistered(pc, piece, object) || ReadListed(pc, piece, object)) {
     return UNSPOOL_JIT_OK;
   }
   *object = {object->size, 0, 0, 0, 0};

@@ -13,7 +13,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr size_t kNone = std::string_view::npos;
 // A report nests seven deep, and the library recurses to copy or print.
 constexpr int kMaxDepth = 64;
 

@@ -18,6 +18,8 @@ namespace unspool::cli {
 // Gives places for each address.
 using Lookup = std::function<std::vector<symbolize::Places>(const Request&)>;
 
+inline constexpr size_t kNone = std::string_view::npos;
+
 // Each with its line end.
 using Lines = std::span<const std::string_view>;
 

@@ -12,8 +12,6 @@
 namespace unspool::cli {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
-
 // Takes things off the front of a line. What fails takes nothing.
 class Scanner {
  public:

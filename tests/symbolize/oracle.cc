@@ -15,8 +15,8 @@ namespace {
 using symbolize::Place;
 using symbolize::Places;
 
-std::istringstream OutputOf(const std::vector<std::string>& command,
-                            const std::string& input = "") {
+std::istringstream LinesOf(const std::vector<std::string>& command,
+                           const std::string& input = "") {
   const Outcome outcome = RunCommand(command, {.input = input});
   if (outcome.status != 0)
     throw std::runtime_error(command[0] + ": " + outcome.errors);
@@ -59,7 +59,7 @@ Places ReadChain(std::istream& answers) {
 std::multimap<std::string, std::string> AddressesByName(
     const std::string& path) {
   std::multimap<std::string, std::string> addresses;
-  std::istringstream lines = OutputOf({"nm", "--defined-only", path});
+  std::istringstream lines = LinesOf({"nm", "--defined-only", path});
   for (std::string address, type, name; lines >> address >> type >> name;)
     addresses.emplace(name.substr(0, name.find('@')), address);
   return addresses;
@@ -91,9 +91,9 @@ std::vector<uint64_t> CallSites(const std::string& path,
   std::vector<uint64_t> sites;
   // "  ADDRESS:\tBYTES \tINSTRUCTION"
   std::istringstream lines =
-      OutputOf({"objdump", "--disassemble",
-                section.empty() ? "--wide" : "--section=" + section,
-                "--insn-width=15", path});
+      LinesOf({"objdump", "--disassemble",
+               section.empty() ? "--wide" : "--section=" + section,
+               "--insn-width=15", path});
   for (std::string line; std::getline(lines, line);) {
     const size_t bytes = line.find('\t');
     const size_t call = line.find("\tcall ");
@@ -117,8 +117,8 @@ Agreement CompareWithLlvm(const std::string& path,
   constexpr size_t kMaxShown = 8;
   const auto symbols = AddressesByName(path);
   std::istringstream answers =
-      OutputOf({"llvm-symbolizer-14", "--no-demangle", "--obj=" + path},
-               AsInput(addresses));
+      LinesOf({"llvm-symbolizer-14", "--no-demangle", "--obj=" + path},
+              AsInput(addresses));
   Agreement agreement = {addresses.size()};
   for (size_t i = 0; i < addresses.size(); ++i) {
     Places expected = ReadChain(answers);
@@ -149,7 +149,7 @@ std::string LibcPath() {
 }
 
 std::string DebugFileOf(const std::string& path) {
-  const std::string notes = OutputOf({"readelf", "--notes", path}).str();
+  const std::string notes = LinesOf({"readelf", "--notes", path}).str();
   const size_t start = notes.find("Build ID: ") + 10;
   const std::string id = notes.substr(start, notes.find('\n', start) - start);
   return AbsolutePath("/usr/lib/debug/.build-id/" + id.substr(0, 2) + "/" +
