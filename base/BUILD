@@ -13,6 +13,7 @@ core_library(
         "x86_64/*.h",
     ]),
     linkopts = ["-pthread"],
+    deps = ["//include"],
 )
 
 core_library(

@@ -33,7 +33,8 @@ def unspool_test(name, srcs = None, deps = [], copts = [], size = "small", **kwa
     cc_test(
         name = name,
         srcs = srcs or [name + ".cc"],
-        copts = WARNINGS + copts,
+        # Lines are enough for a test, and types are slow to describe.
+        copts = WARNINGS + ["-g1"] + copts,
         size = size,
         deps = deps + ["@system//:gtest_main"],
         **kwargs

@@ -7,6 +7,7 @@
 #include "base/auxv.h"
 #include "base/checked_memory.h"
 #include "base/clock.h"
+#include "base/trampolines.h"
 #include "crash/cause.h"
 #include "crash/cpu.h"
 #include "crash/descriptors.h"
@@ -113,6 +114,7 @@ class Reporter {
     const unspool_result result =
         unspool_capture_context(context, walk_room_.data(),
                                 static_cast<int>(walk_room_.size()), skip, 0);
+    MarkTrampolines(walk_room_.first(result.count));
     thread.frames = Fold(walk_room_.first(result.count), draft_.arena);
     thread.end = result.end;
     thread.end_address = result.address;

@@ -40,9 +40,9 @@ class CodeTable {
   CodeTable(const CodeTable&) = delete;
   CodeTable& operator=(const CodeTable&) = delete;
 
-  void AddModule(std::string_view record);
-  void AddGeneratedCode(std::string_view record);
-  void AddObject(std::string_view record);
+  void AddModule(std::string_view bytes);
+  void AddGeneratedCode(std::string_view bytes);
+  void AddObject(std::string_view bytes);
 
   // Empty if there is no room for it.
   std::optional<uint32_t> LocationOf(const FrameRecord& frame,

@@ -55,10 +55,11 @@ std::string WriteFolded(const Profile& profile) {
 absl::StatusOr<Profile> ReadFolded(std::string_view text) {
   Profile profile;
   absl::flat_hash_map<absl::string_view, uint32_t> locations;
+  const std::string lines = absl::StrReplaceAll(
+      absl::StripPrefix({text.data(), text.size()}, "\xef\xbb\xbf"),
+      {{"\r\n", "\n"}, {"\r", "\n"}});
   size_t number = 0;
-  for (absl::string_view line : absl::StrSplit(
-           absl::StripPrefix({text.data(), text.size()}, "\xef\xbb\xbf"),
-           '\n')) {
+  for (absl::string_view line : absl::StrSplit(lines, '\n')) {
     ++number;
     line = absl::StripAsciiWhitespace(line);
     if (line.empty() || line[0] == '#') continue;

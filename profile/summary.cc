@@ -93,11 +93,18 @@ bool Uses(const Profile& profile, std::string_view name) {
 }
 
 std::string AdviceOnGeneratedNames(const Profile& profile) {
-  if (Uses(profile, "node") || Uses(profile, "libnode"))
-    return "Run node with --perf-basic-prof to name its code.";
-  if (Uses(profile, "libjvm"))
-    return "Run java with -XX:+UnlockDiagnosticVMOptions "
-           "-XX:+DumpPerfMapAtExit to name its code.";
+  const bool has_map = Uses(profile, kGeneratedPath);
+  if (Uses(profile, "node") || Uses(profile, "libnode")) {
+    return has_map
+               ? "Run node with --no-short-builtin-calls to name its built-ins."
+               : "Run node with --perf-basic-prof to name its code.";
+  }
+  if (Uses(profile, "libjvm")) {
+    return has_map
+               ? "Java's map lacks the code that it discarded before it exited."
+               : "Run java with -XX:+UnlockDiagnosticVMOptions "
+                 "-XX:+DumpPerfMapAtExit to name its code.";
+  }
   if (Uses(profile, "luajit") || Uses(profile, "libluajit"))
     return "LuaJIT names its traces only if it is built with "
            "-DLUAJIT_USE_PERFTOOLS.";
@@ -119,8 +126,8 @@ std::vector<std::string> Advice(const Profile& profile, const Tally& tally) {
     advice.push_back(path == kAnonymousPath
                          ? AdviceOnGeneratedNames(profile)
                          : "'" + path +
-                               "' is stripped. Install its debug symbols, or "
-                               "give their folder with -d.");
+                               "' lacks symbols. Install its debug file, or "
+                               "give the folder with -d.");
   }
   if (tally.stops_in_generated_code * kOneIn >= tally.samples) {
     advice.emplace_back(

@@ -9,6 +9,7 @@
 #include <new>
 #include <unspool/unspool.hpp>
 
+#include "base/trampolines.h"
 #include "symbolize/live.h"
 #include "symbolize/shown_places.h"
 
@@ -84,20 +85,24 @@ unspool_symbol* MakeChain(LiveAnswer answer) {
   return chain.release();
 }
 
-char* FormatTrace(unspool_symbolizer* given, const unspool_frame* frames,
+char* FormatTrace(unspool_symbolizer* given, const unspool_frame* captured,
                   unspool_result result, bool colour) {
   return With(given, [&](Symbolizer& symbolizer) {
+    std::vector<unspool_frame> frames(
+        captured,
+        captured + (captured != nullptr ? std::max(result.count, 0) : 0));
+    MarkTrampolines(frames);
     std::string text;
     // So that the writer's destructor has nothing to append, and cannot throw.
     TextWriter out(&text);
-    for (int i = 0; frames != nullptr && i < result.count; ++i) {
+    for (size_t i = 0; i < frames.size(); ++i) {
       const LiveAnswer answer = FindLive(symbolizer, LookupAddress(frames[i]));
       const ShownPlaces places(answer.places);
-      WriteFrame(out,
-                 {static_cast<uint64_t>(i), frames[i].pc, places.views(),
-                  answer.module_path, answer.offset, answer.is_generated,
-                  frames[i].method == UNSPOOL_METHOD_GUESS},
-                 colour);
+      WriteFrame(
+          out,
+          {i, frames[i].pc, places.views(), answer.module_path, answer.offset,
+           answer.is_generated, frames[i].method == UNSPOOL_METHOD_GUESS},
+          colour);
       out.Flush();
     }
     if (result.end != UNSPOOL_END_ROOT)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <cstring>
 #include <filesystem>
 
@@ -122,7 +123,7 @@ absl::StatusOr<Plan> RecordOptions::MakePlan() const {
       output_path_,
       {event->source, event->type, event->config, event->clock != nullptr,
        event->touches_memory, static_cast<uint32_t>(1000000000 / frequency),
-       static_cast<uint32_t>(overhead * 10000 + 0.5)},
+       static_cast<uint32_t>(std::lround(overhead * 10000))},
       {.event = event->clock != nullptr ? event->clock : event->name}};
   if (event->clock != nullptr) {
     plan.blank.unit = "nanoseconds";

@@ -16,8 +16,10 @@ using Json = nlohmann::ordered_json;
 // A report nests seven deep, and the library recurses to copy or print.
 constexpr int kMaxDepth = 64;
 
-bool NamesFormat(std::string_view line) {
-  return line.find("\"" + std::string(crash::kJsonFormatName) + "\"") != kNone;
+size_t FindFormatName(std::string_view line) {
+  static const std::string kQuoted =
+      "\"" + std::string(crash::kJsonFormatName) + "\"";
+  return line.find(kQuoted);
 }
 
 std::string_view Trimmed(std::string_view line) {
@@ -63,6 +65,7 @@ class Nesting {
     return std::nullopt;
   }
 
+  int depth() const { return depth_; }
   int deepest() const { return deepest_; }
 
  private:
@@ -125,18 +128,37 @@ void Complete(Json& report, const Lookup& lookup) {
       });
 }
 
+// Whether the object that opens at `start` has the format's name as a value of
+// its own. A tool may have sorted the keys, which puts "crash" before it.
+bool IsReport(Lines lines, size_t start) {
+  constexpr size_t kMaxLinesBefore = 64;
+  Nesting nesting;
+  for (size_t i = 0; i < std::min(lines.size(), kMaxLinesBefore); ++i) {
+    const std::string_view piece =
+        i == 0 ? lines[0].substr(start)
+               : WithoutPrefix(lines[i], lines[0].substr(0, start));
+    const size_t name = FindFormatName(piece);
+    if (nesting.Feed(piece.substr(0, name))) return false;
+    if (name != kNone) return nesting.depth() == 1;
+  }
+  return false;
+}
+
 // Where the object opens, if the line starts a report.
 size_t FindStart(Lines lines) {
-  if (const size_t key = lines[0].find("\"format\"");
-      key != kNone && NamesFormat(lines[0]))
-    return lines[0].rfind('{', key);
+  constexpr int kMaxObjectsBefore = 8;
   const std::string_view first = Trimmed(lines[0]);
-  if (!first.ends_with('{') || lines.size() < 2 || !NamesFormat(lines[1]))
-    return kNone;
-  const size_t start = first.size() - 1;
-  return WithoutPrefix(lines[1], first.substr(0, start)).find('{') == kNone
-             ? start
-             : kNone;
+  size_t start = FindFormatName(first);
+  if (start == kNone)
+    return first.ends_with('{') && IsReport(lines, first.size() - 1)
+               ? first.size() - 1
+               : kNone;
+  for (int i = 0; i < kMaxObjectsBefore && start != 0 &&
+                  (start = first.rfind('{', start - 1)) != kNone;
+       ++i) {
+    if (IsReport(lines.first(1), start)) return start;
+  }
+  return kNone;
 }
 
 }  // namespace
@@ -150,9 +172,9 @@ std::optional<absl::StatusOr<Completed>> CompleteJsonReport(
   std::optional<std::string_view> suffix;
   Nesting nesting;
   size_t count = 0;
-  for (; count < lines.size() && !suffix &&
-         (count < 2 || !NamesFormat(lines[count]));
-       ++count) {
+  for (int names = 0; count < lines.size() && !suffix; ++count) {
+    // The next report has begun.
+    if (FindFormatName(lines[count]) != kNone && ++names > 1) break;
     const std::string_view piece = count == 0
                                        ? lines[0].substr(start)
                                        : WithoutPrefix(lines[count], prefix);

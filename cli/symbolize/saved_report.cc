@@ -17,8 +17,11 @@ namespace {
 std::vector<std::string_view> SplitLines(std::string_view text) {
   std::vector<std::string_view> lines;
   while (!text.empty()) {
-    lines.push_back(
-        text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1));
+    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
+    const size_t after =
+        std::min(text.find_first_not_of('\r', end), text.size());
+    lines.push_back(text.substr(
+        0, after < text.size() && text[after] == '\n' ? after + 1 : after));
     text.remove_prefix(lines.back().size());
   }
   return lines;

@@ -221,7 +221,7 @@ class TextReport {
       text.append(line.text, 0, frame.start)
           .append(written, start, end - start)
           .append(line.ending);
-      if (!text.ends_with('\n')) text += '\n';
+      if (line.ending.find_first_of("\r\n") == kNone) text += '\n';
       start = written.find('#', end);
     }
     return text;

@@ -8,6 +8,7 @@
 
 #include "base/checked_memory.h"
 #include "base/text_writer.h"
+#include "base/trampolines.h"
 #include "cfi/cpu.h"
 
 namespace unspool::profile {
@@ -38,6 +39,7 @@ bool SampleWriter::Write(const ucontext_t& context,
                          Ring& ring) {
   const unspool_result result =
       unspool_capture_context(&context, &frames_[0].captured, kMaxFrames, 0, 0);
+  MarkTrampolines({&frames_[0].captured, static_cast<size_t>(result.count)});
   sample_.weight = firing.weight;
   sample_.end = result.end;
   sample_.has_guess = false;

@@ -82,8 +82,7 @@ void Sample(Slot& slot, const ucontext_t& context) {
     return slot.trigger.Stop();
   Trigger::Firing firing = slot.trigger.BeginSample();
   if (firing.weight == 0) return;
-  if (slot.first_weight != 0)
-    firing.weight = std::exchange(slot.first_weight, 0);
+  firing.weight = std::max(firing.weight, std::exchange(slot.first_weight, 0));
   if (!slot.writer->Write(context, firing, config, *ring))
     ring->counters().lost_samples.fetch_add(1, std::memory_order_relaxed);
   const uint64_t cost = FastNanoseconds() - start;

@@ -10,7 +10,7 @@ namespace unspool::profile {
 
 // Samples no thread yet. Returns 0 or an errno value. A forked child goes on
 // with a ring of its own.
-int StartSession(const Config& config);
+int StartSession(const Config& given);
 
 // Returns once no sample is being taken.
 void StopSession();

@@ -152,8 +152,15 @@ void Trigger::EndSample(const Config& config, uint64_t period_ns) {
   // With no descriptor, a new rate takes a new event. A filter that has been
   // installed since might kill for that.
   if (period_ns != period_ns_ && ((!was_sandboxed_ && IsSandboxed()) ||
-                                  StartEvent(config, period_ns) != 0))
+                                  StartEvent(config, period_ns) != 0)) {
     period_ns_ = period_ns;
+    // The old rate may be far too high to keep.
+    if (config.counts_time != 0) {
+      Stop();
+      StartTimer(kCpuTimer, period_ns);
+      return;
+    }
+  }
   // Lets the kernel reuse the records.
   std::atomic_ref(header_->data_tail)
       .store(std::atomic_ref(header_->data_head).load(),

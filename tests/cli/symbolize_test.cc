@@ -259,6 +259,23 @@ TEST_F(SavedReport, MayBeSpreadOverLinesOrColoured) {
   EXPECT_THAT(Complete(coloured).output, HasSubstr(PlaceOf("NullWrite")));
 }
 
+TEST_F(SavedReport, MayHaveItsKeysSortedOrItsLinesEndInCr) {
+  for (const char* layout : {"--compact", "--indent=1"}) {
+    const std::string sorted =
+        RunCommand({"python3", "-m", "json.tool", "--sort-keys", layout},
+                   {.input = json})
+            .output;
+    EXPECT_THAT(Report(Complete(sorted).output).Stack(),
+                Contains(EndsWith(PlaceOf("NullWrite"))));
+  }
+  const auto with_cr = [](const std::string& lines) {
+    return ChangeLines(
+        lines, [](const std::string& line, int) { return line + "\r"; });
+  };
+  EXPECT_THAT(Complete(with_cr(text)).output,
+              AllOf(HasSubstr(PlaceOf("NullWrite")), Not(HasSubstr("\n"))));
+}
+
 TEST_F(SavedReport, WithNoDebugFileSaysWhichIsNeeded) {
   const Outcome outcome = Complete(json, "/empty");
   EXPECT_THAT(outcome.errors, HasSubstr("no debug file has the build ID " +

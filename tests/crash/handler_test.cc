@@ -304,7 +304,8 @@ TEST(Chain, OneThatIsNotIsReportedAsItCame) {
     EXPECT_THAT(report.Stack()[0], HasSubstr("StoreField")) << scenario;
   }
   EXPECT_EQ(ReportOf("ReturnsFromAbort", -SIGABRT)["/crash/cause"], "abort");
-  EXPECT_THAT(ReportOf("AbortsInHandler", -SIGABRT).Stack(), HasLines());
+  EXPECT_THAT(ReportOf("AbortsInHandler", -SIGABRT).Stack(),
+              AllOf(HasLines(), Contains("__restore_rt")));
   EXPECT_THAT(ReportOf("LaterHandlerChainsBare", -SIGSEGV).Stack(), HasLines());
 }
 

@@ -63,7 +63,7 @@ TEST(Folded, HasTheRootFirstAndNamesAsText) {
                         "main;Run();a\\x3bb 60\n"));
   EXPECT_EQ(profile::WriteFolded(*profile::Parse(text)), text);
   EXPECT_EQ(profile::WriteFolded(*profile::Parse(
-                "\xef\xbb\xbf# title\r\n\r\na;b c  2 \r\na;b c\t3")),
+                "\xef\xbb\xbf# title\r\n\r\na;b c  2 \ra;b c\t3")),
             "a;b c 5\n");
 }
 
