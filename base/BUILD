@@ -31,7 +31,9 @@ genrule(
     outs = ["gcc_demangler.pic.o"],
     cmd = " && ".join([
         "$(AR) p $$($(CC) -print-file-name=libsupc++.a) cp-demangle.o > $@",
-        "$(OBJCOPY) --keep-global-symbol=__gcclibcxx_demangle_callback $@",
+        # A static program has the original too.
+        "$(OBJCOPY) --redefine-sym=__gcclibcxx_demangle_callback=UnspoolGccDemangle $@",
+        "$(OBJCOPY) --keep-global-symbol=UnspoolGccDemangle $@",
     ]),
     toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
 )

@@ -4,9 +4,11 @@
 
 #include "base/text_writer.h"
 
-// From libsupc++. Unlike __cxa_demangle, it does not allocate.
-extern "C" int __gcclibcxx_demangle_callback(
-    const char* name, void (*sink)(const char*, size_t, void*), void* context);
+// __gcclibcxx_demangle_callback of libsupc++, renamed. Unlike __cxa_demangle,
+// it does not allocate.
+extern "C" int UnspoolGccDemangle(const char* name,
+                                  void (*sink)(const char*, size_t, void*),
+                                  void* context);
 
 namespace unspool {
 namespace {
@@ -31,7 +33,7 @@ struct Output {
 
 [[gnu::noinline]] bool Run(const char* name, Output& output) {
   if (__builtin_setjmp(output.escape) != 0) return false;
-  return __gcclibcxx_demangle_callback(name, Append, &output) == 0;
+  return UnspoolGccDemangle(name, Append, &output) == 0;
 }
 
 }  // namespace

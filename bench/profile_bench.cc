@@ -1,6 +1,7 @@
 // What a sample costs, beside an empty handler and gperftools' profiler.
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,10 @@ double NumberAfter(const std::string& text, const std::string& label) {
   return std::stod(text.substr(start + label.size()));
 }
 
+// A busy host slows whole runs by a third, and speeds none up. So the fastest
+// run says more than the median.
+std::map<std::string, double> fastest_query;
+
 void Measure(benchmark::State& state, const Way& way, const std::string& work) {
   std::vector<std::string> command = way.before;
   command.insert(command.end(), {kWorkload, work});
@@ -38,6 +43,12 @@ void Measure(benchmark::State& state, const Way& way, const std::string& work) {
         test::RunCommand(command, {.variables = way.variables});
     if (outcome.status != 0) Fail(way.name + " failed: " + outcome.errors);
     state.counters["result"] = std::stod(outcome.output);
+    if (work == "sqlite") {
+      double& fastest =
+          fastest_query.try_emplace(way.name, state.counters["result"])
+              .first->second;
+      fastest = std::min<double>(fastest, state.counters["result"]);
+    }
     if (way.count_label.empty()) continue;
     state.counters["samples"] = NumberAfter(outcome.errors, way.count_label);
     if (state.counters["samples"] < 20)
@@ -93,9 +104,8 @@ void Run() {
   for (const Way& way : kWays) {
     const double taken = 100 * (counter("gaps/" + way.name, "result") -
                                 counter("gaps/unprofiled", "result"));
-    const double slowdown = 100 * (counter("sqlite/" + way.name, "result") /
-                                       counter("sqlite/unprofiled", "result") -
-                                   1);
+    const double slowdown =
+        100 * (fastest_query[way.name] / fastest_query["unprofiled"] - 1);
     std::printf(
         "%-20s takes %5.2f%% of the thread's time; SQLite is %+5.1f%% slower\n",
         way.name.c_str(), taken, slowdown);

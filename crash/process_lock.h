@@ -22,7 +22,6 @@ class ProcessLock {
   void Unlock() { holder_.store(0); }
 
   bool IsHeldByCaller() const { return holder_.load() == Caller(); }
-  bool IsHeld() const { return holder_.load() >> 32 == ProcessId(); }
 
  private:
   static uint64_t Caller() { return uint64_t{ProcessId()} << 32 | ThreadId(); }

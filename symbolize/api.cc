@@ -85,6 +85,12 @@ unspool_symbol* MakeChain(LiveAnswer answer) {
   return chain.release();
 }
 
+// PrintStack and Trace::Capture, which are inlined into their callers.
+bool IsOwnWrapper(const Place& place) {
+  return place.function.starts_with("_ZN7unspool10PrintStack") ||
+         place.function.starts_with("_ZN7unspool5TraceI");
+}
+
 char* FormatTrace(unspool_symbolizer* given, const unspool_frame* captured,
                   unspool_result result, bool colour) {
   return With(given, [&](Symbolizer& symbolizer) {
@@ -96,7 +102,9 @@ char* FormatTrace(unspool_symbolizer* given, const unspool_frame* captured,
     // So that the writer's destructor has nothing to append, and cannot throw.
     TextWriter out(&text);
     for (size_t i = 0; i < frames.size(); ++i) {
-      const LiveAnswer answer = FindLive(symbolizer, LookupAddress(frames[i]));
+      LiveAnswer answer = FindLive(symbolizer, LookupAddress(frames[i]));
+      if (answer.places.size() > 1 && IsOwnWrapper(answer.places[0]))
+        answer.places.erase(answer.places.begin());
       const ShownPlaces places(answer.places);
       WriteFrame(
           out,

@@ -27,8 +27,6 @@ class IsolatedSymbolizer {
   // Calls Find, and says each problem on standard error, once.
   std::vector<symbolize::Places> FindOrWarn(const Request& request);
 
-  bool has_warned() const { return !warnings_.empty(); }
-
  private:
   bool Start();
   void Stop();

@@ -107,10 +107,12 @@ int Trigger::StartTimer(Source source, uint64_t period_ns) {
   return 0;
 }
 
-// It repeats only in case a signal is lost.
+// It repeats in case a signal is lost, as one can be when the first thread
+// starts.
 void Trigger::Arm(uint64_t period_ns) {
+  period_ns_ = period_ns;
   armed_at_ns_ = Nanoseconds(clock_);
-  const itimerspec setting = {AsTimespec(2 * kSecond), AsTimespec(period_ns)};
+  const itimerspec setting = {AsTimespec(period_ns), AsTimespec(period_ns)};
   Syscall(SYS_timer_settime, timer_, 0, &setting, nullptr);
 }
 
@@ -123,8 +125,11 @@ void Trigger::Stop() {
 
 Trigger::Firing Trigger::BeginSample() {
   Firing firing;
-  if (timer_ >= 0)
-    firing.weight = std::max<int64_t>(0, Nanoseconds(clock_) - armed_at_ns_);
+  if (timer_ >= 0) {
+    // One that comes early was sent during the last sample.
+    const int64_t elapsed = Nanoseconds(clock_) - armed_at_ns_;
+    if (elapsed >= static_cast<int64_t>(period_ns_)) firing.weight = elapsed;
+  }
   if (header_ == nullptr) return firing;
   // Pairs with the kernel's release of the records.
   const uint64_t head =

@@ -41,8 +41,6 @@ class Trigger {
   Firing BeginSample();
   void EndSample(const Config& config, uint64_t period_ns);
 
-  bool is_started() const { return header_ != nullptr || timer_ >= 0; }
-
  private:
   int StartEvent(const Config& config, uint64_t period_ns);
   int StartTimer(Source source, uint64_t period_ns);

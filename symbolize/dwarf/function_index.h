@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "symbolize/dwarf/code_ranges.h"
 #include "symbolize/dwarf/die.h"
 #include "symbolize/dwarf/linked_code.h"

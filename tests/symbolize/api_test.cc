@@ -69,7 +69,8 @@ TEST(Live, OneLinePrintsTheStack) {
                             std::to_string(line) + ":"));
   EXPECT_THAT(text,
               AllOf(HasSubstr(" main "), HasSubstr(" _start "),
-                    Not(HasSubstr("incomplete")), Not(HasSubstr("\x1b"))));
+                    Not(HasSubstr("incomplete")), Not(HasSubstr("PrintStack")),
+                    Not(HasSubstr("\x1b"))));
 }
 
 TEST(Live, ATraceThatIsCutSaysSo) {

@@ -1,5 +1,5 @@
-// Ways to crash, which a program picks by name. Tests find the lines that must
-// be reported by their "crash:" comments.
+// Things to do, such as to crash, of which a program picks one by name. Tests
+// find the lines that must be reported by their "crash:" comments.
 #ifndef UNSPOOL_TESTS_CRASH_SCENARIOS_SCENARIO_H_
 #define UNSPOOL_TESTS_CRASH_SCENARIOS_SCENARIO_H_
 
