@@ -12,6 +12,8 @@ core_library(
         "*.h",
         "x86_64/*.h",
     ]),
+    # Libraries other than the core take a few files, and none with state.
+    joined = False,
     linkopts = ["-pthread"],
     deps = ["//include"],
 )

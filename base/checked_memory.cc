@@ -12,9 +12,8 @@
 namespace unspool {
 namespace {
 
-[[gnu::no_sanitize("address", "thread")]] bool ProbeThenLoad(uint64_t address,
-                                                             void* out,
-                                                             size_t size) {
+__attribute__((no_sanitize("address", "thread"))) bool ProbeThenLoad(
+    uint64_t address, void* out, size_t size) {
   for (size_t i = 0; i < size; ++i) {
     const uint64_t next = address + i;
     if ((i == 0 || next % cpu::kMinPageSize == 0) && !IsReadable(next)) {

@@ -25,8 +25,8 @@ bool IsSandboxed();
 
 // A plain load that sanitizers let pass: stacks hold their red zones, and other
 // threads' data.
-[[gnu::no_sanitize("address", "thread", "undefined")]] inline uint64_t LoadWord(
-    uint64_t address) {
+__attribute__((no_sanitize("address", "thread", "undefined"))) inline uint64_t
+LoadWord(uint64_t address) {
   using UnalignedWord [[gnu::aligned(1), gnu::may_alias]] = uint64_t;
   return *reinterpret_cast<const UnalignedWord*>(address);
 }

@@ -23,9 +23,9 @@ struct Output {
 
 // A short name can stand for an exponentially long one, and the demangler has
 // no other way to be stopped.
-[[gnu::noinline, gnu::no_sanitize("address")]] void Append(const char* piece,
-                                                           size_t size,
-                                                           void* context) {
+__attribute__((noinline, no_sanitize("address"))) void Append(const char* piece,
+                                                              size_t size,
+                                                              void* context) {
   auto& output = *static_cast<Output*>(context);
   output.text.append({piece, size});
   if (output.text.is_cut()) __builtin_longjmp(output.escape, 1);

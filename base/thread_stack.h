@@ -36,6 +36,8 @@ class ThreadStack {
   static AddressRange DescribedBy(uint64_t descriptor);
 
  private:
+  friend class ThreadStackPeer;
+
   struct Bounds {
     std::atomic<uint64_t> top;
     std::atomic<uint64_t> proven;

@@ -22,30 +22,36 @@ list_files() {
     sort | sed 's|^\./||'
 }
 
-# Prints nothing for a clean file, and a whole report at once for another.
+# tidy_file UNIT FIRST_FILE: prints nothing if the unit is clean.
 tidy_file() {
-  local language=(-xc++ -std=c++20) report
-  [[ $1 == *.c ]] && language=(-std=gnu17)
-  report=$(clang-tidy --quiet --config-file=.clang-tidy "$1" -- "${language[@]}" "${TIDY_FLAGS[@]}" 2>&1) &&
+  local flags=(-xc++ -std=c++20) report
+  [[ $1 == *.c ]] && flags=(-std=gnu17)
+  [[ $2 == */aarch64/* ]] && flags+=(--target=aarch64-linux-gnu -idirafter /usr/include)
+  # The analyzer is slow, and in tests spends its budget inside GoogleTest.
+  local checks=
+  [[ $2 =~ ^(bench|examples|fuzz|tests)/ ]] && checks='-clang-analyzer-*'
+  report=$(clang-tidy --quiet --config-file=.clang-tidy --checks="$checks" "$1" -- "${flags[@]}" "${TIDY_FLAGS[@]}" 2>&1) &&
     return
   grep -v 'warnings\? generated\.$' <<<"$report"
   return 1
 }
 
 # Lints the files of one group as a single unit, since most of the time goes to
-# system headers. If that fails, as it also does where two files use one private
-# name, each half is tried, down to single files.
+# system headers. If they do not compile as one, as where two files use one
+# private name, each half is tried.
 tidy_group() {
-  local unit half=$(($# / 2)) status=0
-  if (($# == 1)); then
-    tidy_file "$1"
-    return
+  local unit=$1 half=$(($# / 2)) report status=0
+  if (($# > 1)); then
+    # The analyzer follows included sources only in a file of this name.
+    unit=$(mktemp "$scratch/UnifiedSource-XXXXXX.cc")
+    printf '#include "%s"  // NOLINT(bugprone-suspicious-include)\n' "$@" >"$unit"
   fi
-  # The analyzer follows included sources only in a file of this name.
-  unit=$(mktemp "$scratch/UnifiedSource-XXXXXX.cc")
-  printf '#include "%s"  // NOLINT(bugprone-suspicious-include)\n' "$@" >"$unit"
-  clang++ -fsyntax-only -w -std=c++20 "${TIDY_FLAGS[@]}" "$unit" 2>/dev/null &&
-    tidy_file "$unit" >/dev/null && return
+  report=$(tidy_file "$unit" "$1") && return
+  if (($# == 1)) || [[ $report != *'[clang-diagnostic-error]'* ]]; then
+    echo "$report"
+    return 1
+  fi
+  echo "dev: these cannot be linted as one, which is slow: $(grep -m 1 -F ' error: ' <<<"$report")" >&2
   tidy_group "${@:1:half}" || status=1
   tidy_group "${@:half+1}" || status=1
   return "$status"
@@ -57,6 +63,8 @@ list_groups() {
   local -A groups
   for file; do
     key=${file%/*}
+    key=${key%/x86_64}
+    key=${key%/dwarf}
     if [[ $file != *.cc ]] || grep -q '^int main(' "$file"; then key=$file; fi
     groups[$key]+=" $file"
   done
@@ -71,6 +79,8 @@ check_tsc() {
     --noUnusedLocals --noUnusedParameters --noImplicitReturns --allowUnreachableCode false "$@"
 }
 check_clang_tidy() {
+  prefer_new_clang_tidy "$root/.tools"
+  TIDY_FLAGS+=(-resource-dir "$(clang -print-resource-dir)")
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
   list_groups "$@" | xargs -P "$(nproc)" -L 1 bash -c \

@@ -8,18 +8,20 @@ BUILD_PACKAGES=(bazel-bootstrap g++ pkg-config "${BUILD_LIBRARIES[@]}")
 DEMO_PACKAGES=("${BUILD_PACKAGES[@]}" libsqlite3-dev)
 
 TEST_LIBRARIES=(googletest libllvm14 libsqlite3-dev libssl-dev)
-TEST_LIBRARIES+=(libasmjit-dev libgmp-dev libpcre2-dev)
+TEST_LIBRARIES+=(libasmjit-dev libboost-context-dev libgmp-dev libpcre2-dev)
 TEST_LIBRARIES+=(libluajit-5.1-dev libncurses-dev llvm-14-dev)
 TEST_PACKAGES=("${BUILD_PACKAGES[@]}" clang lld linux-perf nodejs "${TEST_LIBRARIES[@]}")
 TEST_PACKAGES+=(chromium default-jdk-headless dwz golang-go libc6-dbg llvm-14)
+TEST_PACKAGES+=(bolt-16 patchelf rustc)
 TEST_PACKAGES+=(luajit openssl python3 sqlite3 xz-utils)
 
 BENCH_LIBRARIES=(libbenchmark-dev libllvm14 libunwind8)
 BENCH_LIBRARIES+=(libgoogle-perftools4 libsqlite3-dev libssl3)
-BENCH_PACKAGES=("${BUILD_PACKAGES[@]}" libc6-dbg llvm-14 "${BENCH_LIBRARIES[@]}")
+BENCH_PACKAGES=("${BUILD_PACKAGES[@]}" libc6-dbg llvm-14 time "${BENCH_LIBRARIES[@]}")
 
+FUZZ_PACKAGES=("${BUILD_PACKAGES[@]}" clang libclang-rt-14-dev lld llvm-14)
 # clang-tidy reads the headers of every library.
-TIDY_PACKAGES=(clang clang-tidy "${BUILD_LIBRARIES[@]}" "${TEST_LIBRARIES[@]}" "${BENCH_LIBRARIES[@]}")
+TIDY_PACKAGES=(clang libclang-rt-14-dev "${BUILD_LIBRARIES[@]}" "${TEST_LIBRARIES[@]}" "${BENCH_LIBRARIES[@]}")
 
 # Packages that are wanted for one program, which may come from anywhere.
 declare -A PROGRAM_OF_PACKAGE=(
@@ -139,5 +141,17 @@ prefer_libdwarf_2() {
     restart_bazel
   else
     say "using an old libdwarf. With micromamba, mamba or conda on PATH, version 2 is fetched."
+  fi
+}
+
+# Puts clang-tidy on PATH. Version 22 skips system headers, which makes it several
+# times as fast as Debian 12's, so it is fetched under the given folder if it can be.
+prefer_new_clang_tidy() {
+  if [[ -x $1/clang-tidy/bin/clang-tidy ]] || conda_install "$1/clang-tidy" clang-tools=22; then
+    mkdir -p "$1/bin"
+    ln -sf "$1/clang-tidy/bin/clang-tidy" "$1/bin/"
+    PATH=$1/bin:$PATH
+  else
+    require_packages clang-tidy
   fi
 }

@@ -4,6 +4,13 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
 WARNINGS = ["-Wall", "-Wextra", "-Wshadow"]
 
+# There is one build, so that what is tested is what gets installed. Sanitizers
+# make the optimiser very slow.
+HOST_COPTS = WARNINGS + select({
+    "//bazel:instrumented": [],
+    "//conditions:default": ["-O2"],
+})
+
 _CORE_COPTS = WARNINGS + [
     # The stack budget and the speed hold only for optimised code.
     "-O2",
@@ -18,25 +25,42 @@ _CORE_COPTS = WARNINGS + [
     "-fasynchronous-unwind-tables",
 ]
 
-def core_library(name, copts = [], **kwargs):
-    """A part of libunspool.so."""
-    cc_library(name = name, copts = _CORE_COPTS + copts, linkstatic = True, **kwargs)
+def _library(name, srcs, joined, **kwargs):
+    """Compiles the C++ files as one, since most of the time goes to the headers they share."""
+    parts = [src for src in srcs if src.endswith(".cc")]
+    if joined and len(parts) > 1:
+        native.genrule(
+            name = name + "_joined",
+            srcs = parts,
+            outs = [name + "_joined.cc"],
+            cmd = "for part in $(SRCS); do echo \"#include \\\"$$part\\\"\"; done > $@",
+            testonly = kwargs.get("testonly"),
+        )
+        srcs = [name + "_joined.cc"] + [src for src in srcs if src not in parts]
+        kwargs["textual_hdrs"] = parts
+    cc_library(name = name, srcs = srcs, linkstatic = True, **kwargs)
 
-def host_library(name, copts = [], **kwargs):
+def core_library(name, srcs = [], copts = [], joined = True, **kwargs):
+    """A part of libunspool.so."""
+    _library(name, srcs, joined, copts = _CORE_COPTS + copts, **kwargs)
+
+def host_library(name, srcs = None, copts = [], **kwargs):
     """Code that may allocate: NAME.h and NAME.cc, unless srcs and hdrs are given."""
-    kwargs.setdefault("srcs", [name + ".cc"])
     kwargs.setdefault("hdrs", [name + ".h"])
-    cc_library(name = name, copts = WARNINGS + copts, linkstatic = True, **kwargs)
+    _library(name, srcs or [name + ".cc"], True, copts = HOST_COPTS + copts, **kwargs)
+
+def test_library(name, srcs, copts = [], **kwargs):
+    """Helpers of tests."""
+    _library(name, srcs, True, copts = WARNINGS + copts, testonly = True, **kwargs)
 
 def unspool_test(name, srcs = None, deps = [], copts = [], size = "small", **kwargs):
     """A GoogleTest program, built from NAME.cc unless srcs is given."""
     cc_test(
         name = name,
         srcs = srcs or [name + ".cc"],
-        # Lines are enough for a test, and types are slow to describe.
-        copts = WARNINGS + ["-g1"] + copts,
+        copts = WARNINGS + copts + ["-include", "$(GENDIR)/tests/support/precompiled/common.h"],
         size = size,
-        deps = deps + ["@system//:gtest_main"],
+        deps = deps + ["//tests/support:precompiled", "@system//:gtest_main"],
         **kwargs
     )
 

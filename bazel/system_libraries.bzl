@@ -17,6 +17,7 @@ _LIBRARIES = {
     "absl_stacktrace": (["absl_stacktrace"], []),
     "asmjit": (["asmjit"], ["-lasmjit"]),
     "benchmark": (["benchmark"], ["-lbenchmark"]),
+    "boost_context": (["boost_context"], ["-lboost_context"]),
     "cli11": (["CLI11"], []),
     "crypto": (["libcrypto"], ["-lcrypto"]),
     "gmp": (["gmp"], ["-lgmp"]),

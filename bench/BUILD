@@ -41,6 +41,12 @@ bench_program(
 )
 
 bench_program(
+    name = "growth_bench",
+    data = ["//cli:tree"],
+    deps = ["//tests/jitreg/perf:fixtures"],
+)
+
+bench_program(
     name = "profile_bench",
     data = [
         ":profile_workload",
@@ -52,7 +58,7 @@ bench_program(
 cc_binary(
     name = "profile_workload",
     srcs = ["profile_workload.cc"],
-    copts = WARNINGS,
+    copts = WARNINGS + ["-O2"],
     tags = ["manual"],
     deps = [
         "//profile/sampler:protocol",

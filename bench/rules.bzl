@@ -7,7 +7,7 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//bazel:rules.bzl", "WARNINGS")
 
 # Walkers that rely on frame pointers must find them in the harness.
-_COPTS = WARNINGS + ["-fno-omit-frame-pointer"]
+_COPTS = WARNINGS + ["-O2", "-fno-omit-frame-pointer"]
 
 _DEPS = ["//:unspool_shared", "@system//:benchmark"]
 
@@ -29,6 +29,7 @@ def bench_program(name, deps = [], data = []):
         srcs = [name + ".cc"],
         copts = _COPTS,
         data = data,
+        testonly = True,
         linkopts = ["-ldl", "-pthread"],
         tags = ["manual"],
         deps = deps + _DEPS + ["//bench:harness"],

@@ -7,9 +7,6 @@
 namespace unspool::cfi {
 namespace {
 
-// Linkers list empty FDEs too, even after a real one with the same start.
-constexpr int kMaxEmptyFdesInARow = 64;
-
 RowLookup SearchForFde(FrameSection& section, const SearchTable& table,
                        uint64_t address, Fde* found) {
   uint64_t index = table.CountUpTo(address);

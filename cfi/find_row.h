@@ -12,6 +12,9 @@ namespace unspool::cfi {
 
 enum class RowLookup : uint8_t { kFound, kNotCovered, kMalformed };
 
+// Linkers list empty FDEs too, even after a real one with the same start.
+inline constexpr int kMaxEmptyFdesInARow = 64;
+
 // Of all FDEs, the one that starts last at or before `address` decides, as in
 // the precomputed table. With no usable `table` it reads the whole section.
 RowLookup FindFde(FrameSection& section, const SearchTable* table,

@@ -39,6 +39,15 @@ struct Row {
   // The caller was interrupted, so its pc is not a return address.
   bool is_signal_frame = false;
 
+  bool operator==(const Row&) const = default;
+
+  // It goes without saying, but Go says it.
+  bool sp_is_cfa() const {
+    return kinds[cpu::kSpRegister] == RuleKind::kSameValue ||
+           (kinds[cpu::kSpRegister] == RuleKind::kIsOffset &&
+            operands[cpu::kSpRegister] == 0);
+  }
+
   bool is_root() const {
     return kinds[return_address_register] == RuleKind::kUndefined;
   }

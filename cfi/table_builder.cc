@@ -4,19 +4,10 @@
 #include <cstring>
 #include <optional>
 
+#include "cfi/fde_list.h"
 #include "cfi/row_reader.h"
 
 namespace unspool::cfi {
-
-struct TableBuilder::ListedFde {
-  AddressRange code;
-  uint64_t address;
-
-  bool operator<(const ListedFde& other) const {
-    return code.start != other.code.start ? code.start < other.code.start
-                                          : address < other.address;
-  }
-};
 
 TableBuilder::TableBuilder(AddressRange code) : code_(code) {
   words_.Resize(sizeof header_ / 4);
@@ -42,42 +33,19 @@ void TableBuilder::AppendRow(uint64_t address, CompactRule rule) {
   ++header_.row_count;
 }
 
-void TableBuilder::ListFdes(FrameSection& section,
-                            const SearchTable* search_table,
-                            ScratchVector<ListedFde>* fdes) {
-  const auto list = [&](uint64_t address, AddressRange code_if_malformed) {
-    const std::optional<Fde> fde = section.ReadFde(address);
-    if (!fde) met_malformed_cfi_ = true;
-    const AddressRange code = fde ? fde->code : code_if_malformed;
-    if (!code.empty()) fdes->Append({code, address});
-  };
-  if (search_table != nullptr && search_table->size() != 0) {
-    for (uint64_t i = 0; i < search_table->size(); ++i) {
-      const SearchTable::Entry entry = (*search_table)[i];
-      list(entry.fde_address, {entry.code_start, code_.end});
-    }
-  } else if (!section.ForEachFde([&](uint64_t fde) { list(fde, {}); })) {
-    met_malformed_cfi_ = true;
-  }
-  if (!std::is_sorted(fdes->begin(), fdes->end())) {
-    std::sort(fdes->begin(), fdes->end());
-  }
-}
-
-void TableBuilder::AddSection(FrameSection& section,
+bool TableBuilder::AddSection(FrameSection& section,
                               const SearchTable* search_table) {
-  ScratchVector<ListedFde> fdes;
-  ListFdes(section, search_table, &fdes);
+  if (code_.size() > kMaxCodeSize) return false;
+  ScratchVector<FdeSpan> fdes;
+  const FdeListing listing = ListFdes(section, search_table, &fdes);
+  if (listing == FdeListing::kBadSearchTable) return false;
+  met_malformed_cfi_ = listing != FdeListing::kSound;
   out_of_memory_ = !fdes.ok();
-  for (size_t i = 0; i < fdes.size(); ++i) {
-    AddressRange code = fdes[i].code;
-    if (i + 1 < fdes.size()) {
-      code.end = std::min(code.end, fdes[i + 1].code.start);
-    }
-    if (!code.Intersection(code_).empty()) {
-      AddFde(section, fdes[i].address, code);
-    }
+  for (const FdeSpan& fde : fdes) {
+    if (const AddressRange code = fde.code.Intersection(code_); !code.empty())
+      AddFde(section, fde.address, code);
   }
+  return true;
 }
 
 [[gnu::flatten]] void TableBuilder::AddFde(FrameSection& section,

@@ -16,6 +16,9 @@ namespace unspool::cfi {
 
 class TableBuilder {
  public:
+  // From the lowest address to the highest. Each 4 KiB of it costs a word.
+  static constexpr uint64_t kMaxCodeSize = uint64_t{16} << 30;
+
   // Rules for addresses outside `code` are dropped.
   explicit TableBuilder(AddressRange code);
 
@@ -23,9 +26,12 @@ class TableBuilder {
   void Add(AddressRange code, CompactRule rule);
 
   // Adds what FindRow would find. Malformed CFI becomes FullCfi rules, so that
-  // a walk which gets there reports it. Call it on an empty builder.
-  void AddSection(FrameSection& section, const SearchTable* search_table);
+  // a walk which gets there reports it. Call it on an empty builder. Returns
+  // false if the code is too large, or if no table could stand for the search
+  // table because that is damaged.
+  bool AddSection(FrameSection& section, const SearchTable* search_table);
 
+  uint32_t row_count() const { return header_.row_count; }
   bool empty() const { return header_.row_count == 0; }
   bool met_malformed_cfi() const { return met_malformed_cfi_; }
 
@@ -33,10 +39,6 @@ class TableBuilder {
   std::span<const uint8_t> Finish();
 
  private:
-  struct ListedFde;
-
-  void ListFdes(FrameSection& section, const SearchTable* search_table,
-                ScratchVector<ListedFde>* fdes);
   void AddFde(FrameSection& section, uint64_t fde_address, AddressRange code);
   void AppendRow(uint64_t address, CompactRule rule);
 

@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//bazel:rules.bzl", "WARNINGS", "host_library")
 load("//bazel:tree.bzl", "tree")
 
@@ -12,6 +12,11 @@ package(default_visibility = [
 host_library(
     name = "terminal",
     deps = ["//base"],
+)
+
+cc_library(
+    name = "command_interface",
+    hdrs = ["command.h"],
 )
 
 host_library(
@@ -57,6 +62,7 @@ cc_binary(
         ":report",
         ":run",
         "//:unspool_shared",
+        "//cli/inspect",
         "//cli/record",
         "//cli/symbolize",
         "//symbolize",

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/inspect/commands.h"
 #include "cli/record/commands.h"
 #include "cli/report.h"
 #include "cli/run.h"
@@ -14,6 +15,8 @@ int main(int argc, char** argv) {
   commands.push_back(unspool::cli::MakeSymbolizeCommand());
   commands.push_back(unspool::cli::MakeRecordCommand());
   commands.push_back(unspool::cli::MakeReportCommand());
+  commands.push_back(unspool::cli::MakeInspectCommand());
+  commands.push_back(unspool::cli::MakeCheckCommand());
   commands.push_back(unspool::cli::MakeProfileHelperCommand());
   commands.push_back(unspool::cli::MakeCrashHelperCommand());
   const std::string version = "unspool 0.1.0, with libdwarf " +

@@ -69,7 +69,7 @@ bool Guard::Run(int64_t limit_ms, void (*step)(void*), void* argument) {
   return is_finished;
 }
 
-[[gnu::no_sanitize("address")]] void Guard::AbandonStep() {
+__attribute__((no_sanitize("address"))) void Guard::AbandonStep() {
   if (is_in_step) __builtin_longjmp(escape, 1);
 }
 

@@ -23,7 +23,7 @@ struct Launch {
   int error;
 };
 
-[[gnu::no_sanitize("address")]] int StartHelper(void* argument) {
+__attribute__((no_sanitize("address"))) int StartHelper(void* argument) {
   Launch& launch = *static_cast<Launch*>(argument);
   Syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
   Syscall(SYS_dup3, launch.input, STDIN_FILENO, 0);

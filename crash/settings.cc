@@ -25,7 +25,7 @@ constexpr uint32_t kKnownFlags = UNSPOOL_CRASH_JSON | UNSPOOL_CRASH_FILES_ONLY |
 constexpr uint32_t kDefaultHelperTimeoutMs = 10000;
 
 // A report may be reading one while the other is written.
-Settings slots[2];
+Settings versions[2];
 std::atomic<const Settings*> installed = nullptr;
 
 // The program may change its directory before it crashes.
@@ -106,7 +106,7 @@ const Settings* InstalledSettings() {
 }
 
 void Install(const Settings& settings) {
-  Settings& spare = slots[InstalledSettings() == &slots[0] ? 1 : 0];
+  Settings& spare = versions[InstalledSettings() == &versions[0] ? 1 : 0];
   spare = settings;
   installed.store(&spare, std::memory_order_release);
 }

@@ -44,7 +44,13 @@ void PutText(const Record& record, Text text, Buffer* out) {
 
 void PutName(const Record& record, const Record::Symbol& function,
              Buffer* out) {
-  if (function.name != Text::kEmpty) return PutText(record, function.name, out);
+  const size_t start = out->size();
+  PutText(record, function.name, out);
+  // In a map, blanks alone are no name, and make the line malformed.
+  if (std::any_of(out->begin() + start, out->end(),
+                  [](uint8_t byte) { return byte > ' '; }))
+    return;
+  out->Resize(start);
   PutString("jit_", out);
   PutString(Digits(function.code.start, 16).view(), out);
 }

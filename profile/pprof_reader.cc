@@ -66,7 +66,8 @@ class Message {
 
 class Reader {
  public:
-  explicit Reader(std::string_view bytes) : root_(bytes) {}
+  explicit Reader(std::string_view bytes)
+      : root_(bytes), frames_left_(32 * bytes.size()) {}
 
   Profile Read() {
     ReadTypes();
@@ -177,6 +178,13 @@ class Reader {
                      .weight = values[weight_index_]};
     for (const uint64_t id : in.Numbers(pprof::sample::kLocation))
       sample.locations.push_back(Find(locations_, id, "location"));
+    for (const uint32_t location : sample.locations) {
+      const size_t frames = profile_.locations[location].places.size();
+      if (frames > frames_left_)
+        throw std::invalid_argument(
+            "it has more than 32 frames for each of its bytes");
+      frames_left_ -= frames;
+    }
     if (sample.locations.empty()) {
       sample.locations = {static_cast<uint32_t>(profile_.locations.size())};
       profile_.locations.emplace_back();
@@ -234,6 +242,8 @@ class Reader {
 
   Message root_;
   Profile profile_;
+  // Long stacks of long chains of inlined calls would take quadratic room.
+  size_t frames_left_;
   size_t spent_ = 0;
   size_t weight_index_ = 0;
   std::optional<size_t> count_index_;

@@ -51,6 +51,7 @@ class RangeMap {
     return first;
   }
 
+  const std::vector<Entry>& entries() const { return entries_; }
   size_t memory() const { return entries_.capacity() * sizeof(Entry); }
 
  private:

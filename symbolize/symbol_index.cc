@@ -128,6 +128,39 @@ void SymbolIndex::Sort(Budget& budget) {
   charge_ = Charge(budget, sized_.memory() + labels_.memory());
 }
 
+std::vector<AddressRange> SymbolIndex::Extents() const {
+  std::vector<AddressRange> all;
+  for (const auto& entry : sized_.entries()) all.push_back(entry.range);
+  for (const auto& entry : labels_.entries()) {
+    if (sized_.Find(entry.range.start) == nullptr) all.push_back(entry.range);
+  }
+  std::ranges::stable_sort(all, {}, &AddressRange::start);
+  std::vector<AddressRange> extents;
+  for (const AddressRange range : all) {
+    if (!extents.empty() && extents.back().start == range.start) {
+      extents.back().end = std::max(extents.back().end, range.end);
+      continue;
+    }
+    if (!extents.empty())
+      extents.back().end = std::min(extents.back().end, range.start);
+    extents.push_back(range);
+  }
+  return extents;
+}
+
+std::vector<uint64_t> SymbolIndex::AddressesOf(std::string_view name) const {
+  std::vector<uint64_t> addresses;
+  for (const RangeMap<Symbol>* map : {&sized_, &labels_}) {
+    for (const auto& [range, symbol, reach] : map->entries()) {
+      if (elf::WithoutVersion(names_[symbol.table].StringAt(symbol.name)) ==
+          name)
+        addresses.push_back(range.start);
+    }
+  }
+  std::ranges::sort(addresses);
+  return addresses;
+}
+
 SymbolIndex::Found SymbolIndex::Find(uint64_t address,
                                      std::string_view described) const {
   auto aliases = sized_.Innermost(address);

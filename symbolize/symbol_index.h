@@ -33,6 +33,11 @@ class SymbolIndex {
   // the debug info speaks of.
   Found Find(uint64_t address, std::string_view described) const;
 
+  // Sorted and disjoint: each symbol ends at the latest where the next starts.
+  std::vector<AddressRange> Extents() const;
+  // Sorted. Any alias counts.
+  std::vector<uint64_t> AddressesOf(std::string_view name) const;
+
  private:
   struct Symbol {
     uint32_t table;

@@ -63,8 +63,8 @@ class LazyKernelObject {
   std::atomic<uint64_t> end_ = 0;
 };
 
-constinit LazyKernelObject program;
-constinit LazyKernelObject vdso;
+constinit LazyKernelObject lazy_program;
+constinit LazyKernelObject lazy_vdso;
 
 // `table` is the address of the program headers, and `header` that of the ELF
 // header unless a PT_PHDR says otherwise.
@@ -144,10 +144,10 @@ std::optional<LoadedObject> NearestListedLibrary(uint64_t address) {
 
 }  // namespace
 
-LoadedObject ProgramObject() { return program.Get(FindProgram).loaded(); }
+LoadedObject ProgramObject() { return lazy_program.Get(FindProgram).loaded(); }
 
 std::optional<LoadedObject> VdsoObject() {
-  const KernelObject object = vdso.Get(FindVdso);
+  const KernelObject object = lazy_vdso.Get(FindVdso);
   if (object.header == 0) return std::nullopt;
   return object.loaded();
 }
@@ -167,9 +167,9 @@ std::optional<LoadedObject> FindLibrary(uint64_t address) {
 }
 
 std::optional<LoadedObject> FindLoadedObject(uint64_t address) {
-  if (program.Get(FindProgram).mapping.Contains(address))
+  if (lazy_program.Get(FindProgram).mapping.Contains(address))
     return ProgramObject();
-  if (vdso.Get(FindVdso).mapping.Contains(address)) return VdsoObject();
+  if (lazy_vdso.Get(FindVdso).mapping.Contains(address)) return VdsoObject();
   return HasFindObject() ? FindLibrary(address) : NearestListedLibrary(address);
 }
 

@@ -52,6 +52,11 @@ bool UndoFailedCall(const WalkFrame& callee, unsigned options,
   return cpu::IsSignalReturn(CodeReader(found).bytes(), code);
 }
 
+[[gnu::noinline]] bool IsFiberExit(CodeAddress code, const FoundRule& found) {
+  return code.is_return_address() && !found.code.empty() &&
+         cpu::IsBoostFiberExit(CodeReader(found).bytes(), code.pc);
+}
+
 // The analysis and the CFI interpreter each take most of the stack budget. So
 // the steps are not inlined, and this object is all that lies under them.
 class CallerSearch {
@@ -243,6 +248,7 @@ std::optional<Stop> FindCallerWithoutRule(const WalkFrame& callee,
                : std::optional(no_rule);
   }
   if (found.is_known_data) return no_rule;
+  if (IsFiberExit(code, found)) return Stop{UNSPOOL_END_ROOT};
   if ((options & UNSPOOL_NO_ANALYSIS) == 0 &&
       StepByRuntimeLayout(callee, found, memory, caller))
     return std::nullopt;

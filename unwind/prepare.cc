@@ -21,7 +21,8 @@ bool BuildTables(ModuleSnapshot& snapshot) {
   const cfi::SearchTable search_table(snapshot.eh_frame_hdr());
   cfi::FrameSection eh_frame(snapshot.eh_frame(), EhFrameLayout(module));
   cfi::TableBuilder eh_frame_builder(module.code);
-  eh_frame_builder.AddSection(eh_frame, &search_table);
+  // The interpreter serves a module that cannot have a table.
+  if (!eh_frame_builder.AddSection(eh_frame, &search_table)) return true;
   const auto eh_frame_table = eh_frame_builder.Finish();
 
   cfi::FrameSection debug_frame(snapshot.debug_frame(),

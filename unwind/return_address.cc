@@ -31,7 +31,8 @@ std::optional<ReturnSite> ReadSite(uint64_t word, const FoundRule& found) {
   if (const auto callee = cpu::CalleeBefore(code.bytes(), word)) {
     return ReturnSite{*callee};
   }
-  if (cpu::IsSignalReturn(code.bytes(), {word, PcKind::kReturnAddress})) {
+  if (cpu::IsSignalReturn(code.bytes(), {word, PcKind::kReturnAddress}) ||
+      cpu::IsBoostFiberExit(code.bytes(), word)) {
     return ReturnSite{};
   }
   return std::nullopt;

@@ -186,7 +186,7 @@ class PathSearch {
   }
 
   bool Branch(uint64_t address, const Instruction& branch) {
-    if (EndsStackProbe(address, branch)) {
+    if (EndsStackProbe(code_, address, branch)) {
       machine_.Set(kRsp, machine_.Get(kR11));
       return true;
     }
@@ -201,13 +201,6 @@ class PathSearch {
       if (GoDirectly(address, ways[way])) return Choose(way, 1).has_value();
     }
     return false;
-  }
-
-  // `cmp rsp, r11; jne`, which ends the loop that touches each page of a large
-  // frame. It is the one loop in compiled code that moves sp.
-  bool EndsStackProbe(uint64_t address, const Instruction& branch) {
-    return branch.first.value < address &&
-           HasBytesAt(code_, address - 3, {0x4c, 0x39, 0xdc, 0x75});
   }
 
   // The path's pc is already after the call.

@@ -27,6 +27,14 @@ std::optional<Operand> CallBefore(ByteSource& code, uint64_t address);
 bool EntersLazyBinder(ByteSource& code, uint64_t address,
                       const Instruction& jump);
 
+// `cmp rsp, r11; jne`, which ends the loop that touches each page of a large
+// frame. It is the one loop in compiled code that moves sp.
+inline bool EndsStackProbe(ByteSource& code, uint64_t address,
+                           const Instruction& branch) {
+  return branch.first.value < address &&
+         HasBytesAt(code, address - 3, {0x4c, 0x39, 0xdc, 0x75});
+}
+
 }  // namespace unspool::cpu
 
 #endif  // UNSPOOL_CFI_X86_64_CALL_SITE_H_

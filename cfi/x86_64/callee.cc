@@ -8,7 +8,7 @@
 namespace unspool::cpu {
 namespace {
 
-constexpr int kMaxSteps = 200;
+constexpr int kMaxStepsInCallee = 200;
 constexpr int kMaxPendingBranches = 8;
 
 // Looks for a way out of a function with the stack as it was on entry. Inner
@@ -20,7 +20,7 @@ class ReturnSearch {
       : code_(code), at_{entry}, visited_(entry), is_local_(is_local) {}
 
   Callee Run(int* budget) {
-    for (int step = 0; step < kMaxSteps && --*budget > 0; ++step) {
+    for (int step = 0; step < kMaxStepsInCallee && --*budget > 0; ++step) {
       const Instruction instruction = Decode(code_, at_.address);
       if (step == 0 && instruction.next == 0) return Callee::kUnknown;
       if (const std::optional<Callee> verdict = Step(instruction)) {

@@ -61,8 +61,7 @@ CompactRule CompactRule::FromRow(const Row& row, ByteSource& section) {
 
   const std::optional<uint64_t> fp_slot = FpSlot(row);
   if (!fp_slot || row.cfa_kind != CfaKind::kRegisterOffset ||
-      row.kinds[cpu::kRsp] != RuleKind::kSameValue ||
-      row.kinds[cpu::kRip] != RuleKind::kAtOffset ||
+      !row.sp_is_cfa() || row.kinds[cpu::kRip] != RuleKind::kAtOffset ||
       row.operands[cpu::kRip] != -8) {
     return FullCfi();
   }

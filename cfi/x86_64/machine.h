@@ -61,6 +61,8 @@ class Machine {
   Value sp() const { return registers_[kRsp]; }
   void Set(uint8_t number, Value value);
   Value Read(const Operand& operand) const;
+  Value Load(Value address) const;
+  void Store(Value address, Value value, bool is_push);
   void Push(Value value);
   Value Pop();
   void DropFromStack(uint64_t bytes) { Set(kRsp, Plus(sp(), bytes)); }
@@ -84,9 +86,7 @@ class Machine {
   Value TableOf(const Operand& memory, Value::Kind kind, int entry_size) const;
   Value AsStackAddress(Value value) const;
   Value Canonical(Value address) const;
-  Value Load(Value address) const;
   void Write(const Operand& operand, Value value);
-  void Store(Value address, Value value, bool is_push);
   void ForgetStores(Value place, int size);
   void Overwrite(Value address, int size);
   bool IsOverwritten(Value place) const;

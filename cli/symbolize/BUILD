@@ -18,7 +18,7 @@ host_library(
         "wire.h",
     ],
     deps = [
-        "//cli:command",
+        "//cli:command_interface",
         "//cli:terminal",
         "//crash:formats",
         "//symbolize",

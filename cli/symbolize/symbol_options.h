@@ -13,6 +13,14 @@
 
 namespace unspool::cli {
 
+inline absl::Status CheckDebugDirectory(const std::string& directory) {
+  std::error_code error;
+  return std::filesystem::is_directory(directory, error)
+             ? absl::OkStatus()
+             : absl::InvalidArgumentError("--debug-dir: '" + directory +
+                                          "' is not a folder");
+}
+
 class SymbolOptions {
  public:
   void AddTo(Usage& usage) {
@@ -25,11 +33,8 @@ class SymbolOptions {
 
   absl::StatusOr<symbolize::Options> Check() const {
     for (const std::string& directory : directories_) {
-      if (std::error_code error;
-          !std::filesystem::is_directory(directory, error)) {
-        return absl::InvalidArgumentError("--debug-dir: '" + directory +
-                                          "' is not a folder");
-      }
+      if (absl::Status status = CheckDebugDirectory(directory); !status.ok())
+        return status;
     }
     if (memory_limit_mib_ < 1 || memory_limit_mib_ > 1 << 30) {
       return absl::InvalidArgumentError(

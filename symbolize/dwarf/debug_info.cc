@@ -7,7 +7,6 @@
 #include "symbolize/dwarf/split_units.h"
 
 namespace unspool::symbolize::dwarf {
-namespace {
 
 // What libdwarf keeps for each unit that it has seen, roughly.
 constexpr size_t kMemoryPerUnit = 5000;
@@ -24,8 +23,6 @@ struct Unit {
   CodeRanges ranges;
   std::unique_ptr<Tables> tables = nullptr;
 };
-
-}  // namespace
 
 struct DebugInfo::State {
   void IndexUnits();

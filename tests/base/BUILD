@@ -2,6 +2,7 @@ load("//bazel:rules.bzl", "unspool_test")
 
 unspool_test(
     name = "base_test",
+    tags = ["tsan"],
     deps = [
         "//:unspool",
         "//base",

@@ -27,11 +27,23 @@ unspool_test(
     ],
     # It goes through a million rows.
     copts = ["-O1"],
+    data = [
+        ":go",
+        "//tests/faults:relay_rs",
+    ],
     deps = [
         "//base",
         "//cfi",
+        "//elf",
         "//include",
         "//unwind",
         "@system//:libdwarf",
     ],
+)
+
+genrule(
+    name = "go",
+    srcs = ["program.go"],
+    outs = ["go_program"],
+    cmd = "export GOCACHE=$$PWD/$@.cache; go build -ldflags=-compressdwarf=false -o $@ $< && rm -r $$GOCACHE",
 )

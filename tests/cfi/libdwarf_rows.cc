@@ -152,9 +152,11 @@ void ForEachLibdwarfRow(
   Dwarf_Fde* fdes = nullptr;
   Dwarf_Signed cie_count = 0;
   Dwarf_Signed fde_count = 0;
-  Check(dwarf_get_fde_list_eh(debug, &cies, &cie_count, &fdes, &fde_count,
-                              &error),
-        "dwarf_get_fde_list_eh");
+  if (dwarf_get_fde_list_eh(debug, &cies, &cie_count, &fdes, &fde_count,
+                            &error) != DW_DLV_OK)
+    Check(
+        dwarf_get_fde_list(debug, &cies, &cie_count, &fdes, &fde_count, &error),
+        "dwarf_get_fde_list");
   for (Dwarf_Signed i = 0; i < fde_count; ++i) {
     Dwarf_Addr pc = 0;
     Dwarf_Unsigned size = 0;

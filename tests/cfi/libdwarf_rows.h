@@ -32,7 +32,8 @@ struct PlainRow {
   bool operator==(const PlainRow&) const = default;
 };
 
-// Visits each row of .eh_frame with the file's addresses. Throws on an error.
+// Visits each row of .eh_frame, or else of .debug_frame, with the file's
+// addresses. Throws on an error.
 void ForEachLibdwarfRow(
     const std::string& path,
     const std::function<void(AddressRange code, const PlainRow& row)>& visit);

@@ -7,6 +7,8 @@
 #include <iostream>
 #include <string>
 
+#include "cfi/table_builder.h"
+#include "elf/image.h"
 #include "tests/cfi/libdwarf_rows.h"
 #include "unwind/merged_table.h"
 #include "unwind/module_cfi.h"
@@ -24,7 +26,8 @@ CompactRule ExpectedRule(const PlainRow& row) {
   if (pc.kind == RuleKind::kUndefined) return CompactRule::Root();
   if (row.is_signal_frame) return CompactRule::SignalFrame();
   if (!row.cfa_expression.empty() || pc != PlainRule{RuleKind::kAtOffset, -8} ||
-      row.rules[cpu::kRsp] != PlainRule{}) {
+      (row.rules[cpu::kRsp] != PlainRule{} &&
+       row.rules[cpu::kRsp] != PlainRule{RuleKind::kIsOffset, 0})) {
     return CompactRule::FullCfi();
   }
   if (row.cfa_register == cpu::kRbp && row.cfa_offset == 16 &&
@@ -143,6 +146,43 @@ TEST(RowsEqualLibdwarfs, Libstdcxx) {
 
 TEST(RowsEqualLibdwarfs, Libcrypto) {
   ExpectRowsEqualLibdwarfs("libcrypto.so.3", 10'000);
+}
+
+TEST(RowsEqualLibdwarfs, Rust) {
+  ExpectRowsEqualLibdwarfs("tests/faults/relay_rs.so", 2'000);
+}
+
+// Go writes only .debug_frame. Its programs cannot be loaded into this one.
+TEST(RowsEqualLibdwarfs, Go) {
+  const std::string path = "tests/cfi/go_program";
+  File file;
+  ASSERT_EQ(file.Open(path.c_str()), 0);
+  ByteSource whole(file.extent(), Copier::From(file));
+  const elf::Image image = elf::Image::Open(whole, 0).value();
+  const Elf64_Shdr text = image.FindSection(".text").value();
+  ByteSource bytes(image.ContentsOf(image.FindSection(".debug_frame").value()),
+                   Copier::From(file));
+  cfi::FrameSection section(bytes, {.format = cfi::FrameFormat::kDebugFrame,
+                                    .start = bytes.range().start});
+  cfi::TableBuilder builder(AddressRange::Sized(text.sh_addr, text.sh_size));
+  ASSERT_TRUE(builder.AddSection(section, nullptr));
+  EXPECT_FALSE(builder.met_malformed_cfi());
+  const WriterLock lock;
+  const BlockView table(Block::Create(lock, {builder.Finish()}));
+
+  int compact_rows = 0;
+  ForEachLibdwarfRow(path, [&](AddressRange code, const PlainRow& expected) {
+    ASSERT_EQ(cfi::LookUpRule(table, 0, code.start), ExpectedRule(expected));
+    ASSERT_EQ(cfi::LookUpRule(table, 0, code.end - 1), ExpectedRule(expected));
+    // With no search table, each lookup reads the whole section.
+    if (!ExpectedRule(expected).is_frameless() || ++compact_rows % 16 != 0)
+      return;
+    cfi::Row row;
+    ASSERT_EQ(cfi::FindRow(section, nullptr, code.start, &row),
+              cfi::RowLookup::kFound);
+    ASSERT_TRUE(Plain(row, bytes) == expected);
+  });
+  EXPECT_GT(compact_rows, 2'000);
 }
 
 TEST(RowsEqualLibdwarfs, Llvm) {

@@ -1,4 +1,5 @@
 load("//bazel:rules.bzl", "unspool_test")
+load("//tests/support:fixture.bzl", "fixture_library")
 
 unspool_test(
     name = "run_test",
@@ -22,5 +23,34 @@ unspool_test(
         "//tests/support",
         "//tests/symbolize:fixture",
         "//tests/symbolize:oracle",
+    ],
+)
+
+[fixture_library(
+    name = name,
+    src = "x86_64/planted.S",
+    flags = ["-nostdlib -Wl,--build-id " + flags],
+) for name, flags in {
+    "planted": "-DPLANT",
+    "sound": "",
+}.items()]
+
+unspool_test(
+    name = "inspect_test",
+    size = "medium",
+    data = [
+        "x86_64/planted.S",
+        ":planted",
+        ":sound",
+        "//cli:tree",
+        "//tests/unwind/fixtures:frames.c",
+        "//tests/unwind/fixtures:frames.h",
+    ],
+    deps = [
+        "//:unspool_shared",
+        "//tests/support",
+        "//tests/support:command",
+        "//tests/unwind/fixtures",
+        "@system//:json",
     ],
 )

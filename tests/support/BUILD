@@ -1,5 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:rules.bzl", "WARNINGS")
+load("//bazel:precompiled_header.bzl", "precompiled_header")
+load("//bazel:rules.bzl", "WARNINGS", "test_library")
 
 package(
     default_testonly = True,
@@ -7,7 +8,7 @@ package(
 )
 
 # Each user adds //:unspool or //:unspool_shared, whichever it tests.
-cc_library(
+test_library(
     name = "support",
     srcs = [
         "fiber.cc",
@@ -30,8 +31,7 @@ cc_library(
         "trace.h",
     ],
     # Much of this runs after every instruction of a workload.
-    copts = WARNINGS + ["-O1"],
-    linkstatic = True,
+    copts = ["-O1"],
     deps = [
         ":seccomp",
         "//include",
@@ -66,4 +66,10 @@ cc_library(
         "//include",
         "@system//:gtest_main",
     ],
+)
+
+precompiled_header(
+    name = "precompiled",
+    src = "common.h",
+    deps = ["@system//:gtest_main"],
 )

@@ -26,6 +26,13 @@ bool IsSignalReturn(ByteSource& code, CodeAddress address) {
           (has_long_form_at(pc - 7) || has_short_form_at(pc - 5)));
 }
 
+bool IsBoostFiberExit(ByteSource& code, uint64_t address) {
+  // push rbp; jmp rbx. Then xor rdi, rdi; call _exit.
+  return HasBytesAt(code, address - 3, {0x55, 0xff, 0xe3}) &&
+         HasBytesAt(code, address + (IsEndbr64(code, address) ? 4 : 0),
+                    {0x48, 0x31, 0xff, 0xe8});
+}
+
 uint64_t PreviousPrologue(ByteSource& code, uint64_t address, uint64_t lowest) {
   constexpr uint64_t kFunctionAlignment = 16;
   while (address > lowest) {

@@ -19,6 +19,9 @@ std::optional<uint64_t> CalleeBefore(ByteSource& code, uint64_t address);
 // Whether the code is the trampoline that a signal handler returns to.
 bool IsSignalReturn(ByteSource& code, CodeAddress address);
 
+// Whether Boost.Context plants the address below a fiber's first frame.
+bool IsBoostFiberExit(ByteSource& code, uint64_t address);
+
 // The nearest address below `address`, down to `lowest`, at which a compiler
 // might have begun a function with a frame. 0 if there is none.
 uint64_t PreviousPrologue(ByteSource& code, uint64_t address, uint64_t lowest);

@@ -45,6 +45,17 @@ BUILDS_OF_CHAIN = {
     cmd = "gcc -O2 -fPIC -fno-stack-protector -fno-toplevel-reorder -I. $(location chain.c) %s -o $@" % flags,
 ) for name, flags in BUILDS_OF_CHAIN.items()]
 
+filegroup(
+    name = "builds_of_chain",
+    srcs = BUILDS_OF_CHAIN.keys(),
+    visibility = ["//fuzz:__pkg__"],
+)
+
+exports_files([
+    "chain.c",
+    "chain.h",
+])
+
 fixture_library(
     name = "exported_descriptor",
     src = "descriptor.c",

@@ -14,9 +14,14 @@ cc_library(
         "jitdump_bytes.h",
     ],
     copts = WARNINGS,
+    visibility = [
+        "//bench:__pkg__",
+        "//fuzz:__pkg__",
+    ],
     deps = [
         "//include",
         "//tests/support",
+        "//tests/support:command",
     ],
 )
 

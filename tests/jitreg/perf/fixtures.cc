@@ -94,18 +94,6 @@ std::string ScopedPath::operator/(const std::string& name) const {
   return path_ + "/" + name;
 }
 
-std::string ReadFile(const std::string& path) {
-  std::ifstream file(path);
-  CheckCall(file.is_open(), path.c_str());
-  std::ostringstream bytes;
-  bytes << file.rdbuf();
-  return bytes.str();
-}
-
-void WriteFile(const std::string& path, const std::string& bytes) {
-  Write(path, bytes, std::ios::trunc);
-}
-
 void AppendFile(const std::string& path, const std::string& bytes) {
   Write(path, bytes, std::ios::app);
 }

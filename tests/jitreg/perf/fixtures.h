@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <string>
 
+#include "tests/support/command.h"
+
 namespace unspool::test {
 
 // The low `size` bytes of the value.
@@ -54,8 +56,6 @@ class ScopedPath {
   std::string path_;
 };
 
-std::string ReadFile(const std::string& path);
-void WriteFile(const std::string& path, const std::string& bytes);
 void AppendFile(const std::string& path, const std::string& bytes);
 std::string JitdumpName(pid_t pid);
 

@@ -1,0 +1,30 @@
+// All FDEs of a section, each with the code that FindFde finds it for.
+#ifndef UNSPOOL_CFI_FDE_LIST_H_
+#define UNSPOOL_CFI_FDE_LIST_H_
+
+#include "base/scratch_vector.h"
+#include "cfi/frame_section.h"
+#include "cfi/search_table.h"
+
+namespace unspool::cfi {
+
+struct FdeSpan {
+  AddressRange code;
+  // The FDE there may be malformed.
+  uint64_t address;
+};
+
+enum class FdeListing : uint8_t {
+  kSound,
+  kSomeMalformed,
+  // What a search finds in such a table follows no pattern.
+  kBadSearchTable,
+};
+
+// Fills `fdes`, which must be empty, in order of address. No two overlap.
+FdeListing ListFdes(FrameSection& section, const SearchTable* search_table,
+                    ScratchVector<FdeSpan>* fdes);
+
+}  // namespace unspool::cfi
+
+#endif  // UNSPOOL_CFI_FDE_LIST_H_

@@ -1,0 +1,19 @@
+// Does to an object file the little that a linker must for its code to be
+// followed.
+#ifndef UNSPOOL_CLI_INSPECT_OBJECT_PLACEMENT_H_
+#define UNSPOOL_CLI_INSPECT_OBJECT_PLACEMENT_H_
+
+#include <string>
+
+#include "symbolize/elf_file.h"
+
+namespace unspool::cli {
+
+// Gives each section that is loaded its offset in the file for an address, and
+// applies the relocations. `object` is a view of `contents`, and is out of date
+// afterwards. Returns false if the relocations are damaged.
+bool PlaceObject(const symbolize::ElfFile& object, std::string& contents);
+
+}  // namespace unspool::cli
+
+#endif  // UNSPOOL_CLI_INSPECT_OBJECT_PLACEMENT_H_

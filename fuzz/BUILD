@@ -1,0 +1,87 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//bazel:rules.bzl", "WARNINGS")
+load("//tests/support:fixture.bzl", "fixture_library")
+
+# All is manual, since the fuzzers need --config=fuzz. ./dev fuzz runs them.
+package(default_testonly = True)
+
+cc_library(
+    name = "harness",
+    srcs = [
+        "harness.cc",
+        "record_check.cc",
+        "table_check.cc",
+    ],
+    hdrs = glob(["*.h"]),
+    copts = WARNINGS,
+    linkopts = ["-fsanitize=fuzzer"] + [
+        "-Wl,--wrap=__sanitizer_cov_trace_" + hook
+        for hook in [
+            "cmp1",
+            "cmp4",
+            "cmp8",
+            "const_cmp1",
+            "const_cmp4",
+        ]
+    ],
+    tags = ["manual"],
+    deps = [
+        "//cfi:decoder",
+        "//unwind",
+    ],
+)
+
+HOST_DEPS = {
+    "crash_report": ["//cli/symbolize"],
+    "elf_file": ["//cli/inspect"],
+    "profile": ["//profile"],
+}
+
+FUZZERS = {
+    file[:-len("_fuzzer.cc")]: [file]
+    for file in glob(["*_fuzzer.cc"])
+}
+
+FUZZERS["binary"] = glob(["binary/*"])
+
+[cc_binary(
+    name = name + "_fuzzer",
+    srcs = srcs,
+    copts = WARNINGS,
+    tags = ["manual"],
+    deps = [":harness"] + HOST_DEPS.get(name, []),
+) for name, srcs in FUZZERS.items()]
+
+SMALL = "-O2 -nostdlib -Wl,-z,max-page-size=64,-z,noseparate-code,-z,norelro,--build-id"
+
+[fixture_library(
+    name = name,
+    src = "//tests/jitreg/objects:chain.c",
+    hdrs = ["//tests/jitreg/objects:chain.h"],
+    flags = [
+        SMALL,
+        flags,
+    ],
+) for name, flags in {
+    "compressed": "-g1 -gz",
+    "small": "",
+}.items()]
+
+cc_binary(
+    name = "make_seeds",
+    srcs = ["make_seeds.cc"],
+    copts = WARNINGS,
+    data = [
+        ":compressed",
+        ":small",
+        "//cli:tree",
+        "//tests/jitreg/objects:builds_of_chain",
+    ],
+    tags = ["manual"],
+    deps = [
+        "//:unspool_shared",
+        "//tests/jitreg/perf:fixtures",
+        "//tests/support:command",
+        "//tests/unwind/fixtures",
+    ],
+)

@@ -1,0 +1,50 @@
+// A saved profile, as pprof or folded stacks, and all that is made from one.
+#include <algorithm>
+
+#include "fuzz/harness.h"
+#include "profile/files.h"
+#include "profile/flame_graph.h"
+#include "profile/folded.h"
+#include "profile/listings.h"
+#include "profile/pprof.h"
+
+namespace unspool::fuzz {
+namespace {
+
+bool IsSafeForTerminal(std::string_view text) {
+  return std::ranges::none_of(text, [](uint8_t byte) {
+    return (byte < ' ' && byte != '\n') || byte == 0x7f;
+  });
+}
+
+size_t CountOf(std::string_view text, std::string_view part) {
+  size_t count = 0;
+  for (size_t at = text.find(part); at != std::string_view::npos;
+       at = text.find(part, at + 1))
+    ++count;
+  return count;
+}
+
+}  // namespace
+
+void Fuzz(Input input) {
+  const auto profile = profile::Parse(AsText(input));
+  if (!profile.ok()) return FUZZ_CHECK(!profile.status().message().empty());
+
+  const auto saved = profile::Parse(profile::WritePprof(*profile));
+  FUZZ_CHECK(saved.ok() && saved->TotalWeight() == profile->TotalWeight() &&
+             saved->TotalCount() == profile->TotalCount());
+  const std::string folded = profile::WriteFolded(*profile);
+  // pprof's strings are UTF-8, so there a stray byte becomes its escape.
+  FUZZ_CHECK(folded.find("\\x") != std::string::npos ||
+             profile::WriteFolded(*saved) == folded);
+  FUZZ_CHECK(IsSafeForTerminal(folded) &&
+             (folded.empty() || profile::ReadFolded(folded).ok()));
+
+  static const size_t kTags = CountOf(profile::WriteFlameGraph({}), "<");
+  FUZZ_CHECK(CountOf(profile::WriteFlameGraph(*profile), "<") == kTags);
+  FUZZ_CHECK(IsSafeForTerminal(profile::ListTopFunctions(*profile, 5)));
+  FUZZ_CHECK(IsSafeForTerminal(profile::ListHotInstructions(*profile)));
+}
+
+}  // namespace unspool::fuzz
