@@ -69,7 +69,8 @@ absl::Status Binary::FindCode() {
     if ((section.sh_flags & SHF_EXECINSTR) != 0)
       code_sections.push_back(AddressRange::Sized(section.sh_addr, size));
   }
-  if (!is_whole)
+  // The segments of a debug file may point at nothing.
+  if (!is_whole && (code_sections.empty() || !code_sections[0].empty()))
     return Refuse(file_->path(),
                   "is cut short: some of its contents are missing");
   std::ranges::sort(segments_, {},

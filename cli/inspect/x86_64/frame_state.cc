@@ -30,6 +30,11 @@ bool IsSame(Value a, Value b) {
 }  // namespace
 
 FrameState::FrameState(const DeclaredRules::Rule& rule) {
+  // A new machine is as at a function's entry.
+  if (rule.compact == cfi::CompactRule::FromFrameSize(0, 0) &&
+      std::ranges::count(rule.row.kinds, RuleKind::kSameValue) ==
+          cpu::kGeneralRegisterCount)
+    return;
   for (uint8_t number = 0; number < cpu::kGeneralRegisterCount; ++number)
     machine_.Set(number, Value::Of(Value::kPointer));
   for (const uint8_t number : kSubjects) Trust(rule.row, number);
