@@ -1,3 +1,4 @@
+load("//bazel:gcc_demangler.bzl", "gcc_demangler")
 load("//bazel:rules.bzl", "core_library")
 
 package(default_visibility = ["//:__subpackages__"])
@@ -10,13 +11,16 @@ core_library(
     ),
     hdrs = glob([
         "*.h",
-        "x86_64/*.h",
+        "*/*.h",
+        "*/*.inc",
     ]),
     # Libraries other than the core take a few files, and none with state.
     joined = False,
     linkopts = ["-pthread"],
     deps = ["//include"],
 )
+
+exports_files(["address_range.h"])
 
 core_library(
     name = "demangle",
@@ -27,15 +31,7 @@ core_library(
     deps = [":base"],
 )
 
-# Linking all of libsupc++ would give programs a second C++ runtime.
-genrule(
+gcc_demangler(
     name = "gcc_demangler",
-    outs = ["gcc_demangler.pic.o"],
-    cmd = " && ".join([
-        "$(AR) p $$($(CC) -print-file-name=libsupc++.a) cp-demangle.o > $@",
-        # A static program has the original too.
-        "$(OBJCOPY) --redefine-sym=__gcclibcxx_demangle_callback=UnspoolGccDemangle $@",
-        "$(OBJCOPY) --keep-global-symbol=UnspoolGccDemangle $@",
-    ]),
-    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+    out = "gcc_demangler.pic.o",
 )

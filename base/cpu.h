@@ -4,6 +4,8 @@
 
 #if defined(__x86_64__)
 #include "base/x86_64/cpu.h"
+#elif defined(__aarch64__)
+#include "base/aarch64/cpu.h"
 #else
 #error "unspool does not support this CPU"
 #endif

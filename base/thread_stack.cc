@@ -28,7 +28,8 @@ AddressRange StackOfMainThread() {
 AddressRange ThreadStack::DescribedBy(uint64_t descriptor) {
   constexpr uint64_t kBytesToSearch = 2048;
   constexpr uint64_t kMinDescriptorSize = 1024;
-  constexpr uint64_t kMaxSpaceAboveDescriptor = 64 << 10;
+  // On AArch64, thread-local variables lie there.
+  constexpr uint64_t kMaxSpaceAboveDescriptor = 256 << 10;
   constexpr uint64_t kMinStackSize = 16 << 10;
 
   for (uint64_t field = descriptor; field < descriptor + kBytesToSearch;

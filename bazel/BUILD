@@ -5,3 +5,12 @@ config_setting(
     define_values = {"instrumented": "yes"},
     visibility = ["//visibility:public"],
 )
+
+[config_setting(
+    name = cpu,
+    constraint_values = ["@platforms//cpu:" + cpu],
+    visibility = ["//visibility:public"],
+) for cpu in [
+    "aarch64",
+    "x86_64",
+]]

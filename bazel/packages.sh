@@ -19,9 +19,10 @@ BENCH_LIBRARIES=(libbenchmark-dev libllvm14 libunwind8)
 BENCH_LIBRARIES+=(libgoogle-perftools4 libsqlite3-dev libssl3)
 BENCH_PACKAGES=("${BUILD_PACKAGES[@]}" libc6-dbg llvm-14 time "${BENCH_LIBRARIES[@]}")
 
+AARCH64_PACKAGES=("${BUILD_PACKAGES[@]}" clang g++-aarch64-linux-gnu googletest lld qemu-user)
 FUZZ_PACKAGES=("${BUILD_PACKAGES[@]}" clang libclang-rt-14-dev lld llvm-14)
 # clang-tidy reads the headers of every library.
-TIDY_PACKAGES=(clang libclang-rt-14-dev "${BUILD_LIBRARIES[@]}" "${TEST_LIBRARIES[@]}" "${BENCH_LIBRARIES[@]}")
+TIDY_PACKAGES=(clang g++-aarch64-linux-gnu libclang-rt-14-dev "${BUILD_LIBRARIES[@]}" "${TEST_LIBRARIES[@]}" "${BENCH_LIBRARIES[@]}")
 
 # Packages that are wanted for one program, which may come from anywhere.
 declare -A PROGRAM_OF_PACKAGE=(

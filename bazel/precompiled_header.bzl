@@ -1,9 +1,10 @@
 """A header that is parsed once. A compiler that cannot use the result reads the header."""
 
 load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "CPP_COMPILE_ACTION_NAME")
+load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain")
 
 def _precompiled_header_impl(ctx):
-    toolchain = ctx.attr._toolchain[cc_common.CcToolchainInfo]
+    toolchain = find_cpp_toolchain(ctx)
     features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain, requested_features = ctx.features)
     includes = cc_common.merge_cc_infos(cc_infos = [dep[CcInfo] for dep in ctx.attr.deps]).compilation_context
     header = ctx.actions.declare_file(ctx.label.name + "/" + ctx.file.src.basename)
@@ -36,7 +37,8 @@ precompiled_header = rule(
     attrs = {
         "deps": attr.label_list(providers = [CcInfo]),
         "src": attr.label(allow_single_file = True),
-        "_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
+        "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
     },
     fragments = ["cpp"],
+    toolchains = ["@bazel_tools//tools/cpp:toolchain_type"],
 )

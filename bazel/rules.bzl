@@ -25,19 +25,38 @@ _CORE_COPTS = WARNINGS + [
     "-fasynchronous-unwind-tables",
 ]
 
+CPUS = ["aarch64", "x86_64"]
+
+def by_cpu(**values):
+    """Selects the value that is named for the CPU of the build."""
+    return select({"//bazel:" + cpu: values.get(cpu, []) for cpu in CPUS})
+
 def _library(name, srcs, joined, **kwargs):
-    """Compiles the C++ files as one, since most of the time goes to the headers they share."""
-    parts = [src for src in srcs if src.endswith(".cc")]
-    if joined and len(parts) > 1:
+    """Takes the files in a folder that is named for a CPU only on that CPU.
+
+    With `joined`, compiles the C++ files as one, since most of the time goes to
+    the headers that they share.
+    """
+    parts = {}
+    others = {}
+    for cpu in CPUS:
+        foreign = tuple([other + "/" for other in CPUS if other != cpu])
+        own = [src for src in srcs if not src.startswith(foreign)]
+        parts[cpu] = [src for src in own if joined and src.endswith(".cc")]
+        others[cpu] = [src for src in own if src not in parts[cpu]]
+    if len([src for src in srcs if src.endswith(".cc")]) < 2 or not joined:
+        srcs = by_cpu(**{cpu: parts[cpu] + others[cpu] for cpu in CPUS})
+    else:
         native.genrule(
             name = name + "_joined",
-            srcs = parts,
+            srcs = by_cpu(**parts),
             outs = [name + "_joined.cc"],
             cmd = "for part in $(SRCS); do echo \"#include \\\"$$part\\\"\"; done > $@",
+            tags = kwargs.get("tags"),
             testonly = kwargs.get("testonly"),
         )
-        srcs = [name + "_joined.cc"] + [src for src in srcs if src not in parts]
-        kwargs["textual_hdrs"] = parts
+        srcs = [name + "_joined.cc"] + by_cpu(**others)
+        kwargs["textual_hdrs"] = by_cpu(**parts)
     cc_library(name = name, srcs = srcs, linkstatic = True, **kwargs)
 
 def core_library(name, srcs = [], copts = [], joined = True, **kwargs):

@@ -1,17 +1,17 @@
-load("//bazel:rules.bzl", "core_library")
+load("//bazel:rules.bzl", "by_cpu", "core_library")
 
 core_library(
     name = "cfi",
     srcs = glob(
         [
             "*.cc",
-            "x86_64/*.cc",
+            "*/*.cc",
         ],
         exclude = ["x86_64/zydis_*.cc"],
     ),
     hdrs = glob([
         "*.h",
-        "x86_64/*.h",
+        "*/*.h",
     ]),
     visibility = [
         "//bench:__subpackages__",
@@ -43,8 +43,7 @@ core_library(
     ],
     deps = [
         ":cfi",
-        "@system//:zydis",
-    ],
+    ] + by_cpu(x86_64 = ["@system//:zydis"]),
     # It replaces a weak definition, so no reference would pull it in.
     alwayslink = True,
 )

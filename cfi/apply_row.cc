@@ -1,5 +1,7 @@
 #include "cfi/apply_row.h"
 
+#include "base/cpu.h"
+
 namespace unspool::cfi {
 namespace {
 
@@ -89,9 +91,9 @@ EvaluationError ApplyRow(const Row& row, const FrameSection* section,
   const RowEvaluator evaluator = {row, section, callee, memory};
   const Evaluation cfa = evaluator.Cfa();
   if (!cfa.ok()) return cfa.error;
-  const Evaluation pc =
-      evaluator.CallerValue(row.return_address_register, cfa.value);
+  Evaluation pc = evaluator.CallerValue(row.return_address_register, cfa.value);
   if (!pc.ok()) return pc.error;
+  pc.value = cpu::StripPointer(pc.value);
   // Recursion repeats a pc through memory. A rule that only hands the same
   // register on would invent frames without end.
   const RuleKind pc_kind = row.kinds[row.return_address_register];

@@ -6,6 +6,10 @@
 #include "cfi/x86_64/compact_rule.h"
 #include "cfi/x86_64/context_registers.h"
 #include "cfi/x86_64/dwarf_registers.h"
+#elif defined(__aarch64__)
+#include "cfi/aarch64/compact_rule.h"
+#include "cfi/aarch64/context_registers.h"
+#include "cfi/aarch64/dwarf_registers.h"
 #else
 #error "unspool does not support this CPU"
 #endif

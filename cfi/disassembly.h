@@ -9,11 +9,12 @@
 #include <span>
 #include <string_view>
 
+#include "base/cpu.h"
 #include "cfi/registers.h"
 
 namespace unspool::cfi {
 
-inline constexpr size_t kMaxInstructionSize = 15;
+using cpu::kMaxInstructionSize;
 
 struct MemoryOperand {
   // Empty if a register that it needs is unknown.
@@ -55,7 +56,8 @@ struct Disassembly {
 };
 
 // Decodes the start of `bytes`, which lie at `address`. Empty if they are no
-// instruction, or if the core was built without Zydis.
+// instruction, or if the core was built without Zydis. On AArch64 it knows
+// only traps, and shows all else as a number.
 std::optional<Disassembly> Disassemble(std::string_view bytes,
                                        uint64_t address);
 

@@ -99,6 +99,8 @@ class StackMachine {
   }
 
   void PushRegister(uint64_t number, int64_t offset) {
+    if (const auto value = cpu::ConstantRegister(number))
+      return Push(*value + offset);
     if (!registers_.Has(number)) return Fail(EvaluationError::kUnknownRegister);
     Push(registers_.Get(number) + offset);
   }

@@ -107,7 +107,7 @@ uint64_t RowReader::Run(uint8_t opcode, uint64_t location) {
       row_.cfa_expression = SkipExpression();
       break;
     default:
-      RunRegisterInstruction(opcode);
+      if (!cpu::IsIgnoredCfaOpcode(opcode)) RunRegisterInstruction(opcode);
   }
   return location;
 }

@@ -38,8 +38,8 @@ core_library(
     srcs = glob(
         [
             "*.cc",
-            "x86_64/*.S",
-            "x86_64/*.cc",
+            "*/*.S",
+            "*/*.cc",
         ],
         exclude = FORMAT_SOURCES,
     ),

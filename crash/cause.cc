@@ -45,6 +45,10 @@ class Explainer {
         return info_.si_code == SI_KERNEL ? ExplainProtectionFault()
                                           : ExplainAccess();
       case SIGILL:
+      case SIGTRAP:
+        if (info_.si_signo == SIGTRAP && kind() != Kind::kTrap)
+          return Say("breakpoint",
+                     "breakpoint or single step, with no debugger attached");
         return kind() == Kind::kTrap
                    ? Say("trap",
                          "trap instruction, as from __builtin_trap or code "
@@ -57,9 +61,6 @@ class Explainer {
                    ? Say("integer_division",
                          "integer division by zero, or one that overflows")
                    : Say("floating_point", "floating-point exception");
-      case SIGTRAP:
-        return Say("breakpoint",
-                   "breakpoint or single step, with no debugger attached");
       case SIGSYS:
         return Say("forbidden_system_call",
                    arena_.Compose([&](TextWriter& out) {

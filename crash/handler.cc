@@ -1,4 +1,5 @@
 // unspool_crash_install, and what happens from a crash signal to death.
+#include <sys/prctl.h>
 #include <unspool/crash.h>
 
 #include <cerrno>
@@ -30,15 +31,18 @@ void Die(int signal, const siginfo_t& info, ucontext_t& context) {
   const bool may_return = ActionOf(signal).handler == OnCrashSignal;
   SetAction(signal, {});
   Discard(signal);
-  if (Syscall(SYS_rt_tgsigqueueinfo, ProcessId(), ThreadId(), signal, &info) !=
-      0) {
+  const bool recurs = info.si_code > 0 && signal != SIGTRAP && signal != SIGSYS;
+  // QEMU's user mode, which knows no seccomp, takes a fault that is queued for
+  // one of its own.
+  const bool must_recur =
+      recurs && may_return && Syscall(SYS_prctl, PR_GET_SECCOMP) == -EINVAL;
+  if (!must_recur && Syscall(SYS_rt_tgsigqueueinfo, ProcessId(), ThreadId(),
+                             signal, &info) != 0)
     Syscall(SYS_tgkill, ProcessId(), ThreadId(), signal);
-  }
   const SignalMask mask = ~MaskOf(signal);
   std::memcpy(&context.uc_sigmask, &mask, sizeof mask);
   // The first process of a container is deaf to signals that it sends itself,
   // but dies when a fault recurs.
-  const bool recurs = info.si_code > 0 && signal != SIGTRAP && signal != SIGSYS;
   if (may_return && (ProcessId() != 1 || recurs)) return;
   SetMask(mask);
   Syscall(SYS_exit_group, 128 + signal);

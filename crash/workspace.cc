@@ -29,7 +29,7 @@ void UnmapStack(std::span<char> stack) {
 size_t SignalFrameSize() {
   // AT_MINSIGSTKSZ. Kernels without it know no CPU that needs more than this.
   constexpr uint64_t kMinSignalStackSize = 51;
-  constexpr uint64_t kOldLimit = 4096;
+  constexpr uint64_t kOldLimit = 5120;
   return std::max(AuxiliaryValue(kMinSignalStackSize), kOldLimit);
 }
 

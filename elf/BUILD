@@ -5,7 +5,7 @@ core_library(
     srcs = glob(["*.cc"]),
     hdrs = glob([
         "*.h",
-        "x86_64/*.h",
+        "*/*.h",
     ]),
     visibility = [
         "//bench:__subpackages__",

@@ -4,6 +4,8 @@
 
 #if defined(__x86_64__)
 #include "elf/x86_64/relocation_types.h"
+#elif defined(__aarch64__)
+#include "elf/aarch64/relocation_types.h"
 #else
 #error "unspool does not support this CPU"
 #endif

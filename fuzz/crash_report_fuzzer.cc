@@ -1,4 +1,6 @@
 // A log with saved crash reports, as text or JSON.
+#include <algorithm>
+#include <iostream>
 #include <vector>
 
 #include "cli/symbolize/saved_report.h"
@@ -33,7 +35,14 @@ void Fuzz(Input input) {
   const cli::Completion twice = cli::CompleteReports(once.text, FindEverything);
   FUZZ_CHECK(once.report_count == unchanged.report_count &&
              twice.report_count == once.report_count);
-  FUZZ_CHECK(twice.text == once.text);
+  if (twice.text != once.text) {
+    const size_t same =
+        std::ranges::mismatch(once.text, twice.text).in1 - once.text.begin();
+    for (const std::string& text : {once.text, twice.text})
+      std::cerr << text.substr(same - std::min<size_t>(same, 200), 400)
+                << "\n\n";
+    FUZZ_CHECK(!"a second pass changes nothing");
+  }
 }
 
 }  // namespace unspool::fuzz

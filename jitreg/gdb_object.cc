@@ -51,23 +51,6 @@ constexpr uint64_t kCodeBytesPerHint = 16;
   return is_found;
 }
 
-// A linker fills in fields that are zero in the object, and may change the
-// instruction that leads up to one.
-bool MayBeRelocated(std::span<const uint8_t> code, size_t index) {
-  constexpr size_t kFieldSize = 4;
-  constexpr size_t kReach = 3;
-  for (size_t field = index - kReach; field <= index + kReach; ++field) {
-    // A zero before it is the margin, or part of the same field.
-    const bool reaches_index = field <= index || code[field - 1] == 0 ||
-                               cpu::CanBeRelaxed(code[field - 1]);
-    if (reaches_index &&
-        std::ranges::count(code.subspan(field, kFieldSize), 0) == kFieldSize) {
-      return true;
-    }
-  }
-  return false;
-}
-
 }  // namespace
 
 bool CodeMatches(Copier memory, const ListedObject& listed, uint64_t address) {
@@ -75,6 +58,7 @@ bool CodeMatches(Copier memory, const ListedObject& listed, uint64_t address) {
   // Zeros, which stand for the rest of a field that the range cuts.
   constexpr uint64_t kMargin = 8;
   if (listed.code_copy == 0) return true;
+  address = AlignDown(address, 4);
   const AddressRange range = listed.code.Intersection(
       {address - std::min(address, kRadius), address + kRadius});
   uint8_t expected[2 * (kRadius + kMargin)] = {};
@@ -86,7 +70,7 @@ bool CodeMatches(Copier memory, const ListedObject& listed, uint64_t address) {
   }
   for (size_t i = 0; i < range.size(); ++i) {
     if (actual[i] != expected[kMargin + i] &&
-        !MayBeRelocated(expected, kMargin + i)) {
+        !cpu::MayBeRelocated(expected, kMargin + i)) {
       return false;
     }
   }

@@ -10,7 +10,7 @@ using cfi::CompactRule;
 // FullCfi() if the step breaks a limit.
 CompactRule RuleOf(const unspool_jit_step& step) {
   if (step.frame_size == UNSPOOL_JIT_FRAME_POINTER_IS_SET) {
-    return CompactRule::FrameRecord();
+    return CompactRule::FromRecordOffset(step.saved_fp_offset);
   }
   return CompactRule::FromFrameSize(step.frame_size, step.saved_fp_offset);
 }

@@ -4,12 +4,12 @@ core_library(
     name = "unwind",
     srcs = glob([
         "*.cc",
-        "x86_64/*.S",
-        "x86_64/*.cc",
+        "*/*.S",
+        "*/*.cc",
     ]),
     hdrs = glob([
         "*.h",
-        "x86_64/*.h",
+        "*/*.h",
     ]),
     visibility = [
         "//:__pkg__",

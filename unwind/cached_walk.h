@@ -50,12 +50,13 @@ template <typename Output>
       Store(next, callee, method);
       method = UNSPOOL_METHOD_FRAME_POINTER;
     } else {
-      if (!cached.is_declared_by(owner) || !cached.rule().is_frameless() ||
-          !cpu::StepFrameless(cached.rule(), frame, stack_end)) [[unlikely]] {
+      if (!cached.is_declared_by(owner) || !cached.rule().has_size() ||
+          !cpu::StepBySize(cached.rule(), frame, stack_end)) [[unlikely]] {
         break;
       }
       Store(next, callee, method);
-      method = UNSPOOL_METHOD_TABLE;
+      method = cached.rule().uses_frame_pointer() ? UNSPOOL_METHOD_FRAME_POINTER
+                                                  : UNSPOOL_METHOD_TABLE;
     }
   }
   walk.frame = frame;

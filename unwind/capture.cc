@@ -81,12 +81,14 @@ unspool_result CaptureContext(const void* ucontext,
 }
 
 void LoadRegisters(const unspool_registers& given, WalkFrame* frame) {
-  for (uint8_t number = 0; number < cpu::kRegisterCount; ++number) {
+  for (uint8_t number = 0;
+       number < std::min<size_t>(cpu::kRegisterCount, std::size(given.other));
+       ++number) {
     if ((uint64_t{given.other_known} >> number & 1) != 0) {
       frame->registers.Set(number, given.other[number]);
     }
   }
-  frame->registers.Set(cpu::kPcRegister, given.pc);
+  frame->registers.Set(cpu::kPcRegister, cpu::StripPointer(given.pc));
   frame->registers.Set(cpu::kSpRegister, given.sp);
   if (given.fp != 0) frame->registers.Set(cpu::kFpRegister, given.fp);
   frame->pc_kind = given.is_return_address != 0 ? PcKind::kReturnAddress

@@ -2,12 +2,17 @@
 #ifndef UNSPOOL_UNWIND_CPU_H_
 #define UNSPOOL_UNWIND_CPU_H_
 
+#include "unwind/calls.h"
+#include "unwind/context.h"
+#include "unwind/frame_pointer_code.h"
+#include "unwind/runtime_frames.h"
+
 #if defined(__x86_64__)
-#include "unwind/x86_64/calls.h"
+#include "unwind/x86_64/caller_registers.h"
 #include "unwind/x86_64/compact_step.h"
-#include "unwind/x86_64/context.h"
-#include "unwind/x86_64/frame_pointer_code.h"
-#include "unwind/x86_64/runtime_frames.h"
+#elif defined(__aarch64__)
+#include "unwind/aarch64/caller_registers.h"
+#include "unwind/aarch64/compact_step.h"
 #else
 #error "unspool does not support this CPU"
 #endif

@@ -3,6 +3,7 @@
 #include "cfi/find_row.h"
 #include "jitreg/jitdump_code_check.h"
 #include "jitreg/registry.h"
+#include "unwind/frame_pointer_code.h"
 #include "unwind/gdb_code.h"
 #include "unwind/row_step.h"
 
@@ -51,8 +52,8 @@ void FindJitRule(CodeAddress code, FoundRule* found) {
     FoundRule candidate = {.ticket = found->ticket};
     const auto read = [&](const jitreg::FoundRecord& at) {
       const bool promised = at.record.header().keeps_frame_pointer;
-      candidate.rule =
-          promised ? CompactRule::FrameRecord() : at.record.RuleAt(address);
+      candidate.rule = promised ? cpu::RuleOfFrameRecord(address, at.range)
+                                : at.record.RuleAt(address);
       candidate.origin =
           promised ? RuleOrigin::kFramePointerPromise : RuleOrigin::kTable;
       candidate.code = at.range;
@@ -61,7 +62,9 @@ void FindJitRule(CodeAddress code, FoundRule* found) {
     };
     if (!jitreg::ReadRecord(source, address, read)) continue;
 
-    const bool has_rule = candidate.rule != CompactRule::None();
+    // An interrupted prologue has its rule worked out later.
+    const bool has_rule = candidate.rule != CompactRule::None() ||
+                          candidate.origin == RuleOrigin::kFramePointerPromise;
     if (jitreg::AnnouncesRemoval(source)) {
       candidate.owner = kPermanentOwner;
     } else if (!has_rule) {

@@ -76,6 +76,17 @@ class CallerSearch {
     return true;
   }
 
+  // Where a call leaves the return address in a register.
+  [[gnu::noinline]] bool ByLinkRegister() {
+    if (cpu::kCallPushes || !may_guess_ || callee_.code().is_return_address() ||
+        !cpu::UndoCall(callee_.registers, memory_, &caller_.registers))
+      return false;
+    caller_.method = UNSPOOL_METHOD_GUESS;
+    const std::optional<ReturnSite> site = SiteOf(caller_.registers.pc());
+    const uint64_t entry = site ? EntryOf(*site) : 0;
+    return entry != 0 && IsUntouchedLeaf(entry);
+  }
+
   // Goes through the return addresses on the stack. Most are stale, or belong
   // to outer frames.
   bool ByScan() {
@@ -88,11 +99,12 @@ class CallerSearch {
       if ((entries_left == 0 && !may_guess) || !memory_.ReadWord(slot, &word)) {
         break;
       }
+      word = cpu::StripPointer(word);
       const std::optional<ReturnSite> site = SiteOf(word);
       if (!site) continue;
       // Far cheaper than what follows, and rarely wrong.
       if (may_guess && IsInFrameRecord(slot)) {
-        return Guess(CompactRule::FrameRecord());
+        return GuessFrameRecord(word);
       }
       if (site->callee != 0 && entries_left > 0) {
         --entries_left;
@@ -189,25 +201,43 @@ class CallerSearch {
     }
   }
 
-  // The target of an indirect call may still be in its register.
-  bool LeadsHere(ReturnSite site) const {
+  // Where the call led, if that is just before the pc, or else 0. The target of
+  // an indirect one may still be in its register.
+  uint64_t EntryOf(ReturnSite site) const {
     const cfi::Registers& registers = callee_.registers;
     const auto is_just_before_pc = [&](uint64_t address) {
       return registers.pc() - address < kMaxLeafSize;
     };
-    if (site.callee != 0) return is_just_before_pc(site.callee);
+    if (site.callee != 0)
+      return is_just_before_pc(site.callee) ? site.callee : 0;
     for (uint8_t number = 0; number < cpu::kRegisterCount; ++number) {
       if (number != cpu::kPcRegister && registers.Has(number) &&
-          is_just_before_pc(registers.Get(number))) {
-        return true;
-      }
+          is_just_before_pc(registers.Get(number)))
+        return registers.Get(number);
     }
-    return false;
+    return 0;
+  }
+
+  [[gnu::noinline]] bool IsUntouchedLeaf(uint64_t entry) const {
+    return cpu::IsUntouchedLeaf(CodeReader(found_).bytes(), entry,
+                                callee_.registers.pc());
   }
 
   bool MayBeOnTop(ReturnSite site) const {
-    return !callee_.code().is_return_address() &&
-           cpu::IsAlignedAsAtEntry(callee_.registers.sp()) && LeadsHere(site);
+    return cpu::kCallPushes && !callee_.code().is_return_address() &&
+           cpu::IsAlignedAsAtEntry(callee_.registers.sp()) &&
+           EntryOf(site) != 0;
+  }
+
+  bool GuessFrameRecord(uint64_t return_address) {
+    const CodeAddress code = callee_.code();
+    const CompactRule rule =
+        cpu::RuleOfFrameRecord(code.lookup_address(), found_.code);
+    return rule != CompactRule::None() &&
+           (code.is_return_address() ||
+            cpu::MayOwnFrameRecord(callee_.registers, return_address,
+                                   found_.code)) &&
+           Guess(rule);
   }
 
   bool IsInFrameRecord(uint64_t slot) const {
@@ -255,6 +285,8 @@ std::optional<Stop> FindCallerWithoutRule(const WalkFrame& callee,
 
   if (IsSignalReturn(code, found)) {
     caller->method = UNSPOOL_METHOD_SIGNAL_FRAME;
+    if (code.is_return_address())
+      CacheInferredRule(code, found, CompactRule::SignalFrame());
     if (cpu::LoadSignalFrame(callee.registers.sp(), memory, caller)) return {};
     return Stop{UNSPOOL_END_UNREADABLE_MEMORY, memory.failed_address()};
   }
@@ -264,7 +296,7 @@ std::optional<Stop> FindCallerWithoutRule(const WalkFrame& callee,
   if (search.lacked_register()) {
     return Stop{UNSPOOL_END_UNKNOWN_REGISTER, code.pc};
   }
-  if (search.ByScan()) return std::nullopt;
+  if (search.ByLinkRegister() || search.ByScan()) return std::nullopt;
   if (options == 0 && !code.is_return_address() &&
       GuessByRuntimeLayout(callee, found, memory, caller))
     return std::nullopt;

@@ -2,7 +2,7 @@
 
 #include "base/address_cache.h"
 #include "unwind/cached_rule.h"
-#include "unwind/frame_size_hints.h"
+#include "unwind/cpu.h"
 #include "unwind/gdb_code.h"
 #include "unwind/jit_rules.h"
 #include "unwind/known_modules.h"
@@ -25,9 +25,7 @@ void Cache(CodeAddress code, const FoundRule& found, CachedRule rule) {
   if (rule.rule() != CompactRule::None() && rule.rule().suits_call_site()) {
     const uint64_t key = code.lookup_address() + 1;
     rule_cache.Insert(found.ticket, key, rule.bits());
-    if (rule.rule().is_frameless()) {
-      FrameSizeHints::Record(key, rule.rule().frame_size());
-    }
+    cpu::NoteCachedRule(key, rule.rule());
   }
 }
 

@@ -90,7 +90,7 @@ bool StepInV8(const WalkFrame& callee, const FoundRule& found,
 bool StepByRuntimeLayout(const WalkFrame& callee, const FoundRule& found,
                          StackMemory& memory, WalkFrame* caller) {
   const bool is_anonymous = found.code.empty();
-  if (is_anonymous) SearchForRuntimes();
+  if (is_anonymous && cpu::KnowsRuntimeFrames()) SearchForRuntimes();
   caller->method = UNSPOOL_METHOD_RUNTIME;
   if (StepInHotSpot(callee, memory, caller)) return true;
   // Code that V8 was interrupted in may not have built its frame.

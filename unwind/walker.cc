@@ -15,7 +15,7 @@ namespace {
 
 unspool_method MethodOf(CompactRule rule, RuleOrigin origin) {
   if (origin == RuleOrigin::kInferred) return UNSPOOL_METHOD_ANALYSIS;
-  if (rule == CompactRule::FrameRecord()) return UNSPOOL_METHOD_FRAME_POINTER;
+  if (rule.uses_frame_pointer()) return UNSPOOL_METHOD_FRAME_POINTER;
   return origin == RuleOrigin::kInterpretedCfi ? UNSPOOL_METHOD_CFI
                                                : UNSPOOL_METHOD_TABLE;
 }
@@ -117,7 +117,7 @@ std::optional<Stop> Walker::CheckPc(const FoundRule& found) const {
   CompactRule rule = found.rule;
   if (found.origin == RuleOrigin::kFramePointerPromise &&
       !frame_.code().is_return_address()) {
-    rule = cpu::RuleInFramePointerCode(frame_.registers, memory_);
+    rule = cpu::RuleInFramePointerCode(frame_.registers, found.code, memory_);
   }
   if (rule == CompactRule::SignalFrame()) {
     caller->method = UNSPOOL_METHOD_SIGNAL_FRAME;

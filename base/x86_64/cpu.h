@@ -2,6 +2,7 @@
 #ifndef UNSPOOL_BASE_X86_64_CPU_H_
 #define UNSPOOL_BASE_X86_64_CPU_H_
 
+#include <cstddef>
 #include <cstdint>
 
 namespace unspool::cpu {
@@ -11,6 +12,13 @@ inline constexpr uint64_t kMinPageSize = 4096;
 
 // EM_X86_64.
 inline constexpr uint16_t kElfMachine = 62;
+
+// Whether a call leaves its return address on top of the stack.
+inline constexpr bool kCallPushes = true;
+inline constexpr size_t kMaxInstructionSize = 15;
+
+// A code address less any signature in its high bits.
+inline uint64_t StripPointer(uint64_t address) { return address; }
 
 // Returns the kernel's result, which is -errno on failure. Going around libc
 // keeps errno, and avoids cancellation points and interposed wrappers.

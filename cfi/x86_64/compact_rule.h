@@ -63,6 +63,11 @@ class CompactRule {
                                              : saved_fp_offset / 8 + 1);
   }
 
+  // For a JIT's frame whose frame pointer is set. There is only one such shape.
+  static constexpr CompactRule FromRecordOffset(uint64_t /*saved_fp_offset*/) {
+    return FrameRecord();
+  }
+
   // `section` holds the row's expressions.
   static CompactRule FromRow(const Row& row, ByteSource& section);
 
@@ -70,7 +75,9 @@ class CompactRule {
   constexpr uint32_t bits() const { return bits_; }
   constexpr bool operator==(const CompactRule&) const = default;
 
-  constexpr bool is_frameless() const { return cfa_offset_by_8() != 0; }
+  constexpr bool uses_frame_pointer() const { return *this == FrameRecord(); }
+  // Whether it is a step other than FrameRecord().
+  constexpr bool has_size() const { return cfa_offset_by_8() != 0; }
   constexpr uint32_t cfa_offset_by_8() const { return bits_ >> kSlotBits; }
   // From sp to the return address.
   constexpr uint64_t frame_size() const {
@@ -81,7 +88,7 @@ class CompactRule {
   // Whether a step by this rule keeps fp and reads nothing below sp. In an
   // epilogue the saved rbp can lie in the red zone, but not at a call.
   constexpr bool suits_call_site() const {
-    return !is_frameless() ||
+    return !has_size() ||
            (fp_slot() != kFpLost && fp_slot() <= cfa_offset_by_8());
   }
 

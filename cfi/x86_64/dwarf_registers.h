@@ -3,6 +3,7 @@
 #define UNSPOOL_CFI_X86_64_DWARF_REGISTERS_H_
 
 #include <cstdint>
+#include <optional>
 
 namespace unspool::cpu {
 
@@ -35,6 +36,15 @@ inline constexpr uint8_t kRegisterCount = 17;
 inline constexpr char kRegisterNames[kRegisterCount][4] = {
     "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
     "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "rip"};
+
+// The value of a register that is the same in all frames.
+inline std::optional<uint64_t> ConstantRegister(uint64_t /*number*/) {
+  return std::nullopt;
+}
+
+// Whether a DW_CFA_* opcode is this CPU's own, with no operand and no effect
+// here.
+constexpr bool IsIgnoredCfaOpcode(uint8_t /*opcode*/) { return false; }
 
 }  // namespace unspool::cpu
 

@@ -15,6 +15,10 @@ using Json = nlohmann::ordered_json;
 
 // A report nests seven deep, and the library recurses to copy or print.
 constexpr int kMaxDepth = 64;
+// The library searches the keys of an object one by one.
+constexpr int kMaxKeys = 1024;
+// It is matched against every line.
+constexpr size_t kMaxPrefixSize = 4096;
 
 size_t FindFormatName(std::string_view line) {
   static const std::string kQuoted =
@@ -57,6 +61,9 @@ class Nesting {
         is_in_string = !is_in_string;
       } else if (!is_in_string && (text[i] == '{' || text[i] == '[')) {
         deepest_ = std::max(deepest_, ++depth_);
+        keys() = 0;
+      } else if (!is_in_string && text[i] == ':') {
+        most_keys_ = std::max(most_keys_, ++keys());
       } else if (!is_in_string && (text[i] == '}' || text[i] == ']') &&
                  --depth_ == 0) {
         return i + 1;
@@ -67,8 +74,13 @@ class Nesting {
 
   int depth() const { return depth_; }
   int deepest() const { return deepest_; }
+  int most_keys() const { return most_keys_; }
 
  private:
+  int& keys() { return keys_[std::clamp(depth_, 0, kMaxDepth)]; }
+
+  int keys_[kMaxDepth + 1] = {};
+  int most_keys_ = 0;
   int depth_ = 0;
   int deepest_ = 0;
 };
@@ -173,6 +185,10 @@ std::optional<absl::StatusOr<Completed>> CompleteJsonReport(
   Nesting nesting;
   size_t count = 0;
   for (int names = 0; count < lines.size() && !suffix; ++count) {
+    if (count > 0 && prefix.size() > kMaxPrefixSize)
+      return absl::OutOfRangeError(
+          "the JSON report has several lines, after a prefix of over 4,096 "
+          "bytes");
     // The next report has begun.
     if (FindFormatName(lines[count]) != kNone && ++names > 1) break;
     const std::string_view piece = count == 0
@@ -185,6 +201,9 @@ std::optional<absl::StatusOr<Completed>> CompleteJsonReport(
   if (!suffix) return absl::DataLossError("the JSON report is cut short");
   if (nesting.deepest() > kMaxDepth)
     return absl::OutOfRangeError("the JSON report nests more than 64 deep");
+  if (nesting.most_keys() > kMaxKeys)
+    return absl::OutOfRangeError(
+        "an object of the JSON report has more than 1,024 keys");
   try {
     Json report = Json::parse(text);
     if (report.at("version").get<uint64_t>() > crash::kFormatVersion) {

@@ -5,8 +5,10 @@
 
 #include <elf.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "elf/relocation_type.h"
 
@@ -40,6 +42,24 @@ constexpr std::optional<elf::RelocationType> RelocationTypeOf(uint32_t number) {
 // relocated field. It does that to references through the GOT, whose ModRM byte
 // is rip-relative.
 constexpr bool CanBeRelaxed(uint8_t byte) { return (byte & 0xc7) == 0x05; }
+
+// A linker fills in fields that are zero in the object, and may change the
+// instruction that leads up to one. `code` has 8 bytes on either side of
+// `index`.
+inline bool MayBeRelocated(std::span<const uint8_t> code, size_t index) {
+  constexpr size_t kFieldSize = 4;
+  constexpr size_t kReach = 3;
+  for (size_t field = index - kReach; field <= index + kReach; ++field) {
+    // A zero before it is the margin, or part of the same field.
+    const bool reaches_index =
+        field <= index || code[field - 1] == 0 || CanBeRelaxed(code[field - 1]);
+    if (reaches_index &&
+        std::ranges::count(code.subspan(field, kFieldSize), 0) == kFieldSize) {
+      return true;
+    }
+  }
+  return false;
+}
 
 }  // namespace unspool::cpu
 

@@ -47,3 +47,8 @@ genrule(
     outs = ["go_program"],
     cmd = "export GOCACHE=$$PWD/$@.cache; go build -ldflags=-compressdwarf=false -o $@ $< && rm -r $$GOCACHE",
 )
+
+exports_files([
+    "libdwarf_rows.cc",
+    "libdwarf_rows.h",
+])

@@ -12,10 +12,8 @@
 namespace unspool::test {
 namespace {
 
-using cfi::RuleKind;
-
 // Up to the last vector register that a library here saves.
-constexpr Dwarf_Half kColumns = 34;
+constexpr Dwarf_Half kColumns = 80;
 constexpr Dwarf_Half kCfaColumn = 2000;
 
 void Check(int result, const char* call) {
@@ -70,21 +68,21 @@ PlainRule RuleOf(const Dwarf_Regtable_Entry3& entry) {
   const int64_t offset = OffsetOf(entry);
   switch (entry.dw_value_type) {
     case DW_EXPR_EXPRESSION:
-      return {RuleKind::kAtExpression, 0, ExpressionOf(entry)};
+      return {PlainKind::kAtExpression, 0, ExpressionOf(entry)};
     case DW_EXPR_VAL_EXPRESSION:
-      return {RuleKind::kIsExpression, 0, ExpressionOf(entry)};
+      return {PlainKind::kIsExpression, 0, ExpressionOf(entry)};
     case DW_EXPR_VAL_OFFSET:
-      return {RuleKind::kIsOffset, offset};
+      return {PlainKind::kIsOffset, offset};
     default:
-      if (entry.dw_regnum == DW_FRAME_SAME_VAL) return {RuleKind::kSameValue};
+      if (entry.dw_regnum == DW_FRAME_SAME_VAL) return {PlainKind::kSameValue};
       if (entry.dw_regnum == DW_FRAME_UNDEFINED_VAL)
-        return {RuleKind::kUndefined};
-      if (entry.dw_offset_relevant != 0) return {RuleKind::kAtOffset, offset};
-      return {RuleKind::kInRegister, entry.dw_regnum};
+        return {PlainKind::kUndefined};
+      if (entry.dw_offset_relevant != 0) return {PlainKind::kAtOffset, offset};
+      return {PlainKind::kInRegister, entry.dw_regnum};
   }
 }
 
-PlainRow RowAt(Dwarf_Fde fde, Dwarf_Addr pc) {
+PlainRow RowAt(Dwarf_Fde fde, Dwarf_Addr pc, size_t register_count) {
   std::array<Dwarf_Regtable_Entry3, kColumns> entries = {};
   Dwarf_Regtable3 table = {};
   table.rt3_reg_table_size = kColumns;
@@ -101,8 +99,8 @@ PlainRow RowAt(Dwarf_Fde fde, Dwarf_Addr pc) {
   } else {
     row.cfa_expression = ExpressionOf(table.rt3_cfa_rule);
   }
-  for (size_t i = 0; i < row.rules.size(); ++i)
-    row.rules[i] = RuleOf(entries[i]);
+  for (size_t i = 0; i < register_count; ++i)
+    row.rules.push_back(RuleOf(entries[i]));
   return row;
 }
 
@@ -138,7 +136,7 @@ bool IsSignalFrame(Dwarf_Fde fde) {
 }  // namespace
 
 void ForEachLibdwarfRow(
-    const std::string& path,
+    const std::string& path, size_t register_count,
     const std::function<void(AddressRange code, const PlainRow& row)>& visit) {
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   Dwarf_Debug debug = nullptr;
@@ -167,7 +165,7 @@ void ForEachLibdwarfRow(
     for (const uint64_t end = pc + size; pc < end;) {
       const uint64_t next =
           std::min<uint64_t>(StartOfNextRow(fdes[i], pc), end);
-      PlainRow row = RowAt(fdes[i], pc);
+      PlainRow row = RowAt(fdes[i], pc, register_count);
       row.is_signal_frame = is_signal_frame;
       visit({pc, next}, row);
       pc = next;

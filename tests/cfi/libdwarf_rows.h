@@ -6,15 +6,26 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "base/address_range.h"
-#include "cfi/row.h"
 
 namespace unspool::test {
 
+// In the order of cfi::RuleKind.
+enum class PlainKind : uint8_t {
+  kSameValue,
+  kUndefined,
+  kAtOffset,
+  kIsOffset,
+  kInRegister,
+  kAtExpression,
+  kIsExpression
+};
+
 // A rule in words of our own, with an expression spelled out as its bytes.
 struct PlainRule {
-  cfi::RuleKind kind = cfi::RuleKind::kSameValue;
+  PlainKind kind = PlainKind::kSameValue;
   int64_t operand = 0;
   std::string expression = {};
 
@@ -26,7 +37,8 @@ struct PlainRow {
   std::string cfa_expression;
   uint64_t cfa_register = 0;
   int64_t cfa_offset = 0;
-  std::array<PlainRule, cpu::kRegisterCount> rules;
+  // Of the general registers.
+  std::vector<PlainRule> rules;
   bool is_signal_frame = false;
 
   bool operator==(const PlainRow&) const = default;
@@ -35,7 +47,7 @@ struct PlainRow {
 // Visits each row of .eh_frame, or else of .debug_frame, with the file's
 // addresses. Throws on an error.
 void ForEachLibdwarfRow(
-    const std::string& path,
+    const std::string& path, size_t register_count,
     const std::function<void(AddressRange code, const PlainRow& row)>& visit);
 
 }  // namespace unspool::test

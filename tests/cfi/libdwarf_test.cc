@@ -17,25 +17,25 @@ namespace unspool::test {
 namespace {
 
 using cfi::CompactRule;
-using cfi::RuleKind;
 
 // The format of the table, worked out again from its description.
 CompactRule ExpectedRule(const PlainRow& row) {
   const PlainRule& pc = row.rules[cpu::kRip];
   const PlainRule& fp = row.rules[cpu::kRbp];
-  if (pc.kind == RuleKind::kUndefined) return CompactRule::Root();
+  if (pc.kind == PlainKind::kUndefined) return CompactRule::Root();
   if (row.is_signal_frame) return CompactRule::SignalFrame();
-  if (!row.cfa_expression.empty() || pc != PlainRule{RuleKind::kAtOffset, -8} ||
+  if (!row.cfa_expression.empty() ||
+      pc != PlainRule{PlainKind::kAtOffset, -8} ||
       (row.rules[cpu::kRsp] != PlainRule{} &&
-       row.rules[cpu::kRsp] != PlainRule{RuleKind::kIsOffset, 0})) {
+       row.rules[cpu::kRsp] != PlainRule{PlainKind::kIsOffset, 0})) {
     return CompactRule::FullCfi();
   }
   if (row.cfa_register == cpu::kRbp && row.cfa_offset == 16 &&
-      fp == PlainRule{RuleKind::kAtOffset, -16}) {
+      fp == PlainRule{PlainKind::kAtOffset, -16}) {
     return CompactRule::FrameRecord();
   }
-  const bool fp_fits = fp.kind == RuleKind::kSameValue ||
-                       (fp.kind == RuleKind::kAtOffset && fp.operand <= -16 &&
+  const bool fp_fits = fp.kind == PlainKind::kSameValue ||
+                       (fp.kind == PlainKind::kAtOffset && fp.operand <= -16 &&
                         fp.operand > -512);
   if (row.cfa_register != cpu::kRsp || row.cfa_offset <= 0 ||
       row.cfa_offset >= 128 << 10 || row.cfa_offset % 8 != 0 || !fp_fits) {
@@ -54,6 +54,7 @@ PlainRow Plain(const cfi::Row& row, ByteSource& section) {
     return bytes;
   };
   PlainRow plain;
+  plain.rules.resize(cpu::kRegisterCount);
   plain.is_signal_frame = row.is_signal_frame;
   if (row.cfa_kind == cfi::CfaKind::kExpression) {
     plain.cfa_expression = bytes_of(row.cfa_expression);
@@ -62,9 +63,9 @@ PlainRow Plain(const cfi::Row& row, ByteSource& section) {
     plain.cfa_offset = row.cfa_offset;
   }
   for (size_t i = 0; i < plain.rules.size(); ++i) {
-    const RuleKind kind = row.kinds[i];
+    const auto kind = static_cast<PlainKind>(row.kinds[i]);
     plain.rules[i] =
-        kind == RuleKind::kAtExpression || kind == RuleKind::kIsExpression
+        kind == PlainKind::kAtExpression || kind == PlainKind::kIsExpression
             ? PlainRule{kind, 0, bytes_of(row.operands[i])}
             : PlainRule{kind, row.operands[i]};
   }
@@ -122,9 +123,12 @@ void ExpectRowsEqualLibdwarfs(const char* name, int min_rows) {
   ASSERT_EQ(unspool_prepare(), 0);
 
   RowComparison comparison;
-  ForEachLibdwarfRow(map->l_name, [&](AddressRange code, const PlainRow& row) {
-    comparison.Compare({code.start + map->l_addr, code.end + map->l_addr}, row);
-  });
+  ForEachLibdwarfRow(map->l_name, cpu::kRegisterCount,
+                     [&](AddressRange code, const PlainRow& row) {
+                       comparison.Compare(
+                           {code.start + map->l_addr, code.end + map->l_addr},
+                           row);
+                     });
   std::cout << name << ": " << comparison.rows << " rows, "
             << comparison.full_cfi_rows << " need full CFI, "
             << comparison.differences << " differences\n";
@@ -171,17 +175,21 @@ TEST(RowsEqualLibdwarfs, Go) {
   const BlockView table(Block::Create(lock, {builder.Finish()}));
 
   int compact_rows = 0;
-  ForEachLibdwarfRow(path, [&](AddressRange code, const PlainRow& expected) {
-    ASSERT_EQ(cfi::LookUpRule(table, 0, code.start), ExpectedRule(expected));
-    ASSERT_EQ(cfi::LookUpRule(table, 0, code.end - 1), ExpectedRule(expected));
-    // With no search table, each lookup reads the whole section.
-    if (!ExpectedRule(expected).is_frameless() || ++compact_rows % 16 != 0)
-      return;
-    cfi::Row row;
-    ASSERT_EQ(cfi::FindRow(section, nullptr, code.start, &row),
-              cfi::RowLookup::kFound);
-    ASSERT_TRUE(Plain(row, bytes) == expected);
-  });
+  ForEachLibdwarfRow(
+      path, cpu::kRegisterCount,
+      [&](AddressRange code, const PlainRow& expected) {
+        ASSERT_EQ(cfi::LookUpRule(table, 0, code.start),
+                  ExpectedRule(expected));
+        ASSERT_EQ(cfi::LookUpRule(table, 0, code.end - 1),
+                  ExpectedRule(expected));
+        // With no search table, each lookup reads the whole section.
+        if (!ExpectedRule(expected).has_size() || ++compact_rows % 16 != 0)
+          return;
+        cfi::Row row;
+        ASSERT_EQ(cfi::FindRow(section, nullptr, code.start, &row),
+                  cfi::RowLookup::kFound);
+        ASSERT_TRUE(Plain(row, bytes) == expected);
+      });
   EXPECT_GT(compact_rows, 2'000);
 }
 

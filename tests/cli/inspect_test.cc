@@ -1,4 +1,7 @@
 // unspool inspect and unspool check, on files whose answers are known.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
 #include <nlohmann/json.hpp>
 #include <regex>
 #include <set>

@@ -1,5 +1,7 @@
 // Code that other tools have linked, rewritten, moved or deleted.
 #include <dlfcn.h>
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
 #include <link.h>
 #include <sys/mman.h>
 

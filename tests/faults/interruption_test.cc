@@ -1,4 +1,6 @@
 // A capture is interrupted part of the way, and may never go on.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
 #include <semaphore.h>
 
 #include <csetjmp>

@@ -1,5 +1,8 @@
 // Readers against writers of the registry and of the merged table. CI also runs
 // this under ThreadSanitizer.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
 #include <atomic>
 #include <thread>
 

@@ -1,4 +1,7 @@
 // Far more libraries and threads than usual.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
 #include <atomic>
 #include <barrier>
 #include <deque>

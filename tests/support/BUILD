@@ -11,14 +11,15 @@ package(
 test_library(
     name = "support",
     srcs = [
+        "aarch64/machine.cc",
         "fiber.cc",
         "library.cc",
         "process.cc",
         "signals.cc",
-        "single_step.cc",
-        "system_calls.cc",
         "trace.cc",
         "x86_64/machine.cc",
+        "x86_64/single_step.cc",
+        "x86_64/system_calls.cc",
     ],
     hdrs = [
         "fiber.h",

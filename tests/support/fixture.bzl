@@ -1,6 +1,6 @@
 """Libraries that tests load, built with exactly the flags that they name."""
 
-def fixture_library(name, src, flags, compiler = "gcc", hdrs = []):
+def fixture_library(name, src, flags, compiler = "gcc", hdrs = [], tags = []):
     """Builds NAME.so from one source file.
 
     Bazel's toolchain is passed by, because it has one compiler and adds frame
@@ -12,9 +12,11 @@ def fixture_library(name, src, flags, compiler = "gcc", hdrs = []):
       flags: Compiler and linker flags.
       compiler: The command to run.
       hdrs: The headers that src includes.
+      tags: As for any target.
     """
     native.genrule(
         name = name,
+        tags = tags,
         testonly = True,
         srcs = [src] + hdrs,
         outs = [name + ".so"],

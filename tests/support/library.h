@@ -31,6 +31,8 @@ class ElfBytes {
  public:
   explicit ElfBytes(const std::string& path);
 
+  const std::string& bytes() const { return bytes_; }
+
   // Empty if there is no such section.
   std::span<char> Section(std::string_view name);
 

@@ -16,6 +16,8 @@ unspool_registers RegistersOf(const ucontext_t& context);
 // Stores the pc, sp and frame pointer in a context.
 void SetRegisters(ucontext_t& context, const unspool_registers& registers);
 
+// The rest is for x86-64 alone.
+
 // Every register of a context, as words.
 std::span<greg_t> RegisterWords(ucontext_t& context);
 

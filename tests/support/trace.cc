@@ -52,8 +52,11 @@ _Unwind_Reason_Code VisitFrame(_Unwind_Context* context, void* argument) {
     return _URC_END_OF_STACK;
   }
   // What libgcc calls the CFA here is the callee's, which is this frame's sp.
-  walk.frames[walk.result.count++] = {pc, _Unwind_GetCFA(context),
-                                      UNSPOOL_METHOD_CFI,
+  // On AArch64 that of a signal frame is the place of the saved registers.
+  const uintptr_t sp = interrupted != 0
+                           ? _Unwind_GetGR(context, __builtin_dwarf_sp_column())
+                           : _Unwind_GetCFA(context);
+  walk.frames[walk.result.count++] = {pc, sp, UNSPOOL_METHOD_CFI,
                                       interrupted == 0 ? 1U : 0U};
   return _URC_NO_REASON;
 }

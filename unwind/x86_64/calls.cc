@@ -1,4 +1,4 @@
-#include "unwind/x86_64/calls.h"
+#include "unwind/calls.h"
 
 #include "cfi/x86_64/call_site.h"
 
@@ -51,6 +51,11 @@ uint64_t PreviousPrologue(ByteSource& code, uint64_t address, uint64_t lowest) {
     }
   }
   return 0;
+}
+
+bool IsUntouchedLeaf(ByteSource& /*code*/, uint64_t /*entry*/,
+                     uint64_t /*pc*/) {
+  return false;
 }
 
 bool UndoCall(const cfi::Registers& callee, StackMemory& memory,

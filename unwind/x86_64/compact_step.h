@@ -10,7 +10,7 @@
 #include "cfi/registers.h"
 #include "cfi/x86_64/compact_rule.h"
 #include "unwind/frame.h"
-#include "unwind/frame_size_hints.h"
+#include "unwind/x86_64/frame_size_hints.h"
 
 namespace unspool::cpu {
 
@@ -28,8 +28,8 @@ inline bool StepByFrameRecord(CompactFrame& frame, uint64_t stack_end) {
 }
 
 // The rule must suit a call site.
-inline bool StepFrameless(cfi::CompactRule rule, CompactFrame& frame,
-                          uint64_t stack_end) {
+inline bool StepBySize(cfi::CompactRule rule, CompactFrame& frame,
+                       uint64_t stack_end) {
   const uint64_t size = FrameSizeHints::Early(frame.pc, rule.frame_size());
   const uint64_t cfa = frame.sp + size + 8;
   // For fp slot 0, the word at the CFA is loaded too.
@@ -51,6 +51,11 @@ inline bool StepFrameless(cfi::CompactRule rule, CompactFrame& frame,
   return true;
 }
 
+inline void NoteCachedRule(uint64_t return_address, cfi::CompactRule rule) {
+  if (rule.has_size())
+    FrameSizeHints::Record(return_address, rule.frame_size());
+}
+
 // For FrameRecord() or a frameless rule, on any memory.
 inline cfi::EvaluationError StepByCompactRule(cfi::CompactRule rule,
                                               const cfi::Registers& callee,
@@ -58,7 +63,7 @@ inline cfi::EvaluationError StepByCompactRule(cfi::CompactRule rule,
                                               cfi::Registers* caller) {
   uint64_t cfa = callee.sp() + uint64_t{8} * rule.cfa_offset_by_8();
   uint64_t fp_slot = rule.fp_slot();
-  if (!rule.is_frameless()) {
+  if (!rule.has_size()) {
     if (!callee.Has(kRbp)) return cfi::EvaluationError::kUnknownRegister;
     cfa = callee.Get(kRbp) + 16;
     fp_slot = 2;

@@ -1,4 +1,4 @@
-#include "unwind/x86_64/context.h"
+#include "unwind/context.h"
 
 #include <cstddef>
 #include <iterator>

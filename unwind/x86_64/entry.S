@@ -2,7 +2,7 @@
 // walk must start from the registers exactly as the caller left them.
 #include <cet.h>
 
-// Pushes a CallerRegisters (context.h), and passes its address as an extra last
+// Pushes a CallerRegisters (caller_registers.h), and passes its address as an extra last
 // argument.
 .macro CAPTURE_CALLER name, implementation, argument
   .globl \name

@@ -1,4 +1,4 @@
-#include "unwind/x86_64/frame_pointer_code.h"
+#include "unwind/frame_pointer_code.h"
 
 #include "base/byte_source.h"
 #include "base/checked_memory.h"
@@ -35,7 +35,19 @@ bool CanFollowFramePop(ByteSource& code, uint64_t address) {
 
 }  // namespace
 
+cfi::CompactRule RuleOfFrameRecord(uint64_t /*address*/,
+                                   AddressRange /*code*/) {
+  return cfi::CompactRule::FrameRecord();
+}
+
+// The return address of any other would lie below the record.
+bool MayOwnFrameRecord(const cfi::Registers& /*registers*/,
+                       uint64_t /*return_address*/, AddressRange /*code*/) {
+  return true;
+}
+
 cfi::CompactRule RuleInFramePointerCode(const cfi::Registers& registers,
+                                        AddressRange /*code*/,
                                         StackMemory& memory) {
   using cfi::CompactRule;
   const uint64_t pc = registers.pc();

@@ -1,4 +1,4 @@
-#include "unwind/x86_64/runtime_frames.h"
+#include "unwind/runtime_frames.h"
 
 #include <algorithm>
 
@@ -60,6 +60,8 @@ bool StepInInterpreter(const WalkFrame& callee, StackMemory& memory,
 }
 
 }  // namespace
+
+bool KnowsRuntimeFrames() { return true; }
 
 // rbp is saved first, whether or not it then serves as a frame pointer.
 bool LeaveFixedFrame(const hotspot::Code& code, const cfi::Registers& callee,

@@ -5,8 +5,8 @@
 // the CPU, so that wait can be 50 cycles. This table has two bytes an entry and
 // no tags. The CPU runs ahead on it, and checks it against rule_cache on the
 // side. A wrong hint costs a mispredicted branch, and never a wrong frame.
-#ifndef UNSPOOL_UNWIND_FRAME_SIZE_HINTS_H_
-#define UNSPOOL_UNWIND_FRAME_SIZE_HINTS_H_
+#ifndef UNSPOOL_UNWIND_X86_64_FRAME_SIZE_HINTS_H_
+#define UNSPOOL_UNWIND_X86_64_FRAME_SIZE_HINTS_H_
 
 #include <atomic>
 #include <cstdint>
@@ -50,4 +50,4 @@ class FrameSizeHints {
 
 }  // namespace unspool
 
-#endif  // UNSPOOL_UNWIND_FRAME_SIZE_HINTS_H_
+#endif  // UNSPOOL_UNWIND_X86_64_FRAME_SIZE_HINTS_H_

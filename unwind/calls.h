@@ -1,6 +1,6 @@
 // What call instructions look like and do. Signal-safe.
-#ifndef UNSPOOL_UNWIND_X86_64_CALLS_H_
-#define UNSPOOL_UNWIND_X86_64_CALLS_H_
+#ifndef UNSPOOL_UNWIND_CALLS_H_
+#define UNSPOOL_UNWIND_CALLS_H_
 
 #include <cstdint>
 #include <optional>
@@ -27,7 +27,13 @@ bool IsBoostFiberExit(ByteSource& code, uint64_t address);
 uint64_t PreviousPrologue(ByteSource& code, uint64_t address, uint64_t lowest);
 
 // Whether sp is aligned as it is at a function's first instruction.
-inline bool IsAlignedAsAtEntry(uint64_t sp) { return sp % 16 == 8; }
+inline bool IsAlignedAsAtEntry(uint64_t sp) {
+  return sp % 16 == (kCallPushes ? 8 : 0);
+}
+
+// Whether the return address is still in its register, and sp as it was,
+// judging by the code from `entry` to `pc`.
+bool IsUntouchedLeaf(ByteSource& code, uint64_t entry, uint64_t pc);
 
 // Undoes a call whose target has not run an instruction. Returns false if the
 // pc looks to have come from a return instead.
@@ -36,4 +42,4 @@ bool UndoCall(const cfi::Registers& callee, StackMemory& memory,
 
 }  // namespace unspool::cpu
 
-#endif  // UNSPOOL_UNWIND_X86_64_CALLS_H_
+#endif  // UNSPOOL_UNWIND_CALLS_H_

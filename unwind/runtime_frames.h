@@ -3,8 +3,8 @@
 // Each gives pc, sp and the frame pointer, or returns false if the frame does
 // not have the shape. Whether the pc is a return address is for the caller to
 // check.
-#ifndef UNSPOOL_UNWIND_X86_64_RUNTIME_FRAMES_H_
-#define UNSPOOL_UNWIND_X86_64_RUNTIME_FRAMES_H_
+#ifndef UNSPOOL_UNWIND_RUNTIME_FRAMES_H_
+#define UNSPOOL_UNWIND_RUNTIME_FRAMES_H_
 
 #include "base/stack_memory.h"
 #include "cfi/registers.h"
@@ -12,6 +12,9 @@
 #include "unwind/hotspot.h"
 
 namespace unspool::cpu {
+
+// If not, none of the others ever succeeds.
+bool KnowsRuntimeFrames();
 
 bool StepInHotSpot(const hotspot::Code& code, const WalkFrame& callee,
                    StackMemory& memory, cfi::Registers* caller);
@@ -25,4 +28,4 @@ bool StepInLuaJitTrace(const cfi::Registers& callee, StackMemory& memory,
 
 }  // namespace unspool::cpu
 
-#endif  // UNSPOOL_UNWIND_X86_64_RUNTIME_FRAMES_H_
+#endif  // UNSPOOL_UNWIND_RUNTIME_FRAMES_H_

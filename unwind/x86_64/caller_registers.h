@@ -1,12 +1,7 @@
-// Turns the ways that registers get saved into a walk's frame. Signal-safe.
-#ifndef UNSPOOL_UNWIND_X86_64_CONTEXT_H_
-#define UNSPOOL_UNWIND_X86_64_CONTEXT_H_
+// The registers of the function that asks for a capture. Signal-safe.
+#ifndef UNSPOOL_UNWIND_X86_64_CALLER_REGISTERS_H_
+#define UNSPOOL_UNWIND_X86_64_CALLER_REGISTERS_H_
 
-#include <sys/ucontext.h>
-
-#include <cstdint>
-
-#include "base/stack_memory.h"
 #include "unwind/frame.h"
 
 namespace unspool::cpu {
@@ -33,18 +28,6 @@ inline void LoadCaller(const CallerRegisters& caller, WalkFrame* frame) {
   registers.Set(kR15, caller.r15);
 }
 
-void LoadContext(const ucontext_t& context, WalkFrame* frame);
-
-// Whether this is a signal frame where the kernel built it, and not a copy or
-// the work of getcontext.
-bool IsInSignalFrame(const ucontext_t& context);
-
-// `sp` is that of the trampoline which a signal handler returns to.
-bool LoadSignalFrame(uint64_t sp, StackMemory& memory, WalkFrame* interrupted);
-
-// Where the function of a context from makecontext will return to.
-uint64_t ReturnAddressOfNewContext(const ucontext_t& context);
-
 }  // namespace unspool::cpu
 
-#endif  // UNSPOOL_UNWIND_X86_64_CONTEXT_H_
+#endif  // UNSPOOL_UNWIND_X86_64_CALLER_REGISTERS_H_

@@ -1,0 +1,59 @@
+#include "unwind/calls.h"
+
+#include "cfi/aarch64/instruction.h"
+
+namespace unspool::cpu {
+
+std::optional<uint64_t> CalleeBefore(ByteSource& code, uint64_t address) {
+  const Instruction call(code, address - 4);
+  if (!call.is_call()) return std::nullopt;
+  return call.is_direct_call() ? address - 4 + call.distance() : 0;
+}
+
+bool IsSignalReturn(ByteSource& code, CodeAddress address) {
+  // mov x8, #139; svc #0.
+  const auto starts_at = [&](uint64_t start) {
+    return Instruction(code, start).Is(0xd2801168) &&
+           Instruction(code, start + 4).Is(0xd4000001);
+  };
+  return starts_at(address.pc) ||
+         (!address.is_return_address() && starts_at(address.pc - 4));
+}
+
+// adr x1, here; str x1, [x0, #0x98]; ret. Then mov x0, #0; bl _exit.
+bool IsBoostFiberExit(ByteSource& code, uint64_t address) {
+  return Instruction(code, address - 12).Is(0x10000061) &&
+         Instruction(code, address - 4).is_return() &&
+         Instruction(code, address).Is(0xd2800000) &&
+         Instruction(code, address + 4).is_direct_call();
+}
+
+// Nothing here follows a function from its entry.
+uint64_t PreviousPrologue(ByteSource& /*code*/, uint64_t /*address*/,
+                          uint64_t /*lowest*/) {
+  return 0;
+}
+
+bool IsUntouchedLeaf(ByteSource& code, uint64_t entry, uint64_t pc) {
+  for (uint64_t address = entry; address < pc; address += 4) {
+    const Instruction instruction(code, address);
+    if (instruction.sp_change() != 0 || instruction.is_call() ||
+        instruction.MayWrite(kLinkRegister))
+      return false;
+  }
+  return true;
+}
+
+bool UndoCall(const cfi::Registers& callee, StackMemory& /*memory*/,
+              cfi::Registers* caller) {
+  if (!callee.Has(kLinkRegister)) return false;
+  // A return leaves its target in x30.
+  const uint64_t return_address = StripPointer(callee.Get(kLinkRegister));
+  if (return_address == StripPointer(callee.pc())) return false;
+  *caller = callee;
+  caller->Set(kPcRegister, return_address);
+  caller->Forget(kLinkRegister);
+  return true;
+}
+
+}  // namespace unspool::cpu

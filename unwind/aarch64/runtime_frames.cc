@@ -1,0 +1,27 @@
+// The layouts that the runtimes have on AArch64 are not known here, so their
+// frames are treated as any others without CFI.
+#include "unwind/runtime_frames.h"
+
+namespace unspool::cpu {
+
+bool KnowsRuntimeFrames() { return false; }
+
+bool StepInHotSpot(const hotspot::Code&, const WalkFrame&, StackMemory&,
+                   cfi::Registers*) {
+  return false;
+}
+
+bool LeaveFixedFrame(const hotspot::Code&, const cfi::Registers&, StackMemory&,
+                     cfi::Registers*) {
+  return false;
+}
+
+bool StepInV8(const cfi::Registers&, StackMemory&, cfi::Registers*) {
+  return false;
+}
+
+bool StepInLuaJitTrace(const cfi::Registers&, StackMemory&, cfi::Registers*) {
+  return false;
+}
+
+}  // namespace unspool::cpu

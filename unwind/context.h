@@ -1,0 +1,28 @@
+// Turns the ways that registers get saved into a walk's frame. Signal-safe.
+#ifndef UNSPOOL_UNWIND_CONTEXT_H_
+#define UNSPOOL_UNWIND_CONTEXT_H_
+
+#include <sys/ucontext.h>
+
+#include <cstdint>
+
+#include "base/stack_memory.h"
+#include "unwind/frame.h"
+
+namespace unspool::cpu {
+
+void LoadContext(const ucontext_t& context, WalkFrame* frame);
+
+// Whether this is a signal frame where the kernel built it, and not a copy or
+// the work of getcontext.
+bool IsInSignalFrame(const ucontext_t& context);
+
+// `sp` is that of the trampoline which a signal handler returns to.
+bool LoadSignalFrame(uint64_t sp, StackMemory& memory, WalkFrame* interrupted);
+
+// Where the function of a context from makecontext will return to.
+uint64_t ReturnAddressOfNewContext(const ucontext_t& context);
+
+}  // namespace unspool::cpu
+
+#endif  // UNSPOOL_UNWIND_CONTEXT_H_
