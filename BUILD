@@ -1,5 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//bazel:rules.bzl", "shared_library")
+load("//bazel:static_library.bzl", "static_library")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -39,6 +40,37 @@ cc_library(
     name = "unspool_shared",
     srcs = [":libunspool.so.0"],
     deps = ["//include"],
+)
+
+static_library(
+    name = "static",
+    out = "static/libunspool.a",
+    deps = [":unspool_without_zydis"],
+)
+
+static_library(
+    name = "static_with_zydis",
+    out = "static/libunspool_with_zydis.a",
+    deps = [
+        ":unspool_without_zydis",
+        "//cfi:decoder",
+    ],
+)
+
+# Stands in for backtrace(3) and its kin. Add :unspool or :unspool_shared beside it.
+cc_library(
+    name = "backtrace",
+    deps = ["//backtrace"],
+)
+
+shared_library(
+    name = "libunspool_backtrace.so.0",
+    linkopts = ["-Wl,-rpath,$$ORIGIN"],
+    exports = "//backtrace:exports.lds",
+    deps = [
+        ":backtrace",
+        ":unspool_shared",
+    ],
 )
 
 # Tells unspool of all that is passed to __register_frame. Add :unspool or

@@ -26,12 +26,12 @@ core_library(
     name = "demangle",
     srcs = [
         "demangle.cc",
-        "gcc_demangler.pic.o",
+        "gcc_demangler.o",
     ],
     deps = [":base"],
 )
 
 gcc_demangler(
     name = "gcc_demangler",
-    out = "gcc_demangler.pic.o",
+    out = "gcc_demangler.o",
 )

@@ -37,6 +37,21 @@ def _library(name, srcs, joined, **kwargs):
     With `joined`, compiles the C++ files as one, since most of the time goes to
     the headers that they share.
     """
+    assembly = [src for src in srcs if src.endswith(".S")]
+    srcs = [src for src in srcs if src not in assembly]
+    if assembly:
+        # It must not get the flags for C++.
+        cc_library(
+            name = name + "_assembly",
+            srcs = by_cpu(**{cpu: [src for src in assembly if src.startswith(cpu)] for cpu in CPUS}),
+            deps = ["//base"],
+            linkstatic = True,
+            alwayslink = True,
+        )
+        kwargs["deps"] += [name + "_assembly"]
+
+    # In another workspace, our .bazelrc does not count.
+    kwargs["copts"] += ["-std=c++20"]
     parts = {}
     others = {}
     for cpu in CPUS:
@@ -79,12 +94,12 @@ def unspool_test(name, srcs = None, deps = [], copts = [], size = "small", **kwa
         srcs = srcs or [name + ".cc"],
         copts = WARNINGS + copts + ["-include", "$(GENDIR)/tests/support/precompiled/common.h"],
         size = size,
-        deps = deps + ["//tests/support:precompiled", "@system//:gtest_main"],
+        deps = deps + ["//tests/support:precompiled", "@unspool_system//:gtest_main"],
         **kwargs
     )
 
-def shared_library(name, deps, linkopts = [], **kwargs):
-    """An installed library, which exports only unspool_*."""
+def shared_library(name, deps, linkopts = [], exports = "//bazel:exports.lds", **kwargs):
+    """An installed library, which exports only what the script `exports` names."""
     cc_binary(
         name = name,
         features = ["-supports_start_end_lib"],
@@ -92,13 +107,13 @@ def shared_library(name, deps, linkopts = [], **kwargs):
             # gold would list thread-local variables among the dynamic symbols.
             "-fuse-ld=bfd",
             "-Wl,-soname," + name,
-            "-Wl,--version-script=$(location //bazel:exports.lds)",
-            "-Wl,--gc-sections",
+            "-Wl,--version-script=$(location %s)" % exports,
+            "-Wl,--as-needed,--gc-sections",
             "-Wl,-z,now",
             # Other threads may be inside it, and fork handlers are registered.
             "-Wl,-z,nodelete",
         ],
         linkshared = True,
-        deps = deps + ["//bazel:exports.lds"],
+        deps = deps + [exports],
         **kwargs
     )

@@ -1,4 +1,4 @@
-"""Makes @system//:NAME for each library that the distribution provides."""
+"""Makes @unspool_system//:NAME for each library that the distribution provides."""
 
 # Target name: (pkg-config modules, link flags where there is no .pc file).
 _LIBRARIES = {
@@ -157,4 +157,4 @@ _system_libraries = repository_rule(
 # buildifier: disable=unnamed-macro
 def unspool_dependencies():
     """Call this in a WORKSPACE that builds unspool."""
-    _system_libraries(name = "system")
+    _system_libraries(name = "unspool_system")

@@ -41,6 +41,12 @@ bench_program(
 )
 
 bench_program(
+    name = "heaptrack_bench",
+    data = ["//cli:tree"],
+    deps = ["//tests/support:command"],
+)
+
+bench_program(
     name = "growth_bench",
     data = ["//cli:tree"],
     deps = ["//tests/jitreg/perf:fixtures"],
@@ -62,7 +68,7 @@ cc_binary(
     tags = ["manual"],
     deps = [
         "//profile/sampler:protocol",
-        "@system//:sqlite",
+        "@unspool_system//:sqlite",
     ],
 )
 
@@ -77,7 +83,7 @@ bench_library(
     name = "walkers",
     deps = [
         ":harness",
-        "@system//:absl_stacktrace",
+        "@unspool_system//:absl_stacktrace",
     ],
 )
 

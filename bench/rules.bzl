@@ -9,7 +9,7 @@ load("//bazel:rules.bzl", "WARNINGS")
 # Walkers that rely on frame pointers must find them in the harness.
 _COPTS = WARNINGS + ["-O2", "-fno-omit-frame-pointer"]
 
-_DEPS = ["//:unspool_shared", "@system//:benchmark"]
+_DEPS = ["//:unspool_shared", "@unspool_system//:benchmark"]
 
 def bench_library(name, deps = []):
     """NAME.h and NAME.cc."""

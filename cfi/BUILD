@@ -43,7 +43,7 @@ core_library(
     ],
     deps = [
         ":cfi",
-    ] + by_cpu(x86_64 = ["@system//:zydis"]),
+    ] + by_cpu(x86_64 = ["@unspool_system//:zydis"]),
     # It replaces a weak definition, so no reference would pull it in.
     alwayslink = True,
 )

@@ -28,7 +28,7 @@ host_library(
     ],
     deps = [
         ":terminal",
-        "@system//:cli11",
+        "@unspool_system//:cli11",
     ],
 )
 
@@ -45,7 +45,7 @@ host_library(
     deps = [
         "//base",
         "//elf",
-        "@system//:absl",
+        "@unspool_system//:absl",
     ],
 )
 
@@ -75,18 +75,21 @@ tree(
     folders = {
         ":unspool": "bin",
         "//:libunspool.so.0": "lib",
+        "//:libunspool_backtrace.so.0": "lib",
+        "//:static": "lib",
+        "//:static_with_zydis": "lib",
         "//:libunspool_profile.so.0": "lib",
         "//:libunspool_register_frame.so": "lib",
         "//:libunspool_symbolize.so.0": "lib",
         "//cli/preload:libunspool_preload.so": "lib/unspool",
-        "@system//:bundled_libdwarf": "lib/unspool",
+        "@unspool_system//:bundled_libdwarf": "lib/unspool",
     },
     visibility = ["//visibility:public"],
 )
 
 host_library(
     name = "input_file",
-    deps = ["@system//:absl"],
+    deps = ["@unspool_system//:absl"],
 )
 
 host_library(

@@ -1,3 +1,5 @@
+#include <unspool/unspool.h>
+
 #include <memory>
 #include <vector>
 
@@ -19,7 +21,7 @@ int main(int argc, char** argv) {
   commands.push_back(unspool::cli::MakeCheckCommand());
   commands.push_back(unspool::cli::MakeProfileHelperCommand());
   commands.push_back(unspool::cli::MakeCrashHelperCommand());
-  const std::string version = "unspool 0.1.0, with libdwarf " +
+  const std::string version = "unspool " UNSPOOL_VERSION ", with libdwarf " +
                               unspool::symbolize::dwarf::LibdwarfVersion();
   return unspool::cli::Dispatch(commands, version,
                                 {argv + (argc > 0), argv + argc});

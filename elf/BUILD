@@ -8,6 +8,7 @@ core_library(
         "*/*.h",
     ]),
     visibility = [
+        "//backtrace:__pkg__",
         "//bench:__subpackages__",
         "//cfi:__pkg__",
         "//cli:__subpackages__",

@@ -7,6 +7,7 @@ namespace {
 
 struct DynamicTables {
   uint64_t hashes = 0;
+  uint64_t old_hashes = 0;
   uint64_t symbols = 0;
   uint64_t names = 0;
 };
@@ -24,6 +25,7 @@ DynamicTables ReadDynamicSection(const Image& image, uint64_t bias) {
     const uint64_t value = entry.d_un.d_ptr;
     const uint64_t address = value < bias ? value + bias : value;
     if (entry.d_tag == DT_GNU_HASH) tables.hashes = address;
+    if (entry.d_tag == DT_HASH) tables.old_hashes = address;
     if (entry.d_tag == DT_SYMTAB) tables.symbols = address;
     if (entry.d_tag == DT_STRTAB) tables.names = address;
   }
@@ -34,6 +36,56 @@ uint32_t GnuHash(std::string_view name) {
   uint32_t hash = 5381;
   for (const char next : name) hash = hash * 33 + static_cast<uint8_t>(next);
   return hash;
+}
+
+struct GnuHashTable {
+  static constexpr uint32_t kMaxChainLength = 4096;
+
+  static std::optional<GnuHashTable> At(ByteSource& bytes, uint64_t address) {
+    struct {
+      uint32_t bucket_count, first_symbol, filter_words, filter_shift;
+    } header;
+    if (address == 0 || !bytes.Read(address, &header) ||
+        header.bucket_count == 0)
+      return std::nullopt;
+    const uint64_t buckets =
+        address + sizeof header + uint64_t{8} * header.filter_words;
+    return GnuHashTable{header.bucket_count, header.first_symbol, buckets};
+  }
+
+  // The symbol's hash, whose lowest bit marks the end of its chain.
+  bool ReadLink(ByteSource& bytes, uint64_t symbol, uint32_t* link) const {
+    return bytes.Read(buckets + 4 * (bucket_count + symbol - first_symbol),
+                      link);
+  }
+
+  uint64_t bucket_count;
+  uint64_t first_symbol;
+  uint64_t buckets;
+};
+
+// Only the hash tables tell: the last symbol ends the last chain.
+uint64_t CountDynamicSymbols(ByteSource& bytes, const DynamicTables& tables) {
+  constexpr uint64_t kMaxCount = 1 << 22;
+  uint32_t last = 0;
+  const auto hashes = GnuHashTable::At(bytes, tables.hashes);
+  if (!hashes)
+    return tables.old_hashes != 0 && bytes.Read(tables.old_hashes + 4, &last) &&
+                   last <= kMaxCount
+               ? last
+               : 0;
+  for (uint64_t i = std::min(hashes->bucket_count, kMaxCount);
+       i > 0 && last == 0; --i) {
+    if (!bytes.Read(hashes->buckets + 4 * (i - 1), &last)) return 0;
+  }
+  for (uint64_t i = last;
+       last != 0 && i < kMaxCount && i - last < GnuHashTable::kMaxChainLength;
+       ++i) {
+    if (uint32_t link = 0;
+        !hashes->ReadLink(bytes, i, &link) || (link & 1) != 0)
+      return i + 1;
+  }
+  return 0;
 }
 
 }  // namespace
@@ -121,33 +173,22 @@ std::optional<Elf64_Sym> FindVariable(const Image& image, std::string_view name,
 
 std::optional<Elf64_Sym> FindExportedSymbol(const Image& image, uint64_t bias,
                                             std::string_view name) {
-  constexpr uint32_t kMaxChainLength = 4096;
-  struct {
-    uint32_t bucket_count, first_symbol, filter_words, filter_shift;
-  } header;
   ByteSource& bytes = image.bytes();
   const DynamicTables tables = ReadDynamicSection(image, bias);
-  if (tables.hashes == 0 || !bytes.Read(tables.hashes, &header) ||
-      header.bucket_count == 0) {
-    return std::nullopt;
-  }
-
+  const auto hashes = GnuHashTable::At(bytes, tables.hashes);
+  if (!hashes) return std::nullopt;
   const uint32_t hash = GnuHash(name);
-  const uint64_t buckets =
-      tables.hashes + sizeof header + uint64_t{8} * header.filter_words;
-  const uint64_t chains = buckets + uint64_t{4} * header.bucket_count;
   const SymbolTable table = {{tables.symbols, UINT64_MAX},
                              {tables.names, UINT64_MAX}};
   uint32_t first = 0;
-  if (!bytes.Read(buckets + uint64_t{4} * (hash % header.bucket_count),
+  if (!bytes.Read(hashes->buckets + 4 * (hash % hashes->bucket_count),
                   &first) ||
-      first == 0 || first < header.first_symbol) {
+      first == 0 || first < hashes->first_symbol) {
     return std::nullopt;
   }
-  for (uint64_t i = first; i - first < kMaxChainLength; ++i) {
-    // The symbol's hash, whose lowest bit marks the end of the chain.
+  for (uint64_t i = first; i - first < GnuHashTable::kMaxChainLength; ++i) {
     uint32_t link = 0;
-    if (!bytes.Read(chains + 4 * (i - header.first_symbol), &link)) break;
+    if (!hashes->ReadLink(bytes, i, &link)) break;
     if ((link | 1) == (hash | 1)) {
       const std::optional<Elf64_Sym> symbol = table.Symbol(bytes.copier(), i);
       if (symbol && symbol->st_shndx != SHN_UNDEF &&
@@ -158,6 +199,28 @@ std::optional<Elf64_Sym> FindExportedSymbol(const Image& image, uint64_t bias,
     if ((link & 1) != 0) break;
   }
   return std::nullopt;
+}
+
+std::optional<ExportedSymbol> ExportedSymbolAt(const Image& image,
+                                               uint64_t bias,
+                                               uint64_t address) {
+  const DynamicTables tables = ReadDynamicSection(image, bias);
+  const SymbolTable table = {
+      AddressRange::Sized(
+          tables.symbols,
+          CountDynamicSymbols(image.bytes(), tables) * sizeof(Elf64_Sym)),
+      {}};
+  std::optional<ExportedSymbol> found;
+  table.ForEach(image.bytes(), [&](const Elf64_Sym& symbol) {
+    const uint64_t start = bias + symbol.st_value;
+    if (symbol.st_shndx != SHN_UNDEF && symbol.st_shndx != SHN_ABS &&
+        ELF64_ST_TYPE(symbol.st_info) != STT_TLS && symbol.st_name != 0 &&
+        address - start < std::max<uint64_t>(symbol.st_size, 1) &&
+        (!found || start > found->address))
+      found = {start, tables.names + symbol.st_name};
+    return true;
+  });
+  return found;
 }
 
 }  // namespace unspool::elf

@@ -70,6 +70,16 @@ std::optional<Elf64_Sym> FindVariable(const Image& image, std::string_view name,
 std::optional<Elf64_Sym> FindExportedSymbol(const Image& image, uint64_t bias,
                                             std::string_view name);
 
+struct ExportedSymbol {
+  uint64_t address;
+  // Where its name starts.
+  uint64_t name;
+};
+
+// The exported symbol that holds `address`, as dladdr chooses it.
+std::optional<ExportedSymbol> ExportedSymbolAt(const Image& image,
+                                               uint64_t bias, uint64_t address);
+
 }  // namespace unspool::elf
 
 #endif  // UNSPOOL_ELF_SYMBOLS_H_

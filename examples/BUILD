@@ -18,7 +18,7 @@ cc_binary(
     linkopts = ["-rdynamic"],
     deps = [
         "//:unspool",
-        "@system//:sqlite",
+        "@unspool_system//:sqlite",
     ],
 )
 
@@ -34,7 +34,7 @@ cc_binary(
     tags = ["no_sanitize"],
     deps = [
         ":print_stack",
-        "@system//:llvm",
+        "@unspool_system//:llvm",
     ],
 )
 
@@ -44,7 +44,7 @@ cc_binary(
     copts = WARNINGS,
     deps = [
         ":print_stack",
-        "@system//:asmjit",
+        "@unspool_system//:asmjit",
     ],
 )
 
@@ -54,7 +54,7 @@ cc_binary(
     copts = WARNINGS,
     deps = [
         ":print_stack",
-        "@system//:pcre2",
+        "@unspool_system//:pcre2",
     ],
 )
 
@@ -84,5 +84,5 @@ cc_binary(
         "-g1",
     ],
     tags = ["no_sanitize"],
-    deps = ["@system//:llvm"],
+    deps = ["@unspool_system//:llvm"],
 )

@@ -136,6 +136,9 @@ void Load(const elf::Image& file) {
       const auto symbol =
           elf::FindExportedSymbol(*image, LoadedFile::kBias, name);
       FUZZ_CHECK(!symbol || symbol->st_shndx != SHN_UNDEF);
+      const uint64_t address =
+          LoadedFile::kBias + (symbol ? symbol->st_value : 0);
+      if (symbol) elf::ExportedSymbolAt(*image, LoadedFile::kBias, address);
     }
   }
 }

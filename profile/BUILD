@@ -30,7 +30,7 @@ host_library(
         "//jitreg:perf_map",
         "//profile/sampler:protocol",
         "//symbolize",
-        "@system//:protozero",
-        "@system//:zlib",
+        "@unspool_system//:protozero",
+        "@unspool_system//:zlib",
     ],
 )

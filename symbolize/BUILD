@@ -23,11 +23,11 @@ host_library(
         "//base:demangle",
         "//elf",
         "//include",
-        "@system//:absl",
-        "@system//:libdwarf",
-        "@system//:lzma",
-        "@system//:zlib",
-        "@system//:zstd",
+        "@unspool_system//:absl",
+        "@unspool_system//:libdwarf",
+        "@unspool_system//:lzma",
+        "@unspool_system//:zlib",
+        "@unspool_system//:zstd",
     ],
 )
 

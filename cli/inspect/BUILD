@@ -17,6 +17,6 @@ host_library(
         "//cli:terminal",
         "//cli/symbolize:isolated_symbolizer",
         "//symbolize",
-        "@system//:json",
+        "@unspool_system//:json",
     ],
 )

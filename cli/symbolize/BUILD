@@ -46,6 +46,6 @@ host_library(
     deps = [
         ":isolated_symbolizer",
         "//cli:input_file",
-        "@system//:json",
+        "@unspool_system//:json",
     ],
 )

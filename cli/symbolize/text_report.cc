@@ -126,7 +126,7 @@ class TextReport {
       lines_.push_back(std::move(line));
       const std::string& text = lines_.back().text;
       if (text.ends_with(crash::kTextEnd)) return absl::OkStatus();
-      if (is_in_modules) ReadModule(text);
+      is_in_modules ? ReadModule(text) : void(++lines_before_modules_);
       is_in_modules |= text.ends_with(crash::kTextModules);
     }
     if (is_in_modules) return absl::OkStatus();
@@ -137,7 +137,8 @@ class TextReport {
 
   Completed Complete(const Lookup& lookup) {
     std::vector<std::optional<ParsedFrame>> frames;
-    for (const Line& line : lines_) {
+    // A path may look like a frame.
+    for (const Line& line : std::span(lines_).first(lines_before_modules_)) {
       frames.push_back(ParseFrame(line.text));
       if (const Module* module = ModuleOf(frames.back()))
         lookup_.Want(module->number, *frames.back()->offset);
@@ -229,6 +230,7 @@ class TextReport {
 
   Lines raw_;
   std::vector<Line> lines_;
+  size_t lines_before_modules_ = 0;
   // By load address.
   std::map<uint64_t, Module> modules_;
   ReportLookup lookup_;

@@ -79,7 +79,12 @@ typedef struct unspool_jit_step {
   /* How far below sp's value on entry the caller's frame pointer is saved: 8 if
    * it was pushed first. A multiple of 8, at most 496 and `frame_size`. 0 says
    * that the register still holds it, so code that uses it as scratch must give
-   * this. */
+   * this.
+   *
+   * On AArch64, both are multiples of 16, and `frame_size` is at most 65,520.
+   * x30 is saved just above x29, within 240 bytes of either end of the frame; 0
+   * says that both are in their registers. This is needed with
+   * UNSPOOL_JIT_FRAME_POINTER_IS_SET too, where 0 means 16. */
   uint32_t saved_fp_offset;
 } unspool_jit_step;
 

@@ -2,7 +2,8 @@
  *
  * "Signal-safe" below means that the call may be made from any thread, signal
  * handler or allocator, also as the first call into the library. It does not
- * allocate, lock, fault or change errno, and needs under 4 KiB of stack.
+ * allocate, lock, fault or change errno, and needs under 4 KiB of stack
+ * (6 KiB on AArch64).
  *
  * Enumerations may gain values in later releases. A struct that starts with
  * `size` may gain fields at its end; the others never change. Zero such a
@@ -14,6 +15,9 @@
 
 #include <stddef.h>
 #include <stdint.h>
+
+/* Of these headers. */
+#define UNSPOOL_VERSION "0.1.0"
 
 /* noplt: a first call from a signal handler must not run the lazy binder,
  * which takes several KiB of stack. Where the compiler lacks the attribute,

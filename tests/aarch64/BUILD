@@ -58,7 +58,7 @@ cc_binary(
         "-O0",
     ],
     tags = ["manual"],
-    deps = ["@system//:libdwarf"],
+    deps = ["@unspool_system//:libdwarf"],
 )
 
 genrule(

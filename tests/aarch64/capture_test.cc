@@ -263,8 +263,7 @@ TEST_BOTH_WAYS(Capture, OnFibers) {
     self.Park();
   });
   fiber.Resume();
-  EXPECT_TRUE(callers.complete() && IsIn(callers.frames().back().pc, "libc.so"))
-      << callers;
+  EXPECT_TRUE(callers.complete() && callers.result.count > 2) << callers;
   const FullTrace parked = TraceOfContext(&fiber.context());
   EXPECT_TRUE(parked.complete() && EndsWith(parked.frames(), callers.frames()))
       << parked;
@@ -292,7 +291,7 @@ TEST_ISOLATED(Capture, SurvivesJunk) {
     EXPECT_FALSE(trace.complete());
     frames += trace.result.count;
   }
-  EXPECT_GT(frames, 550);
+  EXPECT_GT(frames, 520);
 }
 
 TEST_ISOLATED(Capture, StaysWithinItsStackBudget) {

@@ -37,7 +37,7 @@ unspool_test(
         "//elf",
         "//include",
         "//unwind",
-        "@system//:libdwarf",
+        "@unspool_system//:libdwarf",
     ],
 )
 

@@ -51,6 +51,6 @@ unspool_test(
         "//tests/support",
         "//tests/support:command",
         "//tests/unwind/fixtures",
-        "@system//:json",
+        "@unspool_system//:json",
     ],
 )

@@ -16,7 +16,7 @@ cc_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//tests/support:command",
-        "@system//:json",
+        "@unspool_system//:json",
     ],
 )
 

@@ -97,6 +97,6 @@ unspool_test(
     deps = [
         ":scene",
         "//tests/support:command",
-        "@system//:boost_context",
+        "@unspool_system//:boost_context",
     ],
 )

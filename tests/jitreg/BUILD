@@ -34,8 +34,8 @@ unspool_test(
         "//:unspool_shared",
         "//tests/support",
         "//tests/support:isolation",
-        "@system//:asmjit",
-        "@system//:pcre2",
+        "@unspool_system//:asmjit",
+        "@unspool_system//:pcre2",
     ],
 )
 

@@ -48,10 +48,10 @@ unspool_test(
         "//:unspool_shared",
         "//tests/support",
         "//tests/unwind/fixtures",
-        "@system//:asmjit",
-        "@system//:crypto",
-        "@system//:gmp",
-        "@system//:pcre2",
+        "@unspool_system//:asmjit",
+        "@unspool_system//:crypto",
+        "@unspool_system//:gmp",
+        "@unspool_system//:pcre2",
     ],
 )
 

@@ -65,12 +65,12 @@ cc_library(
     deps = [
         ":support",
         "//include",
-        "@system//:gtest_main",
+        "@unspool_system//:gtest_main",
     ],
 )
 
 precompiled_header(
     name = "precompiled",
     src = "common.h",
-    deps = ["@system//:gtest_main"],
+    deps = ["@unspool_system//:gtest_main"],
 )

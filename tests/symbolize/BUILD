@@ -56,6 +56,6 @@ unspool_test(
         "//tests/jitreg/llvm:orc_jit",
         "//tests/support",
         "//tests/support:command",
-        "@system//:llvm",
+        "@unspool_system//:llvm",
     ],
 )

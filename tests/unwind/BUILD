@@ -13,8 +13,8 @@ unspool_test(
     name = "single_step_test",
     size = "medium",
     deps = DEPS + [
-        "@system//:sqlite",
-        "@system//:zlib",
+        "@unspool_system//:sqlite",
+        "@unspool_system//:zlib",
     ],
 )
 

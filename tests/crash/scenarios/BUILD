@@ -38,8 +38,8 @@ cc_library(
     deps = [
         ":scenario",
         "//tests/support:seccomp",
-        "@system//:asmjit",
-        "@system//:pcre2",
+        "@unspool_system//:asmjit",
+        "@unspool_system//:pcre2",
     ],
     alwayslink = True,
 )
@@ -79,6 +79,6 @@ cc_binary(
         "//:unspool_shared",
         "//tests/jitreg:generated_code",
         "//tests/jitreg/llvm:orc_jit",
-        "@system//:llvm",
+        "@unspool_system//:llvm",
     ],
 )

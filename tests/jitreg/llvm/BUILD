@@ -21,7 +21,7 @@ cc_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//include",
-        "@system//:llvm_headers",
+        "@unspool_system//:llvm_headers",
     ],
 )
 
@@ -34,7 +34,7 @@ cc_library(
         "//:unspool_shared",
         "//tests/jitreg/objects:chain_trace",
         "//tests/support",
-        "@system//:gtest_main",
+        "@unspool_system//:gtest_main",
     ],
     alwayslink = True,
 )
@@ -45,7 +45,7 @@ cc_test(
     args = ["--gtest_filter=-Hooked*:StaticLlvm.*"],
     deps = [
         ":cases",
-        "@system//:llvm",
+        "@unspool_system//:llvm",
     ],
 )
 
@@ -57,7 +57,7 @@ cc_test(
     tags = ["no_sanitize"],
     deps = [
         ":cases",
-        "@system//:llvm_static",
+        "@unspool_system//:llvm_static",
     ],
 )
 
@@ -68,7 +68,7 @@ cc_test(
     deps = [
         ":cases",
         "//:register_frame",
-        "@system//:llvm",
+        "@unspool_system//:llvm",
     ],
 )
 
@@ -82,6 +82,6 @@ cc_test(
     tags = ["no_sanitize"],
     deps = [
         ":cases",
-        "@system//:llvm",
+        "@unspool_system//:llvm",
     ],
 )

@@ -111,6 +111,6 @@ unspool_test(
     name = "frames_test",
     deps = DEPS + [
         "//:register_frame",
-        "@system//:luajit",
+        "@unspool_system//:luajit",
     ],
 )

@@ -46,6 +46,6 @@ cc_binary(
         "//tests/crash/scenarios:scenario",
         "//tests/jitreg:generated_code",
         "//tests/jitreg/llvm:orc_jit",
-        "@system//:llvm",
+        "@unspool_system//:llvm",
     ],
 )

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# install.sh TREE PREFIX: lays out what Bazel has built, and all that goes with it.
+# No file holds the prefix, so the result can be moved.
+set -euo pipefail
+
+here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+tree=$1 prefix=$2
+version=$("$tree/bin/unspool" --version | sed 's/^unspool \([0-9.]*\).*/\1/')
+
+# put MODE FOLDER FILES...
+put() { install -D -m "$1" -t "$prefix/$2" "${@:3}"; }
+
+# fill TEMPLATE FILE
+fill() { sed "s/@VERSION@/$version/" "$1" | install -D -m 644 /dev/stdin "$prefix/$2"; }
+
+put 755 bin "$tree/bin/unspool"
+put 755 lib "$tree"/lib/*.so*
+put 755 lib/unspool "$tree"/lib/unspool/*
+put 644 lib "$tree"/lib/*.a
+for library in "$tree"/lib/*.so.0; do
+  ln -sfn "${library##*/}" "$prefix/lib/$(basename "$library" .0)"
+done
+put 644 include/unspool "$here"/../include/unspool/*
+put 644 share/doc/unspool "$here"/../README.md
+put 644 share/doc/unspool/docs "$here"/../docs/*
+
+fill "$here/unspool.pc.in" lib/pkgconfig/unspool.pc
+fill "$here/unspoolConfig.cmake" lib/cmake/unspool/unspoolConfig.cmake
+fill "$here/unspoolConfigVersion.cmake.in" lib/cmake/unspool/unspoolConfigVersion.cmake
+fill "$here/completion.sh" share/bash-completion/completions/unspool
+fill <("$here/man_page.sh" "$tree/bin/unspool") share/man/man1/unspool.1

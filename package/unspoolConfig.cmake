@@ -1,0 +1,21 @@
+# find_package(unspool) gives unspool::unspool, the shared core, and the targets below.
+if(TARGET unspool::unspool)
+  return()
+endif()
+
+function(_unspool_import name type file)
+  get_filename_component(prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+  add_library(unspool::${name} ${type} IMPORTED)
+  set_target_properties(unspool::${name} PROPERTIES
+    IMPORTED_LOCATION "${prefix}/lib/${file}"
+    INTERFACE_INCLUDE_DIRECTORIES "${prefix}/include"
+    INTERFACE_LINK_LIBRARIES "${ARGN}")
+endfunction()
+
+_unspool_import(unspool SHARED libunspool.so.0)
+_unspool_import(static STATIC libunspool.a -pthread)
+_unspool_import(static_with_zydis STATIC libunspool_with_zydis.a -pthread -lZydis)
+_unspool_import(symbolize SHARED libunspool_symbolize.so.0 unspool::unspool)
+_unspool_import(profile SHARED libunspool_profile.so.0 unspool::unspool)
+_unspool_import(backtrace SHARED libunspool_backtrace.so.0 unspool::unspool)
+_unspool_import(register_frame SHARED libunspool_register_frame.so unspool::unspool)

@@ -1,0 +1,4 @@
+#include <unspool/symbolize.hpp>
+#include <unspool/unspool.hpp>
+
+int main() { unspool::PrintStack(); }
