@@ -19,6 +19,8 @@ def _static_library_impl(ctx):
             'object="${4%.a}.o"',
             # A group could lose out to the program's, and take local symbols with it.
             '"$1" -r -nostdlib -fuse-ld=bfd -Wl,--force-group-allocation,--whole-archive "${@:5}" -o "$object"',
+            # The symbols of inline variables are "unique", and cannot be made local at once.
+            '"$2" --wildcard --weaken-symbol="_Z*" "$object"',
             '"$2" --wildcard --keep-global-symbol="unspool_*" "$object"',
             '"$3" rcsD "$4" "$object"',
         ]),

@@ -12,9 +12,3 @@ cc_library(
     hdrs = [":files"],
     includes = ["."],
 )
-
-filegroup(
-    name = "headers",
-    srcs = glob(["unspool/*"]),
-    visibility = ["//tests/package:__pkg__"],
-)

@@ -23,7 +23,7 @@ sh_test(
     data = [
         "interface.txt",
         "//cli:tree",
-        "//include:headers",
+        "//include:files",
     ],
     tags = TAGS,
 )
