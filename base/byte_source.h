@@ -54,7 +54,7 @@ class ByteSource {
     const uint64_t offset = address - window_start_;
     if (offset < window_size_ && size <= window_size_ - offset) [[likely]] {
       // A null window is empty.
-      // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker)
+      // NOLINTNEXTLINE(clang-analyzer-core.N*)
       std::memcpy(out, window_ + offset, size);
       return true;
     }

@@ -51,7 +51,7 @@ tidy_group() {
     echo "$report"
     return 1
   fi
-  echo "dev: these cannot be linted as one, which is slow: $(grep -m 1 -F ' error: ' <<<"$report")" >&2
+  echo "dev: these cannot be linted as one, which is slow: $(grep -m 1 -F diagnostic-error <<<"$report")" >&2
   tidy_group "${@:1:half}" || status=1
   tidy_group "${@:half+1}" || status=1
   return "$status"
@@ -65,6 +65,8 @@ list_groups() {
     key=${file%/*}
     key=${key%/x86_64}
     key=${key%/dwarf}
+    # It defines what another file does.
+    [[ $file != */no_decoder.cc ]] || key=$file
     if [[ $file != *.cc ]] || grep -q '^int main(' "$file"; then key=$file; fi
     groups[$key]+=" $file"
   done
@@ -72,7 +74,10 @@ list_groups() {
 }
 
 check_clang_format() { clang-format --dry-run --Werror "$@"; }
-check_buildifier() { buildifier -mode=check -lint=warn "$@"; }
+check_buildifier() {
+  # Bazel 4 has no repositories to load these from.
+  buildifier -mode=check -lint=warn -warnings=-native-cc-common,-native-cc-info,-native-sh-test "$@"
+}
 check_shellcheck() { shellcheck --external-sources "$@"; }
 check_tsc() {
   tsc --noEmit --allowJs --checkJs --strict --target es2021 --lib es2021,dom --typeRoots /nowhere \
@@ -80,7 +85,8 @@ check_tsc() {
 }
 check_clang_tidy() {
   prefer_new_clang_tidy "$root/.tools"
-  TIDY_FLAGS+=(-resource-dir "$(clang -print-resource-dir)")
+  # For libFuzzer's header.
+  TIDY_FLAGS+=(-idirafter "$(clang -print-resource-dir)/include")
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
   list_groups "$@" | xargs -P "$(nproc)" -L 1 bash -c \

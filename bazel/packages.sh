@@ -149,7 +149,7 @@ prefer_libdwarf_2() {
 # Puts clang-tidy on PATH. Version 22 skips system headers, which makes it several
 # times as fast as Debian 12's, so it is fetched under the given folder if it can be.
 prefer_new_clang_tidy() {
-  if [[ -x $1/clang-tidy/bin/clang-tidy ]] || conda_install "$1/clang-tidy" clang-tools=22; then
+  if [[ -x $1/clang-tidy/bin/clang-tidy ]] || conda_install "$1/clang-tidy" clang-tools=22 clang-22=22; then
     mkdir -p "$1/bin"
     ln -sf "$1/clang-tidy/bin/clang-tidy" "$1/bin/"
     PATH=$1/bin:$PATH

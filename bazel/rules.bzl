@@ -48,10 +48,10 @@ def _library(name, srcs, joined, **kwargs):
             linkstatic = True,
             alwayslink = True,
         )
-        kwargs["deps"] += [name + "_assembly"]
+        kwargs["deps"] = kwargs["deps"] + [name + "_assembly"]
 
     # In another workspace, our .bazelrc does not count.
-    kwargs["copts"] += ["-std=c++20"]
+    kwargs["copts"] = kwargs["copts"] + ["-std=c++20"]
     parts = {}
     others = {}
     for cpu in CPUS:
@@ -59,14 +59,16 @@ def _library(name, srcs, joined, **kwargs):
         own = [src for src in srcs if not src.startswith(foreign)]
         parts[cpu] = [src for src in own if joined and src.endswith(".cc")]
         others[cpu] = [src for src in own if src not in parts[cpu]]
-    if len([src for src in srcs if src.endswith(".cc")]) < 2 or not joined:
+    if min([len(files) for files in parts.values()]) < 2 and max([len(files) for files in parts.values()]) < 3:
         srcs = by_cpu(**{cpu: parts[cpu] + others[cpu] for cpu in CPUS})
     else:
         native.genrule(
             name = name + "_joined",
-            srcs = by_cpu(**parts),
             outs = [name + "_joined.cc"],
-            cmd = "for part in $(SRCS); do echo \"#include \\\"$$part\\\"\"; done > $@",
+            cmd = by_cpu(**{
+                cpu: "printf '#include \"%s/%%s\"\\n' %s > $@" % (native.package_name(), " ".join(parts[cpu]))
+                for cpu in CPUS
+            }),
             tags = kwargs.get("tags"),
             testonly = kwargs.get("testonly"),
         )

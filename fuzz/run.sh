@@ -80,7 +80,7 @@ measure_coverage() {
   llvm-profdata-14 merge -o "$scratch/all.profdata" "$scratch"/*.profraw
   llvm-cov-14 export -format=lcov -instr-profile="$scratch/all.profdata" "${objects[@]:1}" >"$state/coverage.lcov"
   # A file that is in no target would not be counted at all.
-  for target in $(find "${MEASURED_FOLDERS[@]}" -name '*.cc' -not -path '*/aarch64/*'); do
+  find "${MEASURED_FOLDERS[@]}" -name '*.cc' -not -path '*/aarch64/*' | while read -r target; do
     grep -q "^SF:.*/$target$" "$state/coverage.lcov" || say "not in any target: $target"
   done
   awk -F '[:,]' -v folders="${MEASURED_FOLDERS[*]}" -v least="$MIN_COVERAGE" '

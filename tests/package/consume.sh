@@ -79,7 +79,7 @@ use_bazel() {
   cp ../trace.c .
   echo 'cc_binary(name = "trace", srcs = ["trace.c"], deps = ["@unspool"])' >BUILD
   # Only the way in is on trial here, and optimising takes most of the time.
-  "$@" build --noshow_progress --show_result=0 --per_file_copt='.*@-O0' "${flags[@]}" //:trace
+  "$@" build --nosandbox_debug --noshow_progress --show_result=0 --per_file_copt='.*@-O0' "${flags[@]}" //:trace
   check_trace_program bazel-bin/trace
   if ldd bazel-bin/trace | grep -E 'absl|dwarf'; then die "the core has pulled in the libraries above"; fi
 }
