@@ -8,8 +8,6 @@ source "$root/bazel/packages.sh"
 
 TIDY_FLAGS=(
   -I. -Iinclude
-  -isystem /usr/src/googletest/googletest/include
-  -isystem /usr/src/googletest/googlemock/include
   -isystem .tools/libdwarf/include
   -isystem /usr/include/libdwarf
   -isystem /usr/include/llvm-14
@@ -65,8 +63,8 @@ list_groups() {
     key=${file%/*}
     key=${key%/x86_64}
     key=${key%/dwarf}
-    # It defines what another file does.
-    [[ $file != */no_decoder.cc ]] || key=$file
+    # These define what other files do.
+    [[ $file != */no_decoder.cc && $file != *_fuzzer.cc ]] || key=$file
     if [[ $file != *.cc ]] || grep -q '^int main(' "$file"; then key=$file; fi
     groups[$key]+=" $file"
   done

@@ -7,7 +7,7 @@ BUILD_LIBRARIES+=(libzstd-dev libzydis-dev nlohmann-json3-dev zlib1g-dev)
 BUILD_PACKAGES=(bazel-bootstrap g++ pkg-config "${BUILD_LIBRARIES[@]}")
 DEMO_PACKAGES=("${BUILD_PACKAGES[@]}" libsqlite3-dev)
 
-TEST_LIBRARIES=(googletest libllvm14 libsqlite3-dev libssl-dev)
+TEST_LIBRARIES=(libgmock-dev libllvm14 libsqlite3-dev libssl-dev)
 TEST_LIBRARIES+=(libasmjit-dev libboost-context-dev libgmp-dev libpcre2-dev)
 TEST_LIBRARIES+=(libluajit-5.1-dev libncurses-dev llvm-14-dev)
 TEST_PACKAGES=("${BUILD_PACKAGES[@]}" clang lld linux-perf nodejs "${TEST_LIBRARIES[@]}")

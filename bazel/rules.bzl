@@ -12,8 +12,6 @@ HOST_COPTS = WARNINGS + select({
 })
 
 _CORE_COPTS = WARNINGS + [
-    # The stack budget and the speed hold only for optimised code.
-    "-O2",
     "-fomit-frame-pointer",
     # The core must link without the C++ runtime.
     "-fno-exceptions",
@@ -23,7 +21,11 @@ _CORE_COPTS = WARNINGS + [
     "-fno-plt",
     "-fvisibility=hidden",
     "-fasynchronous-unwind-tables",
-]
+] + select({
+    "//bazel:instrumented": ["-O1"],
+    # The stack budget and the speed hold only for optimised code.
+    "//conditions:default": ["-O2"],
+})
 
 CPUS = ["aarch64", "x86_64"]
 

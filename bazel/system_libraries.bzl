@@ -21,6 +21,7 @@ _LIBRARIES = {
     "cli11": (["CLI11"], []),
     "crypto": (["libcrypto"], ["-lcrypto"]),
     "gmp": (["gmp"], ["-lgmp"]),
+    "gtest_installed": (["gmock_main"], ["-lgmock_main", "-lgmock", "-lgtest"]),
     "json": (["nlohmann_json"], []),
     "luajit": (["luajit"], ["-lluajit-5.1"]),
     "lzma": (["liblzma"], ["-llzma"]),
@@ -34,10 +35,10 @@ _LIBRARIES = {
 
 _GOOGLETEST_SOURCES = "/usr/src/googletest"
 
-# Built from source, so that it follows the sanitizer and CPU of the build.
+# Its sources are for a build for another CPU.
 _GOOGLETEST = """
 cc_library(
-    name = "gtest_main",
+    name = "gtest_from_source",
     testonly = True,
     srcs = [
         "gt/googlemock/src/gmock-all.cc",
@@ -48,6 +49,14 @@ cc_library(
     includes = ["gt/googlemock", "gt/googlemock/include", "gt/googletest", "gt/googletest/include"],
     linkopts = ["-pthread"],
     textual_hdrs = glob(["gt/*/include/**/*.h", "gt/*/src/*"], allow_empty = True),
+)
+
+config_setting(name = "cross", define_values = {"unspool_cross": "yes"})
+
+alias(
+    name = "gtest_main",
+    testonly = True,
+    actual = select({":cross": ":gtest_from_source", "//conditions:default": ":gtest_installed"}),
 )
 """
 
