@@ -119,7 +119,8 @@ char** backtrace_symbols(void* const* array, int size) noexcept {
   auto* block = static_cast<char*>(std::malloc(capacity));
   for (size_t i = 0; i < count && block != nullptr; ++i) {
     unspool::FrameText frame(reinterpret_cast<uint64_t>(array[i]), " ");
-    frame.Put({"", 1});
+    constexpr char kTerminator = '\0';
+    frame.Put({&kTerminator, 1});
     if (used + frame.text().size() > capacity) {
       capacity = 2 * (used + frame.text().size());
       auto* const grown = static_cast<char*>(std::realloc(block, capacity));

@@ -24,7 +24,7 @@ list_files() {
 tidy_file() {
   local flags=(-xc++ -std=c++20) report
   [[ $1 == *.c ]] && flags=(-std=gnu17)
-  [[ $2 == */aarch64/* ]] && flags+=(--target=aarch64-linux-gnu -idirafter /usr/include)
+  [[ $2 == */aarch64/* ]] && flags+=(--target=aarch64-linux-gnu -march=armv8.3-a+sve -idirafter /usr/include)
   # The analyzer is slow, and in tests spends its budget inside GoogleTest.
   local checks=
   [[ $2 =~ ^(bench|examples|fuzz|tests)/ ]] && checks='-clang-analyzer-*'
@@ -64,7 +64,7 @@ list_groups() {
     key=${key%/x86_64}
     key=${key%/dwarf}
     # These define what other files do.
-    [[ $file != */no_decoder.cc && $file != *_fuzzer.cc ]] || key=$file
+    [[ $file != */no_decoder.cc && $file != *_fuzzer.cc && $file != */unmodified.cc ]] || key=$file
     if [[ $file != *.cc ]] || grep -q '^int main(' "$file"; then key=$file; fi
     groups[$key]+=" $file"
   done

@@ -11,7 +11,7 @@ namespace unspool::bench {
 namespace {
 
 void Print(const char* what, const test::Agreement& tally, bool lists) {
-  std::cout << "  " << what << ' ' << tally << std::endl;
+  std::cout << "  " << what << ' ' << tally << '\n' << std::flush;
   if (!lists) return;
   for (const std::string& line : tally.disagreements) {
     std::cout << "    " << line << '\n';

@@ -209,7 +209,7 @@ void ReportMemoryOverAMillionCycles() {
 
 template <typename... Arguments>
 void Add(const std::string& name, benchmark::TimeUnit unit,
-         Arguments... arguments) {
+         const Arguments&... arguments) {
   benchmark::RegisterBenchmark(name.c_str(), arguments...)
       ->UseManualTime()
       ->Iterations(1)

@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
-load("//bazel:rules.bzl", "WARNINGS", "host_library")
+load("//bazel:rules.bzl", "WARNINGS", "by_cpu", "host_library")
 load("//bazel:tree.bzl", "tree")
 
 package(default_visibility = [
@@ -62,11 +62,10 @@ cc_binary(
         ":report",
         ":run",
         "//:unspool_shared",
-        "//cli/inspect",
         "//cli/record",
         "//cli/symbolize",
         "//symbolize",
-    ],
+    ] + by_cpu(x86_64 = ["//cli/inspect"]),
 )
 
 # What ./dev install copies. The command runs from here: tree/bin/unspool.

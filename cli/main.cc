@@ -4,12 +4,15 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "cli/inspect/commands.h"
 #include "cli/record/commands.h"
 #include "cli/report.h"
 #include "cli/run.h"
 #include "cli/symbolize/commands.h"
 #include "symbolize/dwarf/debug_info.h"
+
+#ifdef __x86_64__
+#include "cli/inspect/commands.h"
+#endif
 
 int main(int argc, char** argv) {
   std::vector<std::unique_ptr<unspool::cli::Command>> commands;
@@ -17,8 +20,10 @@ int main(int argc, char** argv) {
   commands.push_back(unspool::cli::MakeSymbolizeCommand());
   commands.push_back(unspool::cli::MakeRecordCommand());
   commands.push_back(unspool::cli::MakeReportCommand());
+#ifdef __x86_64__
   commands.push_back(unspool::cli::MakeInspectCommand());
   commands.push_back(unspool::cli::MakeCheckCommand());
+#endif
   commands.push_back(unspool::cli::MakeProfileHelperCommand());
   commands.push_back(unspool::cli::MakeCrashHelperCommand());
   const std::string version = "unspool " UNSPOOL_VERSION ", with libdwarf " +

@@ -137,7 +137,8 @@ class Session {
   Code NewCode() {
     const uint64_t start = Address();
     Code code = {AddressRange::Sized(start, Byte()),
-                 data_.ConsumeRandomLengthString(8).c_str(), Byte() % 3U};
+                 data_.ConsumeRandomLengthString(8), Byte() % 3U};
+    code.name.resize(std::min(code.name.find('\0'), code.name.size()));
     for (int i = code.unwind == UNSPOOL_JIT_UNWIND_STEPS ? Byte() % 4 : 0;
          i > 0; --i) {
       const uint32_t size = Byte();

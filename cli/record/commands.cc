@@ -104,7 +104,7 @@ class ProfileHelperCommand : public Command {
     }
     const int null = open("/dev/null", O_RDWR);
     for (const int descriptor : {STDIN_FILENO, STDERR_FILENO})
-      dup2(null, descriptor);
+      if (null >= 0) dup2(null, descriptor);
 
     auto plan = options_.MakePlan();
     auto listener = plan.ok() ? Listener::Open() : plan.status();

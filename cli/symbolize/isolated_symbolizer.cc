@@ -61,7 +61,7 @@ void PrepareToDie(pid_t parent, size_t memory_limit) {
   // libdwarf prints of some damage, which would land among the results.
   const int null = open("/dev/null", O_RDWR);
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO})
-    dup2(null, descriptor);
+    null < 0 ? close(descriptor) : dup2(null, descriptor);
 }
 
 [[noreturn]] void Work(int socket, symbolize::Options options) noexcept {

@@ -137,9 +137,9 @@ class TextReport {
 
   Completed Complete(const Lookup& lookup) {
     std::vector<std::optional<ParsedFrame>> frames;
-    // A path may look like a frame.
+    // The title, or a path, may look like a frame.
     for (const Line& line : std::span(lines_).first(lines_before_modules_)) {
-      frames.push_back(ParseFrame(line.text));
+      frames.push_back(frames.empty() ? std::nullopt : ParseFrame(line.text));
       if (const Module* module = ModuleOf(frames.back()))
         lookup_.Want(module->number, *frames.back()->offset);
     }

@@ -24,7 +24,7 @@ void Check(int result, const char* call) {
 // libdwarf's interface changed when it began to number its releases.
 #ifdef DW_LIBDWARF_VERSION_MAJOR
 using Field = Dwarf_Unsigned;
-using Block = Dwarf_Block;
+using RawBlock = Dwarf_Block;
 
 std::string ExpressionOf(const Dwarf_Regtable_Entry3& entry) {
   return {static_cast<const char*>(entry.dw_block.bl_data),
@@ -40,7 +40,7 @@ int Open(int file, Dwarf_Debug* debug, Dwarf_Error* error) {
 void Close(Dwarf_Debug debug) { dwarf_finish(debug); }
 #else
 using Field = Dwarf_Signed;
-using Block = Dwarf_Ptr;
+using RawBlock = Dwarf_Ptr;
 
 std::string ExpressionOf(const Dwarf_Regtable_Entry3& entry) {
   return {static_cast<const char*>(entry.dw_block_ptr),
@@ -108,7 +108,7 @@ PlainRow RowAt(Dwarf_Fde fde, Dwarf_Addr pc, size_t register_count) {
 Dwarf_Addr StartOfNextRow(Dwarf_Fde fde, Dwarf_Addr pc) {
   Dwarf_Small type = 0;
   Field unused = 0;
-  Block block = {};
+  RawBlock block = {};
   Dwarf_Addr row_pc = 0;
   Dwarf_Bool has_more = 0;
   Dwarf_Addr next = 0;

@@ -20,6 +20,7 @@ TEST(Ring, GivesEachWritersRecordsWholeAndInOrderOverManyLaps) {
   constexpr uint32_t kRecords = 20000;
   auto* ring = static_cast<Ring*>(MapPages(sizeof(Ring)));
   std::vector<std::jthread> writers;
+  writers.reserve(kWriters);
   for (uint32_t writer = 0; writer < kWriters; ++writer) {
     writers.emplace_back([=] {
       for (uint32_t i = 0; i < kRecords; ++i) {

@@ -64,7 +64,7 @@ class Crowd {
   std::deque<ListEntry> entries_;
 };
 
-void ExpectExact(const ChainCode& code, const std::string& inner = "Inner") {
+void ExpectKnown(const ChainCode& code, const std::string& inner = "Inner") {
   const ChainTrace chain(code, kCfiOnly);
   EXPECT_TRUE(chain.IsExact()) << chain;
   const JitPlace place(chain.in_inner - 1);
@@ -85,8 +85,8 @@ TEST_BOTH_WAYS(Gdb, GivesRulesNamesAndObjects) {
        {"eh_frame", "debug_frame", "many_functions", "executable"}) {
     SCOPED_TRACE(fixture);
     Listed listed(fixture);
-    ExpectExact(listed.code);
-    ExpectExact(listed.object.Code("Realigned"), "Realigned");
+    ExpectKnown(listed.code);
+    ExpectKnown(listed.object.Code("Realigned"), "Realigned");
     EXPECT_TRUE(ObjectAt(listed.code.outer) == listed.object.bytes());
     const StepReport report = SingleStep([&] { listed.code.Run([] {}); },
                                          {.capture_options = kCfiOnly});
@@ -101,7 +101,7 @@ TEST_ISOLATED(Gdb, FindsEveryFunctionOfALargeObject) {
   for (int i = 0; i < 256; ++i) {
     std::string name = "Fill";
     for (const int shift : {6, 4, 2, 0}) name += std::to_string(i >> shift & 3);
-    ExpectExact(listed.object.Code(name), name);
+    ExpectKnown(listed.object.Code(name), name);
   }
 }
 
@@ -121,10 +121,10 @@ TEST_ISOLATED(Gdb, NothingOutlivesItsEntry) {
   for (const int position : {0, 1, 2}) {
     std::array<Listed, 3> listed = {Listed("eh_frame"), Listed("eh_frame"),
                                     Listed("eh_frame")};
-    for (const Listed& each : listed) ExpectExact(each.code);
+    for (const Listed& each : listed) ExpectKnown(each.code);
     for (int i = 0; i < 3; ++i) {
       Listed& removed = listed[(position + i) % 3];
-      ExpectExact(removed.code);
+      ExpectKnown(removed.code);
       list.Remove(removed.entry);
       ExpectUnknown(removed.code);
     }
@@ -135,7 +135,7 @@ TEST_ISOLATED(Gdb, NewCodeAtTheSameAddressesGetsItsOwnRules) {
   const uintptr_t address = PlacedObject("eh_frame").base();
   for (int i = 0; i < 200; ++i) {
     Listed listed(i % 2 == 0 ? "eh_frame" : "other_frames", list, address);
-    ExpectExact(listed.code);
+    ExpectKnown(listed.code);
     list.Remove(listed.entry);
   }
 }
@@ -148,7 +148,7 @@ TEST_ISOLATED(Gdb, AnEntryThatOutlivesItsCodeIsNotBelieved) {
   ListEntry entry(bytes);
   list.Add(entry);
   const Crowd earlier(5);
-  ExpectExact(freed);
+  ExpectKnown(freed);
   object.reset();
   EXPECT_EQ(JitPlace(freed.inner).status, UNSPOOL_JIT_NOT_FOUND);
   ExpectUnknown(object.emplace("other_frames", address).Code());
@@ -173,10 +173,10 @@ TEST_ISOLATED(Gdb, FindsEntriesAddedAnywhereAfterASearchFailed) {
   ExpectUnknown(first.Code());
   list.Add(entries[0]);
   const Crowd later(10);
-  ExpectExact(first.Code());
+  ExpectKnown(first.Code());
   ExpectUnknown(second.Code());
   list.Add(entries[1], &crowd[0]);
-  ExpectExact(second.Code());
+  ExpectKnown(second.Code());
 }
 
 TEST_BOTH_WAYS(Gdb, FindsTheDescriptorsOfLibrariesAsTheyComeAndGo) {
@@ -185,15 +185,15 @@ TEST_BOTH_WAYS(Gdb, FindsTheDescriptorsOfLibrariesAsTheyComeAndGo) {
     return *library.Get<ListDescriptor*()>("Descriptor")();
   };
   for (int i = 0; i < 2; ++i) {
-    ExpectExact(in_program.code);
+    ExpectKnown(in_program.code);
     const Library exported(FixturePath("exported_descriptor.so"));
     const Listed in_exported("eh_frame", descriptor_of(exported));
-    ExpectExact(in_exported.code);
+    ExpectKnown(in_exported.code);
 
     std::optional<Library> hidden(FixturePath("hidden_descriptor.so"));
     const Listed in_hidden("debug_frame", descriptor_of(*hidden));
     for (const Listed* each : {&in_hidden, &in_exported, &in_program}) {
-      ExpectExact(each->code);
+      ExpectKnown(each->code);
     }
     hidden.reset();
     ExpectUnknown(in_hidden.code);
@@ -214,12 +214,12 @@ TEST_ISOLATED(Gdb, NeedsAFileDescriptorOnlyForSymtabAndTriesAgain) {
   ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
   EXPECT_EQ(found.name, "Inner");
   EXPECT_EQ(missed.status, UNSPOOL_JIT_NOT_FOUND);
-  ExpectExact(in_program.code);
+  ExpectKnown(in_program.code);
 }
 
 TEST_ISOLATED(Gdb, WorksWithoutProcessVmReadv) {
   FilterSystemCall(SYS_process_vm_readv, SECCOMP_RET_KILL_PROCESS);
-  ExpectExact(Listed("eh_frame").code);
+  ExpectKnown(Listed("eh_frame").code);
 }
 
 TEST_ISOLATED(Gdb, SurvivesBrokenLists) {
@@ -232,7 +232,7 @@ TEST_ISOLATED(Gdb, SurvivesBrokenLists) {
        {reinterpret_cast<ListEntry*>(8), &crowd[0], &dangling}) {
     crowd[0].next = end;
     for (int i = 0; i < 20; ++i) ExpectUnknown(unlisted.Code());
-    ExpectExact(listed.code);
+    ExpectKnown(listed.code);
   }
   list.version = 2;
   ExpectUnknown(listed.code);
@@ -252,12 +252,12 @@ TEST_ISOLATED(Gdb, SurvivesDamagedObjects) {
   }
   EXPECT_GT(exact, 100);
   EXPECT_LT(exact, 1000);
-  ExpectExact(listed.code);
+  ExpectKnown(listed.code);
 }
 
 TEST_ISOLATED(Gdb, ReadsWhileOtherThreadsChangeAndUnmapTheList) {
   const Listed kept("eh_frame");
-  ExpectExact(kept.code);
+  ExpectKnown(kept.code);
   PlacedObject changing("other_frames");
   const ChainCode code = changing.Code();
   std::atomic<bool> done = false;
@@ -294,14 +294,14 @@ TEST_ISOLATED(Gdb, ReadsWhileOtherThreadsChangeAndUnmapTheList) {
   other.join();
   done = true;
   jit.join();
-  ExpectExact(kept.code);
+  ExpectKnown(kept.code);
 }
 
 TEST_ISOLATED(Gdb, SeesTheFirst32768EntriesOfAList) {
   const Listed beyond("eh_frame");
   const Listed last("eh_frame");
   const Crowd crowd(32767);
-  ExpectExact(last.code);
+  ExpectKnown(last.code);
   ExpectUnknown(beyond.code);
 }
 

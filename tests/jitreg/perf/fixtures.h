@@ -13,6 +13,9 @@
 
 namespace unspool::test {
 
+inline constexpr uint32_t kMap = UNSPOOL_PERF_MAP;
+inline constexpr uint32_t kDump = UNSPOOL_PERF_JITDUMP;
+
 // The low `size` bytes of the value.
 std::string LittleEndian(uint64_t value, size_t size);
 

@@ -19,9 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr uint32_t kMap = UNSPOOL_PERF_MAP;
-constexpr uint32_t kDump = UNSPOOL_PERF_JITDUMP;
-
 // Imports a new file with these contents.
 std::string ImportBytes(uint32_t flags, const std::string& bytes) {
   const ScopedPath directory = ScopedPath::NewDirectory();

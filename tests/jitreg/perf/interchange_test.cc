@@ -19,9 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr uint32_t kMap = UNSPOOL_PERF_MAP;
-constexpr uint32_t kDump = UNSPOOL_PERF_JITDUMP;
-
 // Runs a shell command in the directory, which is also its home.
 std::string RunIn(const ScopedPath& directory, const std::string& command) {
   return OutputOf({"sh", "-c", "cd \"$0\" && export HOME=\"$0\" && " + command,
