@@ -4,14 +4,32 @@ namespace unspool {
 
 constinit AddressCache rule_cache;
 
+void AddressCache::MarkPage(uint64_t address) {
+  const size_t page = (address >> kPageBits) % kPages;
+  const uint64_t bit = uint64_t{1} << page % 64;
+  if ((marked_pages_[page / 64].load() & bit) == 0)
+    marked_pages_[page / 64].fetch_or(bit);
+}
+
+bool AddressCache::HasMarkedPage(AddressRange addresses) const {
+  if (addresses.size() >> kPageBits >= kPages) return true;
+  for (uint64_t page = addresses.start >> kPageBits;
+       page <= addresses.end >> kPageBits; ++page) {
+    if ((marked_pages_[page % kPages / 64].load() >> page % 64 & 1) != 0)
+      return true;
+  }
+  return false;
+}
+
 // Checking the ticket and then storing would leave a gap in which a whole
 // Forget could pass. So Insert first stores a lease, a unique entry with value
 // 0, which readers take for a miss and which Forget clears. These steps and
 // Forget's are sequentially consistent: either Insert sees the new count, or
-// Forget sees the lease or the entry that replaced it.
+// Forget sees the page's mark, and the lease or the entry that replaced it.
 void AddressCache::Insert(Ticket ticket, uint64_t address, uint32_t value) {
   const uint64_t tag = TagOf(address);
   if (tag == 0 || tag > UINT32_MAX) return;
+  MarkPage(address);
   const uint64_t lease_number =
       lease_count_.fetch_add(1, std::memory_order_relaxed);
 
@@ -46,6 +64,7 @@ template <typename Predicate>
 
 void AddressCache::Forget(AddressRange addresses) {
   forget_count_.fetch_add(1);
+  if (!HasMarkedPage(addresses)) return;
   const auto clear = [&](size_t set) __attribute__((always_inline)) {
     ClearSet(set, [&](uint64_t entry) {
       const uint64_t tag = TagIn(entry);
@@ -59,6 +78,7 @@ void AddressCache::Forget(AddressRange addresses) {
       clear(SetOf(addresses.start + i));
     }
   }
+  generation_.fetch_add(1);
 }
 
 void AddressCache::ForgetValues(uint32_t mask, uint32_t masked_value) {
@@ -68,6 +88,7 @@ void AddressCache::ForgetValues(uint32_t mask, uint32_t masked_value) {
       return (ValueIn(entry) & mask) == masked_value;
     });
   }
+  generation_.fetch_add(1);
 }
 
 }  // namespace unspool

@@ -41,7 +41,16 @@ class AddressCache {
   void Forget(AddressRange addresses);
   void ForgetValues(uint32_t mask, uint32_t masked_value);
 
+  // Read this before keeping values elsewhere. They hold while it stays the
+  // same.
+  uint64_t generation() const {
+    // Pairs with the increments after a sweep.
+    return generation_.load(std::memory_order_acquire);
+  }
+
  private:
+  static constexpr int kPageBits = 12;
+  static constexpr size_t kPages = 1 << 15;
   static constexpr int kSetBits = 16;
   static constexpr size_t kSets = size_t{1} << kSetBits;
 
@@ -56,6 +65,8 @@ class AddressCache {
     return static_cast<uint32_t>(entry);
   }
 
+  void MarkPage(uint64_t address);
+  bool HasMarkedPage(AddressRange addresses) const;
   template <typename Predicate>
   void ClearSet(size_t set, Predicate should_clear);
 
@@ -64,6 +75,10 @@ class AddressCache {
   alignas(64) std::atomic<uint64_t> ways_[2][kSets] = {};
   alignas(64) std::atomic<uint64_t> forget_count_ = 0;
   std::atomic<uint32_t> lease_count_ = 0;
+  alignas(64) std::atomic<uint64_t> generation_ = 0;
+  // A bit for each page, modulo their number, that ever had an entry. New code
+  // is mostly on others, and so disturbs no reader.
+  alignas(64) std::atomic<uint64_t> marked_pages_[kPages / 64] = {};
 };
 
 // Unwind rules by return address; unwind/cached_rule.h gives the values their

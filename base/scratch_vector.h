@@ -2,6 +2,7 @@
 #ifndef UNSPOOL_BASE_SCRATCH_VECTOR_H_
 #define UNSPOOL_BASE_SCRATCH_VECTOR_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -12,6 +13,13 @@
 #include "base/syscall.h"
 
 namespace unspool {
+
+// The kernel orders two threads' uses of one address, but ThreadSanitizer does
+// not see raw system calls. Each of these pairs with all earlier ones.
+inline void NoteRemapping() {
+  static constinit std::atomic<uint32_t> count = 0;
+  count.fetch_add(1, std::memory_order_acq_rel);
+}
 
 // Small contents stay in the object and large ones get pages of their own. It
 // avoids malloc because an allocator may be the caller, and it returns its
@@ -24,7 +32,9 @@ class ScratchVector {
 
   ScratchVector() = default;
   ~ScratchVector() {
-    if (mapped()) Syscall(SYS_munmap, data_, capacity_bytes_);
+    if (!mapped()) return;
+    NoteRemapping();
+    Syscall(SYS_munmap, data_, capacity_bytes_);
   }
   ScratchVector(const ScratchVector&) = delete;
   ScratchVector& operator=(const ScratchVector&) = delete;
@@ -74,13 +84,16 @@ class ScratchVector {
         AlignUp(std::max(size * sizeof(T), 2 * capacity_bytes_), kGranule);
     void* grown = nullptr;
     if (mapped()) {
+      NoteRemapping();
       const int64_t moved =
           Syscall(SYS_mremap, data_, capacity_bytes_, bytes, MREMAP_MAYMOVE);
+      NoteRemapping();
       if (moved > 0) grown = reinterpret_cast<void*>(moved);
     } else {
       // What is asked for at once gets filled, and one fault is cheaper than
       // many.
       grown = MapPages(bytes, bytes > kGranule ? MAP_POPULATE : 0);
+      NoteRemapping();
       if (grown != nullptr) std::memcpy(grown, data_, size_ * sizeof(T));
     }
     if (grown == nullptr) return false;

@@ -17,6 +17,33 @@ bench_program(
 )
 
 bench_program(
+    name = "scaling_bench",
+    data = [
+        ":libframeless_chain.so",
+        ":libshort_chain.so",
+    ],
+    deps = [
+        ":moved_chain",
+        ":sampler",
+    ],
+)
+
+bench_program(
+    name = "malloc_bench",
+    data = [":libmalloc_probe.so"],
+    deps = ["//tests/support:command"],
+)
+
+cc_binary(
+    name = "libmalloc_probe.so",
+    srcs = ["malloc_probe.cc"],
+    copts = WARNINGS + ["-O2"],
+    linkshared = True,
+    tags = ["manual"],
+    deps = ["//:unspool_shared"],
+)
+
+bench_program(
     name = "jit_bench",
     deps = [
         ":footprint",
@@ -98,25 +125,45 @@ bench_library(
 
 bench_library(
     name = "capture_suite",
-    deps = [":sampler"],
+    deps = [
+        ":chart",
+        ":sampler",
+    ],
 )
 
-genrule(
-    name = "call_chain_source",
-    srcs = ["call_chain.awk"],
-    outs = ["call_chain.cc"],
-    cmd = "awk -f $< > $@",
-    tags = ["manual"],
+bench_library(name = "chart")
+
+bench_library(
+    name = "moved_chain",
+    deps = [
+        ":frameless_chain",
+        ":harness",
+    ],
 )
+
+[genrule(
+    name = "call_chain_%d" % count,
+    srcs = ["call_chain.awk"],
+    outs = ["call_chain_%d.cc" % count],
+    cmd = "awk -v count=%d -f $< > $@" % count,
+    tags = ["manual"],
+) for count in [
+    16,
+    4096,
+]]
 
 call_chain(
     name = "frame_pointer_chain",
-    copts = ["-fno-omit-frame-pointer"],
-    function = "LinksWithFramePointers",
+    count = 4096,
+    has_frame_pointers = True,
 )
 
 call_chain(
     name = "frameless_chain",
-    copts = ["-fomit-frame-pointer"],
-    function = "LinksWithoutFramePointers",
+    count = 4096,
+)
+
+call_chain(
+    name = "short_chain",
+    count = 16,
 )

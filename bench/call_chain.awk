@@ -1,4 +1,4 @@
-# Writes the functions of call_chain.h. They differ in frame size, saved
+# Writes `count` functions for call_chain.h. They differ in frame size, saved
 # registers and code size, so their rules and addresses spread as in real code.
 
 # The Lehmer generator: every awk gives the same numbers, unlike with rand().
@@ -29,7 +29,6 @@ function write_link(number, live, i) {
 
 BEGIN {
   seed = 20240229
-  count = 4096
   print "#include \"bench/call_chain.h\""
   print "namespace unspool::bench {"
   print "namespace {"

@@ -19,7 +19,8 @@ struct Step {
 
 // The same source, built twice.
 std::span<const Link> LinksWithFramePointers();
-std::span<const Link> LinksWithoutFramePointers();
+std::span<const Link> LinksWithoutFramePointers() asm(
+    "LinksWithoutFramePointers");
 
 }  // namespace unspool::bench
 

@@ -1,33 +1,38 @@
 #include "bench/capture_suite.h"
 
 #include <cstdio>
+#include <cstdlib>
+#include <fstream>
 #include <optional>
 #include <set>
 
+#include "bench/chart.h"
 #include "bench/harness.h"
 #include "bench/sampler.h"
 
 namespace unspool::bench {
 namespace {
 
-constexpr int kCapturesPerRepetition = 8192;
-
-// A walker that is slow every time must not be retried for ever.
-constexpr int kMaxRetriesInARow = 2;
-
 struct Scenario {
   std::string name;
+  std::string title;
   Workload workload;
   bool has_frame_pointers;
   double target_speedup;
 };
 
 std::vector<Scenario> MakeScenarios() {
+  const std::span<const Link> with = LinksWithFramePointers();
+  const std::span<const Link> without = LinksWithoutFramePointers();
   return {
-      {"varied/fp", VariedStacks(LinksWithFramePointers()), true, 3},
-      {"varied/no_fp", VariedStacks(LinksWithoutFramePointers()), false, 1.5},
-      {"repeated/fp", RepeatedStack(LinksWithFramePointers()), true, 2},
-      {"repeated/no_fp", RepeatedStack(LinksWithoutFramePointers()), false, 2},
+      {"repeated/fp", "One stack, with frame pointers",
+       RepeatedStack(with, kUsualDepth), true, 8},
+      {"repeated/no_fp", "One stack, without",
+       RepeatedStack(without, kUsualDepth), false, 8},
+      {"varied/fp", "4,096 stacks, with frame pointers",
+       VariedStacks(with, kUsualDepth), true, 4},
+      {"varied/no_fp", "4,096 stacks, without",
+       VariedStacks(without, kUsualDepth), false, 2},
   };
 }
 
@@ -67,27 +72,6 @@ void Confirm(const Scenario& scenario) {
               addresses.size() + 1);
 }
 
-// An iteration is one visit. Every trace is checked, outside the timed part.
-void Measure(benchmark::State& state, const Scenario& scenario,
-             const Walker& walker) {
-  // A walker's caches may belong to the thread, which is new.
-  size_t warm_up_visits = scenario.workload.stacks.size();
-  int retries = 0;
-  bool started = false;
-  VisitStacks(scenario.workload, walker, [&](const Visit& visit) {
-    if (!visit.right) Fail(BenchmarkName(scenario, walker) + ": wrong frames");
-    if (warm_up_visits > 0) {
-      --warm_up_visits;
-      return true;
-    }
-    if (visit.disturbed && retries++ < kMaxRetriesInARow) return true;
-    retries = 0;
-    if (started) state.SetIterationTime(visit.nanoseconds * 1e-9);
-    started = true;
-    return state.KeepRunning();
-  });
-}
-
 // Returns the names of the benchmarks that are left out for wrong frames.
 std::set<std::string> Register(const std::vector<Scenario>& scenarios,
                                const std::vector<Walker>& walkers) {
@@ -102,10 +86,12 @@ std::set<std::string> Register(const std::vector<Scenario>& scenarios,
         wrong.insert(name);
         continue;
       }
-      benchmark::RegisterBenchmark(name.c_str(), Measure, std::cref(scenario),
-                                   std::cref(walker))
-          ->UseManualTime()
-          ->Iterations(kCapturesPerRepetition / workload.captures_per_visit);
+      RegisterTimed(name, [&](benchmark::State& state) {
+        const Timing timing = TimeCaptures(workload, walker);
+        if (workload.captures_per_visit == 1)
+          state.counters["slowest_0.1%_ns"] = timing.tail_ns;
+        return timing.mean_ns * 1e-9;
+      });
     }
   }
   return wrong;
@@ -156,6 +142,31 @@ void PrintTable(const std::vector<Scenario>& scenarios,
   std::printf("\n\n");
 }
 
+// If ./dev bench has named a file, and all that it shows was measured.
+void SaveChart(const std::vector<Scenario>& scenarios,
+               const Measurements& measurements) {
+  std::vector<BarGroup> groups;
+  for (const Scenario& scenario : scenarios) {
+    const auto time = [&](const Walker& walker) {
+      return TimeOf(measurements, scenario, walker);
+    };
+    groups.push_back(
+        {scenario.title,
+         {{"unspool", time(Unspool())},
+          {"libunwind", time(Libunwind())},
+          {"blind frame-pointer walk", time(BlindFramePointerWalk())}}});
+    if (!time(Unspool()) || !time(Libunwind()) ||
+        (scenario.has_frame_pointers && !time(BlindFramePointerWalk())))
+      return;
+  }
+  const char* const path = std::getenv("UNSPOOL_BENCH_CHART");
+  if (path != nullptr &&
+      !(std::ofstream(path)
+        << DrawChart("Nanoseconds for a capture of 32 frames", groups)
+        << std::flush))
+    Fail(std::string("cannot write ") + path);
+}
+
 }  // namespace
 
 std::vector<Speedup> RunCaptureSuite(const std::vector<Walker>& walkers) {
@@ -166,11 +177,11 @@ std::vector<Speedup> RunCaptureSuite(const std::vector<Walker>& walkers) {
   const std::vector<Scenario> scenarios = MakeScenarios();
   for (const Scenario& scenario : scenarios) Confirm(scenario);
   const std::set<std::string> wrong = Register(scenarios, walkers);
-  std::printf("Time is for one capture; CPU includes building the stack.\n");
   std::fflush(stdout);
 
   const Measurements measurements = RunBenchmarks();
   PrintTable(scenarios, walkers, measurements, wrong);
+  SaveChart(scenarios, measurements);
   std::vector<Speedup> speedups;
   for (const Scenario& scenario : scenarios) {
     if (const auto speedup = SpeedupOf(measurements, scenario, Unspool())) {

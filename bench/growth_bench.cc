@@ -10,7 +10,6 @@
 #include <unspool/perf.h>
 
 #include <cstdio>
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -116,7 +115,8 @@ void Run(const std::string& self) {
                         {"crash_report", {unspool, "symbolize"}, ".log"},
                         {"folded", {unspool, "report"}, ".folded"},
                         {"pprof", {unspool, "report"}, ".pb.gz"}};
-  const std::string folder = test::MakeFolder();
+  const ScratchFolder scratch;
+  const std::string& folder = scratch.path();
   const auto name_of = [](const Work& work, int size) {
     return "growth/" + work.name + "/" + std::to_string(size);
   };
@@ -134,7 +134,6 @@ void Run(const std::string& self) {
     }
   }
   const Measurements measured = RunBenchmarks();
-  std::filesystem::remove_all(folder);
   for (const Work& work : kWork) {
     const auto found = [&](int size) {
       return measured.contains(name_of(work, size));
@@ -144,7 +143,8 @@ void Run(const std::string& self) {
       const auto at = [&](int size) {
         return cost_of(measured.at(name_of(work, size)));
       };
-      return (at(10 * kUsual) - at(1)) / (at(kUsual) - at(1));
+      // Noise can hide the smaller cost, which then counts as a miss.
+      return (at(10 * kUsual) - at(1)) / std::max(at(kUsual) - at(1), 0.0);
     };
     // Linear growth gives 10, and quadratic 100.
     ReportAtMost("time at ten times the size, " + work.name,

@@ -1,11 +1,15 @@
 #include "bench/harness.h"
 
 #include <dlfcn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 #include <unspool/unspool.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <vector>
 
 namespace unspool::bench {
@@ -50,6 +54,44 @@ void Initialize(int argc, char** argv) {
     std::exit(EXIT_FAILURE);
   }
 }
+
+benchmark::internal::Benchmark* RegisterTimed(
+    const std::string& name,
+    const std::function<double(benchmark::State&)>& measure) {
+  return benchmark::RegisterBenchmark(
+             name.c_str(),
+             [=](benchmark::State& state) {
+               while (state.KeepRunning())
+                 state.SetIterationTime(measure(state));
+             })
+      ->UseManualTime()
+      ->Iterations(1);
+}
+
+void RunInChild(const std::function<void()>& work, void* result, size_t size) {
+  void* const shared = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                            MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED) Fail("cannot map memory to share with a child");
+  std::fflush(stdout);
+  const pid_t child = fork();
+  if (child == 0) {
+    work();
+    std::memcpy(shared, result, size);
+    std::_Exit(EXIT_SUCCESS);
+  }
+  int status = 0;
+  if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
+    Fail("a child did not finish its measurement");
+  std::memcpy(result, shared, size);
+  munmap(shared, size);
+}
+
+ScratchFolder::ScratchFolder()
+    : path_(std::filesystem::temp_directory_path() / "unspool-XXXXXX") {
+  if (mkdtemp(path_.data()) == nullptr) Fail("cannot make " + path_);
+}
+
+ScratchFolder::~ScratchFolder() { std::filesystem::remove_all(path_); }
 
 Measurements RunBenchmarks() {
   MedianReporter reporter;

@@ -4,6 +4,7 @@
 
 #include <benchmark/benchmark.h>
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -22,6 +23,36 @@ using Measurements = std::map<std::string, Measurement>;
 // Takes Google Benchmark's flags. Unless they say otherwise, repetitions are
 // many and interleaved, so that a noisy spell hits all benchmarks alike.
 void Initialize(int argc, char** argv);
+
+// Registers one whose every repetition is a call that returns its own seconds.
+benchmark::internal::Benchmark* RegisterTimed(
+    const std::string& name,
+    const std::function<double(benchmark::State&)>& measure);
+
+// Runs `work` in a forked child, and copies `size` bytes at `result` back.
+void RunInChild(const std::function<void()>& work, void* result, size_t size);
+
+// Leaves this process as it was, with its caches cold and its modules unloaded.
+template <typename Function>
+auto InChild(const Function& measure) {
+  decltype(measure()) result = {};
+  RunInChild([&] { result = measure(); }, &result, sizeof result);
+  return result;
+}
+
+// A new folder, which goes with this.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ~ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
 
 // Runs the registered benchmarks and prints a line for each.
 Measurements RunBenchmarks();

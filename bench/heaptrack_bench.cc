@@ -1,5 +1,4 @@
 // heaptrack, unmodified, as it comes and with libunspool_backtrace preloaded.
-#include <filesystem>
 #include <string>
 
 #include "bench/harness.h"
@@ -26,16 +25,19 @@ void Track(const std::string& output, const std::string& preload) {
     Fail("sqlite3 failed under heaptrack: " + outcome.errors);
 }
 
-// How often each stack in SQLite allocated.
+// How often each stack in SQLite allocated. Only the offset in its page is kept
+// of an address, since modules move from run to run.
 std::string StacksIn(const std::string& folder, const std::string& file) {
   return test::Shell(folder,
                      "/usr/lib/heaptrack/libexec/heaptrack_interpret <" + file +
                          " >data 2>/dev/null && heaptrack_print -F stacks data "
-                         ">/dev/null && grep sqlite3_step stacks | sort");
+                         ">/dev/null && grep sqlite3_step stacks | "
+                         "sed -E 's/0x[0-9a-f]*([0-9a-f]{3})/\\1/g' | sort");
 }
 
 void Run() {
-  const std::string folder = test::MakeFolder();
+  const ScratchFolder scratch;
+  const std::string& folder = scratch.path();
   for (const std::string way : {"libunwind", "unspool"}) {
     const std::string preload =
         way == "unspool"
@@ -60,7 +62,6 @@ void Run() {
                       measured.at("heaptrack/unspool").time,
                   1, "x");
   }
-  std::filesystem::remove_all(folder);
 }
 
 }  // namespace

@@ -1,7 +1,8 @@
-// The time and memory that the first unspool_prepare of a process takes.
-#include <sys/mman.h>
+// What it costs to load the library, and to call unspool_prepare.
+#include <dlfcn.h>
+#include <spawn.h>
 #include <sys/wait.h>
-#include <unistd.h>
+#include <unspool/unspool.h>
 
 #include <chrono>
 #include <cstdlib>
@@ -43,46 +44,49 @@ Cost MeasureHere(const char* library) {
   return cost;
 }
 
-// This process never prepares, so each child starts with no tables.
-Cost MeasureInChild(const char* library) {
-  void* shared = mmap(nullptr, sizeof(Cost), PROT_READ | PROT_WRITE,
-                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (shared == MAP_FAILED) Fail("cannot map memory to share with a child");
-  const pid_t child = fork();
-  if (child == 0) {
-    *static_cast<Cost*>(shared) = MeasureHere(library);
-    std::_Exit(EXIT_SUCCESS);
-  }
-  int status = 0;
-  if (child < 0 || waitpid(child, &status, 0) != child || status != 0) {
-    Fail("the child that calls unspool_prepare did not finish");
-  }
-  const Cost cost = *static_cast<Cost*>(shared);
-  munmap(shared, sizeof(Cost));
-  return cost;
-}
-
-void Measure(benchmark::State& state, const char* library) {
-  while (state.KeepRunning()) {
-    const Cost cost = MeasureInChild(library);
-    state.SetIterationTime(cost.first_seconds);
+void Register(const char* name, const char* library) {
+  RegisterTimed(name, [=](benchmark::State& state) {
+    const Cost cost = InChild([&] { return MeasureHere(library); });
     state.counters["second_call_us"] = cost.second_seconds * 1e6;
     state.counters["table_bytes"] = cost.table_bytes;
     state.counters["eh_frame_bytes"] = cost.eh_frame_bytes;
-  }
+    return cost.first_seconds;
+  })->Unit(benchmark::kMillisecond);
 }
 
-void Register(const char* name, const char* library) {
-  benchmark::RegisterBenchmark(name, Measure, library)
-      ->UseManualTime()
-      ->Iterations(1)
-      ->Unit(benchmark::kMillisecond);
+// A program that does nothing, with a library preloaded.
+void RegisterStart(const std::string& name, const std::string& library) {
+  benchmark::RegisterBenchmark(
+      ("start/" + name).c_str(),
+      [=](benchmark::State& state) {
+        std::string preload = "LD_PRELOAD=" + library;
+        char program[] = "/bin/true";
+        char* const arguments[] = {program, nullptr};
+        char* const variables[] = {preload.data(), nullptr};
+        while (state.KeepRunning()) {
+          pid_t child = 0;
+          int status = 0;
+          if (posix_spawn(&child, program, nullptr, nullptr, arguments,
+                          variables) != 0 ||
+              waitpid(child, &status, 0) != child || status != 0)
+            Fail("cannot run /bin/true with " + preload);
+        }
+      })
+      ->UseRealTime()
+      ->Iterations(50)
+      ->Unit(benchmark::kMicrosecond);
 }
 
 void Run() {
+  Dl_info core = {};
+  dladdr(reinterpret_cast<void*>(unspool_prepare), &core);
+  RegisterStart("bare", "");
+  RegisterStart("unspool", core.dli_fname);
+  RegisterStart("libunwind", "libunwind.so.8");
   Register(kStartUpModules, nullptr);
   Register(kWithLlvm, "libLLVM-14.so.1");
   for (const auto& [name, measurement] : RunBenchmarks()) {
+    if (name.starts_with("start/")) continue;
     ReportAtMost("table memory over .eh_frame, " + name,
                  measurement.counters.at("table_bytes") /
                      measurement.counters.at("eh_frame_bytes"),

@@ -1,6 +1,5 @@
 // What a sample costs, beside an empty handler and gperftools' profiler.
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
@@ -66,7 +65,8 @@ void Measure(benchmark::State& state, const Way& way, const std::string& work) {
 }
 
 void Run() {
-  const std::string folder = test::MakeFolder();
+  const ScratchFolder scratch;
+  const std::string& folder = scratch.path();
   const std::vector<std::string> record = {test::UnspoolPath(), "record", "-o",
                                            folder + "/profile.pb.gz"};
   std::vector<std::string> record_at_rate = record;
@@ -95,7 +95,6 @@ void Run() {
     }
   }
   const Measurements measured = RunBenchmarks();
-  std::filesystem::remove_all(folder);
   if (measured.size() != 2 * std::size(kWays)) return;
   const auto counter = [&](const std::string& name,
                            const char* which) -> double {

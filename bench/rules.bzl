@@ -35,12 +35,23 @@ def bench_program(name, deps = [], data = []):
         deps = deps + _DEPS + ["//bench:harness"],
     )
 
-def call_chain(name, function, copts):
-    """One build of the generated functions, which `function` returns."""
+def call_chain(name, count, has_frame_pointers = False):
+    """One build of the generated functions: to link, and as libNAME.so."""
     cc_library(
         name = name,
-        srcs = ["call_chain.cc"],
+        srcs = ["call_chain_%d.cc" % count],
         hdrs = ["call_chain.h"],
-        copts = WARNINGS + ["-O2", "-g0", "-DLINKS=" + function] + copts,
+        copts = WARNINGS + ["-O2", "-g0"] + (
+            ["-DLINKS=LinksWithFramePointers", "-fno-omit-frame-pointer"] if has_frame_pointers else ["-DLINKS=LinksWithoutFramePointers", "-fomit-frame-pointer"]
+        ),
+        linkstatic = True,
+        alwayslink = True,
         tags = ["manual"],
+    )
+    cc_binary(
+        name = "lib%s.so" % name,
+        linkopts = ["-Wl,--build-id"],
+        linkshared = True,
+        tags = ["manual"],
+        deps = [name],
     )

@@ -20,11 +20,13 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Nanoseconds = std::chrono::duration<double, std::nano>;
 
-constexpr int kMaxFrames = 128;
-constexpr size_t kVariedStackCount = 4096;
+constexpr int kMaxFrames = 1100;
+constexpr size_t kFramesBesideLinks = 6;
+// 4,096 stacks of the usual depth.
+constexpr size_t kVariedFrames = 4096 * kUsualDepth;
 
 // Several times what the slowest walker takes.
-constexpr Nanoseconds kLongestUndisturbedCapture{20'000};
+constexpr Nanoseconds kLongestUndisturbedFrame{1000};
 
 // What Capture is asked to do, and what it found.
 struct Request {
@@ -35,6 +37,7 @@ struct Request {
   Nanoseconds clock_and_captures;
   int count;
   void* pcs[kMaxFrames];
+  Step steps[kMaxFrames];
 };
 
 thread_local Request request;
@@ -91,12 +94,10 @@ class TrapHandler {
 }
 
 // Calls down to Capture, and fills in the known part of the truth.
-[[gnu::noinline]] void Descend(const Workload& workload, size_t stack,
+[[gnu::noinline]] void Descend(std::span<const Link> stack,
                                std::span<void*> known) {
-  std::array<Step, kLinksPerStack + 1> steps;
-  for (size_t i = 0; i < kLinksPerStack; ++i) {
-    steps[i].link = workload.links[workload.stacks[stack][i]];
-  }
+  const std::span<Step> steps(request.steps, stack.size() + 1);
+  for (size_t i = 0; i < stack.size(); ++i) steps[i].link = stack[i];
   steps.back().link = Capture;
   steps.front().link(steps.data());
   std::transform(steps.rbegin(), steps.rend(), known.begin(),
@@ -104,10 +105,7 @@ class TrapHandler {
   known.back() = __builtin_return_address(0);
 }
 
-// One for each link, one for Capture and one for Descend.
-constexpr size_t kKnownFrames = kLinksPerStack + 2;
-
-bool KeptPromise(std::span<void* const> truth) {
+bool KeptPromise(std::span<void* const> truth, size_t known_count) {
   const Walker::Promise promise = request.walker->promise;
   if (promise == Walker::Promise::kNothing) return true;
   if (request.count < 1 || request.pcs[0] < __start_bench_capture ||
@@ -116,8 +114,8 @@ bool KeptPromise(std::span<void* const> truth) {
   }
   std::span<void* const> callers(request.pcs + 1, request.count - 1);
   if (promise == Walker::Promise::kFramePointerFrames) {
-    truth = truth.first(kKnownFrames);
-    callers = callers.first(std::min(callers.size(), kKnownFrames));
+    truth = truth.first(known_count);
+    callers = callers.first(std::min(callers.size(), known_count));
   }
   return std::ranges::equal(callers, truth);
 }
@@ -126,49 +124,53 @@ bool KeptPromise(std::span<void* const> truth) {
     const Workload& workload, const Walker& walker,
     const std::function<bool(const Visit&)>& on_visit) {
   // glibc supplies the frames beyond this one, which never change.
-  void* outer[kMaxFrames];
-  const int outer_count = Glibc().backtrace(outer, kMaxFrames);
+  void* outer[kFramesBesideLinks];
+  const int outer_count = Glibc().backtrace(outer, std::size(outer));
   if (outer_count < 2) Fail("glibc's backtrace cannot find the thread's start");
-  std::vector<void*> truth(kKnownFrames);
+  // One for each link, one for Capture and one for Descend.
+  const size_t known_count = workload.stacks[0].size() + 2;
+  std::vector<void*> truth(known_count);
   truth.insert(truth.end(), outer + 1, outer + outer_count);
 
   request.walker = &walker;
   request.captures = workload.captures_per_visit;
-  const Nanoseconds limit = kLongestUndisturbedCapture * request.captures;
+  const Nanoseconds limit = kLongestUndisturbedFrame *
+                            std::max(truth.size(), kUsualDepth) *
+                            request.captures;
   for (size_t stack = 0;; stack = (stack + 1) % workload.stacks.size()) {
-    std::ranges::fill(request.pcs, nullptr);
-    Descend(workload, stack, std::span(truth).first(kKnownFrames));
+    std::fill_n(request.pcs, truth.size() + 1, nullptr);
+    Descend(workload.stacks[stack], std::span(truth).first(known_count));
     const Nanoseconds time = request.clock_and_captures - request.clock_alone;
     const Visit visit = {
         .nanoseconds = time.count() / request.captures,
-        .disturbed = request.clock_alone > kLongestUndisturbedCapture ||
+        .disturbed = request.clock_alone > kLongestUndisturbedFrame ||
                      request.clock_and_captures > limit,
-        .right = KeptPromise(truth),
+        .right = KeptPromise(truth, known_count),
         .truth = truth,
     };
     if (!on_visit(visit)) return;
   }
 }
 
-Workload RandomStacks(std::span<const Link> links, size_t count,
+Workload RandomStacks(std::span<const Link> links, size_t depth, size_t count,
                       int captures_per_visit) {
-  Workload workload = {links, {}, captures_per_visit};
-  workload.stacks.resize(count);
+  Workload workload = {{count, std::vector<Link>(depth - kFramesBesideLinks)},
+                       captures_per_visit};
   std::mt19937 random(1);
-  for (auto& stack : workload.stacks) {
-    for (uint16_t& index : stack) index = random() % links.size();
+  for (std::vector<Link>& stack : workload.stacks) {
+    for (Link& link : stack) link = links[random() % links.size()];
   }
   return workload;
 }
 
 }  // namespace
 
-Workload RepeatedStack(std::span<const Link> links) {
-  return RandomStacks(links, 1, 64);
+Workload RepeatedStack(std::span<const Link> links, size_t depth) {
+  return RandomStacks(links, depth, 1, 64);
 }
 
-Workload VariedStacks(std::span<const Link> links) {
-  return RandomStacks(links, kVariedStackCount, 1);
+Workload VariedStacks(std::span<const Link> links, size_t depth) {
+  return RandomStacks(links, depth, kVariedFrames / depth, 1);
 }
 
 void VisitStacks(const Workload& workload, const Walker& walker,
@@ -176,6 +178,33 @@ void VisitStacks(const Workload& workload, const Walker& walker,
   std::optional<TrapHandler> handler;
   if (walker.context != nullptr) handler.emplace();
   std::thread([&] { VisitOnThisThread(workload, walker, on_visit); }).join();
+}
+
+Timing TimeCaptures(const Workload& workload, const Walker& walker,
+                    std::chrono::milliseconds duration) {
+  // A walker's caches may belong to the thread, which is new.
+  size_t warm_up_visits = workload.stacks.size();
+  const size_t visits = std::max<size_t>(2 * workload.stacks.size(), 128);
+  const Clock::time_point end = Clock::now() + duration;
+  std::vector<double> times;
+  times.reserve(visits);
+  double total = 0;
+  size_t undisturbed = 0;
+  VisitStacks(workload, walker, [&](const Visit& visit) {
+    if (!visit.right) Fail(walker.name + " gave wrong frames");
+    if (warm_up_visits > 0) {
+      --warm_up_visits;
+      return true;
+    }
+    times.push_back(visit.nanoseconds);
+    total += visit.disturbed ? 0 : visit.nanoseconds;
+    undisturbed += !visit.disturbed;
+    return times.size() < visits || Clock::now() < end;
+  });
+  if (undisturbed == 0) Fail(walker.name + " was disturbed at every visit");
+  const auto tail = times.end() - 1 - times.size() / 1000;
+  std::ranges::nth_element(times, tail);
+  return {total / undisturbed, *tail};
 }
 
 }  // namespace unspool::bench

@@ -2,7 +2,7 @@
 #ifndef UNSPOOL_BENCH_SAMPLER_H_
 #define UNSPOOL_BENCH_SAMPLER_H_
 
-#include <array>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -13,23 +13,22 @@
 
 namespace unspool::bench {
 
-// With the sampler's frames and the thread's start, a stack is 32 frames deep.
-inline constexpr size_t kLinksPerStack = 26;
+// A depth counts the sampler's frames and the thread's start too.
+inline constexpr size_t kUsualDepth = 32;
 
 struct Workload {
-  std::span<const Link> links;
-  // Indexes into `links`, outermost first. Stacks are visited in turn.
-  std::vector<std::array<uint16_t, kLinksPerStack>> stacks;
+  // Outermost link first. Stacks are visited in turn.
+  std::vector<std::vector<Link>> stacks;
   // How many times in a row each visit captures.
   int captures_per_visit;
 };
 
 // One stack, captured over and over.
-Workload RepeatedStack(std::span<const Link> links);
+Workload RepeatedStack(std::span<const Link> links, size_t depth);
 
 // Seeded stacks whose every link is drawn at random, each captured once a
 // visit. Only the sampler's frames and the thread's start are shared.
-Workload VariedStacks(std::span<const Link> links);
+Workload VariedStacks(std::span<const Link> links, size_t depth);
 
 struct Visit {
   // For one capture. Building the stack and reading the clock are not counted.
@@ -46,6 +45,18 @@ struct Visit {
 // on a new thread, so that the depth does not depend on the caller's.
 void VisitStacks(const Workload& workload, const Walker& walker,
                  const std::function<bool(const Visit&)>& on_visit);
+
+struct Timing {
+  // Without the visits that were disturbed.
+  double mean_ns;
+  // The slowest 0.1% of all visits took longer than this for a capture.
+  double tail_ns = 0;
+};
+
+// Times thousands of captures, after one visit to each stack and for at least
+// `duration`. A wrong trace fails the run.
+Timing TimeCaptures(const Workload& workload, const Walker& walker,
+                    std::chrono::milliseconds duration = {});
 
 }  // namespace unspool::bench
 

@@ -18,6 +18,14 @@ namespace unspool {
 
 // The part of a walk's state that the loop reads and updates.
 struct CachedWalk {
+  // Whether the rules of `owner`, whose code held `address`, may be used.
+  bool CheckOwner(Owner owner, uint64_t address) {
+    if (owner == kPermanentOwner || owner == checked_owner) return true;
+    if (!OwnerIsLoadedAt(owner, address, pinned)) return false;
+    checked_owner = owner;
+    return true;
+  }
+
   // Its pc is a return address, and has not been stored yet.
   CompactFrame frame;
   // Not kept up for a trace of bare pcs.
@@ -30,64 +38,77 @@ struct CachedWalk {
   bool reached_root = false;
 };
 
-// Steps by the plain rules of one owner. Returns the end of the stored frames,
-// and in `last` the cache's answer for the frame that it stopped at. It calls
-// nothing, so all of its state stays in registers.
+// Where the loop puts its frames. `Output` is a pointer, or acts like one;
+// Store() writes through it.
 template <typename Output>
-[[gnu::always_inline]] inline Output WalkFramesOf(Owner owner, CachedWalk& walk,
-                                                  Output next, Output end,
-                                                  CachedRule* last) {
+struct TraceSink {
+  static constexpr bool kNeedsMethod = !std::is_same_v<Output, void**>;
+
+  bool Wants(const CompactFrame& /*frame*/) const { return next != end; }
+  void Take(const CompactFrame& frame, unspool_method method,
+            CachedRule /*rule*/) {
+    Store(next++, frame, method);
+  }
+
+  Output next;
+  Output end;
+};
+
+// Steps by the plain rules of one owner. Returns the cache's answer for the
+// frame that it stopped at, if the sink wants that. It calls nothing, so all of
+// its state stays in registers.
+template <typename Sink>
+[[gnu::always_inline]] inline CachedRule WalkFramesOf(Owner owner,
+                                                      CachedWalk& walk,
+                                                      Sink& outer_sink) {
   const CachedRule frame_record(cfi::CompactRule::FrameRecord(), owner);
   const uint64_t stack_end = walk.stack_end;
   CompactFrame frame = walk.frame;
   unspool_method method = walk.method;
+  Sink sink = outer_sink;
   CachedRule cached(0);
-  for (; next != end; ++next) {
+  while (sink.Wants(frame)) {
     const CompactFrame callee = frame;
     cached = CachedRule(rule_cache.Find(callee.pc));
     if (cached == frame_record) {
       if (!cpu::StepByFrameRecord(frame, stack_end)) break;
-      Store(next, callee, method);
+      sink.Take(callee, method, cached);
       method = UNSPOOL_METHOD_FRAME_POINTER;
     } else {
       if (!cached.is_declared_by(owner) || !cached.rule().has_size() ||
           !cpu::StepBySize(cached.rule(), frame, stack_end)) [[unlikely]] {
         break;
       }
-      Store(next, callee, method);
+      sink.Take(callee, method, cached);
       method = cached.rule().uses_frame_pointer() ? UNSPOOL_METHOD_FRAME_POINTER
                                                   : UNSPOOL_METHOD_TABLE;
     }
   }
   walk.frame = frame;
-  if constexpr (!std::is_same_v<Output, void**>) walk.method = method;
-  *last = cached;
-  return next;
+  if constexpr (Sink::kNeedsMethod) walk.method = method;
+  outer_sink = sink;
+  return cached;
 }
 
-// Stores frames from `next` on, and returns the end of those that it stored. It
-// stops at `end`, at the root, or at a frame that needs more than the cache.
-// `Output` is a pointer, or acts like one; Store() writes through it.
-template <typename Output>
-Output WalkCachedFrames(CachedWalk& walk, Output next, Output end) {
+// Stops when the sink wants no more, after the root, or at a frame that needs
+// more than the cache.
+template <typename Sink>
+[[gnu::always_inline]] inline void WalkCachedFrames(CachedWalk& walk,
+                                                    Sink& sink) {
   Owner owner = kPermanentOwner;
   for (bool may_stall = true;; may_stall = false) {
-    const Output start = next;
-    CachedRule cached(0);
-    next = WalkFramesOf(owner, walk, next, end, &cached);
-    if (next == end || cached.is_inferred()) return next;
+    const uint64_t start = walk.frame.sp;
+    const CachedRule cached = WalkFramesOf(owner, walk, sink);
+    if (!sink.Wants(walk.frame) || cached.is_inferred()) return;
     if (cached.owner() == owner) {
       walk.reached_root = cached.rule() == cfi::CompactRule::Root();
-      if (walk.reached_root) Store(next++, walk.frame, walk.method);
-      return next;
+      if (walk.reached_root) sink.Take(walk.frame, walk.method, cached);
+      return;
     }
     // A second change of owner at one frame: the entry is being rewritten.
-    if (next == start && !may_stall) return next;
-
+    if (walk.frame.sp == start && !may_stall) return;
     owner = cached.owner();
-    if (owner == kPermanentOwner || owner == walk.checked_owner) continue;
-    if (!OwnerIsLoadedAt(owner, walk.frame.pc - 1, walk.pinned)) return next;
-    walk.checked_owner = owner;
+    if (!walk.CheckOwner(owner, walk.frame.pc - 1)) return;
   }
 }
 

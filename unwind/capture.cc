@@ -2,9 +2,9 @@
 #include <unspool/unspool.h>
 
 #include "base/thread_stack.h"
-#include "unwind/cached_walk.h"
 #include "unwind/cpu.h"
 #include "unwind/walker.h"
+#include "unwind/warm_walk.h"
 
 namespace unspool {
 namespace {
@@ -76,7 +76,7 @@ unspool_result CaptureContext(const void* ucontext,
                      stack.end, PinningOfLiveFrames(), kPermanentOwner};
   if (pcs == nullptr || max <= 0 || !stack.Contains(walk.frame.sp)) return 0;
   const auto count =
-      static_cast<int>(WalkCachedFrames(walk, pcs, pcs + max) - pcs);
+      static_cast<int>(WalkWarmFrames(walk, pcs, pcs + max) - pcs);
   return walk.reached_root || count == max ? count : 0;
 }
 

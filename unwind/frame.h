@@ -42,6 +42,13 @@ struct CompactFrame {
   uint64_t fp;
 };
 
+// Where a compact step loads from.
+struct SavedSlots {
+  uint64_t return_address;
+  // 0 if the caller's fp is still in its register.
+  uint64_t fp;
+};
+
 // Why a walk cannot go on.
 struct Stop {
   unspool_end end;

@@ -1,11 +1,11 @@
 #include "unwind/walker.h"
 
-#include "unwind/cached_walk.h"
 #include "unwind/cpu.h"
 #include "unwind/hotspot.h"
 #include "unwind/no_rule.h"
 #include "unwind/return_address.h"
 #include "unwind/rule_finder.h"
+#include "unwind/warm_walk.h"
 
 namespace unspool {
 
@@ -44,7 +44,7 @@ template Stop Walker::Run(TraceWriter<void*>&);
 template Stop Walker::Run(TraceWriter<unspool_frame>&);
 
 template <typename Element>
-bool Walker::RunCached(TraceWriter<Element>& writer) {
+[[gnu::noinline]] bool Walker::RunCached(TraceWriter<Element>& writer) {
   cfi::Registers& registers = frame_.registers;
   if (!frame_.code().is_return_address() || tracking_ != Tracking::kFast ||
       !registers.Has(cpu::kFpRegister)) {
@@ -60,10 +60,14 @@ bool Walker::RunCached(TraceWriter<Element>& writer) {
                      .pinned = pinned_,
                      .checked_owner = checked_owner_};
   if (writer.frames_to_skip > 0) [[unlikely]] {
-    writer.frames_to_skip -= WalkCachedFrames(walk, 0, writer.frames_to_skip);
+    TraceSink<int> skipped = {0, writer.frames_to_skip};
+    WalkCachedFrames(walk, skipped);
+    writer.frames_to_skip -= skipped.next;
   }
   if (writer.frames_to_skip == 0 && !walk.reached_root) {
-    writer.next = WalkCachedFrames(walk, writer.next, writer.end);
+    writer.next = stack.end == ThreadStack::Proven().end
+                      ? WalkWarmFrames(walk, writer.next, writer.end)
+                      : WalkWithoutMemory(walk, writer.next, writer.end);
   }
   if (walk.reached_root) return true;
 

@@ -242,6 +242,20 @@ TEST(AddressCache, ForgetsJustWhatItIsToldAndRefusesOlderTickets) {
   EXPECT_EQ(cache->Find(kBase - 1), 1);
 }
 
+TEST(AddressCache, HasANewGenerationOnlyIfAValueMayHaveGone) {
+  const auto cache = std::make_unique<AddressCache>();
+  constexpr uint64_t kBase = 0x555500000000;
+  cache->Insert(cache->TakeTicket(), kBase + 1, 1);
+  const uint64_t first = cache->generation();
+  cache->Forget({kBase + 0x1000, kBase + 0x100000});
+  EXPECT_EQ(cache->generation(), first);
+  cache->Forget({kBase - 0x100000, kBase + 2});
+  const uint64_t second = cache->generation();
+  EXPECT_NE(second, first);
+  cache->ForgetValues(1, 1);
+  EXPECT_NE(cache->generation(), second);
+}
+
 TEST(AddressCache, NoOldValueArrivesAfterForget) {
   const auto cache = std::make_unique<AddressCache>();
   constexpr uint64_t kAddress = 0x555500000000;

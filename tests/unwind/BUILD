@@ -28,6 +28,11 @@ unspool_test(
     deps = DEPS,
 )
 
+unspool_test(
+    name = "last_walk_test",
+    deps = DEPS,
+)
+
 # This one reaches inside, to act as an older glibc and to stage a race.
 unspool_test(
     name = "module_identity_test",

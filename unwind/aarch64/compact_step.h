@@ -31,6 +31,12 @@ inline bool StepByFrameRecord(CompactFrame& frame, uint64_t stack_end) {
   return StepBySize(cfi::CompactRule::FrameRecord(), frame, stack_end);
 }
 
+// For a rule that suits a call site, and the sp that it led to.
+inline SavedSlots SlotsOf(cfi::CompactRule rule, uint64_t cfa) {
+  const uint64_t slot = cfa - rule.lr_offset();
+  return {slot, rule.saves_fp() ? slot - 8 : 0};
+}
+
 inline void NoteCachedRule(uint64_t /*return_address*/,
                            cfi::CompactRule /*rule*/) {}
 

@@ -51,6 +51,13 @@ inline bool StepBySize(cfi::CompactRule rule, CompactFrame& frame,
   return true;
 }
 
+// For a rule that suits a call site, and the sp that it led to.
+inline SavedSlots SlotsOf(cfi::CompactRule rule, uint64_t cfa) {
+  const uint64_t fp_slot = rule.has_size() ? rule.fp_slot() : 2;
+  return {cfa - 8,
+          fp_slot == cfi::CompactRule::kFpUnchanged ? 0 : cfa - 8 * fp_slot};
+}
+
 inline void NoteCachedRule(uint64_t return_address, cfi::CompactRule rule) {
   if (rule.has_size())
     FrameSizeHints::Record(return_address, rule.frame_size());

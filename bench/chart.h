@@ -1,0 +1,29 @@
+// Draws times as groups of bars.
+#ifndef UNSPOOL_BENCH_CHART_H_
+#define UNSPOOL_BENCH_CHART_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace unspool::bench {
+
+struct Bar {
+  std::string name;
+  // Empty for a walker that gives wrong frames.
+  std::optional<double> nanoseconds;
+};
+
+struct BarGroup {
+  std::string title;
+  // The first is highlighted.
+  std::vector<Bar> bars;
+};
+
+// Returns SVG. No text may hold markup.
+std::string DrawChart(const std::string& title,
+                      const std::vector<BarGroup>& groups);
+
+}  // namespace unspool::bench
+
+#endif  // UNSPOOL_BENCH_CHART_H_

@@ -1,0 +1,104 @@
+// Lends each thread a place for its last walk. Signal-safe.
+//
+// That is too large to be thread-local in a library that can be dlopen'ed, and
+// nothing tells of a thread's end. So threads take turns in a fixed pool, and a
+// walk locks its place but never waits. One that is interrupted by another
+// capture makes that one move on. One that never returns costs the pool a
+// place.
+#ifndef UNSPOOL_UNWIND_WALK_MEMORY_H_
+#define UNSPOOL_UNWIND_WALK_MEMORY_H_
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+#include "base/address_cache.h"
+#include "unwind/last_walk.h"
+
+namespace unspool {
+
+class alignas(64) WalkMemory {
+ public:
+  struct NewFrame {
+    CompactFrame frame;
+    uint32_t cached_rule;
+  };
+
+  // Null if there is no place, or if remembering has not paid lately. What is
+  // remembered is of the stack that ends at `stack_end`, by today's rules.
+  static WalkMemory* Borrow(uint64_t stack_end) {
+    if (thread_.walks_to_rest != 0) {
+      --thread_.walks_to_rest;
+      return nullptr;
+    }
+    WalkMemory* memory = thread_.memory;
+    if (memory == nullptr || !memory->TryLockFor(stack_end)) [[unlikely]] {
+      if ((memory = MoveOn(stack_end)) == nullptr) return nullptr;
+    }
+    if (!memory->has_current_rules()) [[unlikely]] {
+      memory->generation_ = rule_cache.generation();
+      memory->last_walk.Clear();
+    }
+    return memory;
+  }
+
+  bool has_current_rules() const {
+    return generation_ == rule_cache.generation();
+  }
+
+  // Says how many frames the walk took from the last one, and added to it.
+  void Return(int reused, int added) {
+    // Pairs with the acquire in TryLock.
+    is_locked_.store(false, std::memory_order_release);
+    const int profit = std::max(reused - added - kFixedCost, -kMaxLoss);
+    thread_.credit = std::min(thread_.credit + profit, kMaxCredit);
+    if (thread_.credit < kMinCredit) [[unlikely]] {
+      // Enough for a walk that fills the memory and one that tries it.
+      thread_.credit = kMinCredit + kMaxLoss;
+      thread_.walks_to_rest = kRestingWalks;
+    }
+  }
+
+  LastWalk last_walk;
+  // A ring, for the frames that a walk passes before it meets the last one.
+  NewFrame new_frames[LastWalk::kCapacity] = {};
+
+ private:
+  // In frames: adding one costs about what reusing one saves.
+  static constexpr int kFixedCost = 4;
+  static constexpr int kMaxLoss = 8;
+  static constexpr int kMaxCredit = 256;
+  static constexpr int kMinCredit = -64;
+  static constexpr uint32_t kRestingWalks = 256;
+
+  // A signal that comes between a read and a write of these costs only speed.
+  struct ThreadState {
+    WalkMemory* memory;
+    uint32_t walks_to_rest;
+    int credit;
+  };
+
+  bool TryLock() {
+    return !is_locked_.exchange(true, std::memory_order_acquire);
+  }
+
+  bool TryLockFor(uint64_t stack_end) {
+    if (!TryLock()) return false;
+    if (stack_end_ == stack_end) return true;
+    is_locked_.store(false, std::memory_order_release);
+    return false;
+  }
+
+  static WalkMemory* MoveOn(uint64_t stack_end);
+
+  std::atomic<bool> is_locked_ = false;
+  uint64_t stack_end_ = 0;
+  uint64_t generation_ = 0;
+
+  [[gnu::tls_model(
+      "initial-exec")]] static constinit thread_local ThreadState thread_;
+};
+
+}  // namespace unspool
+
+#endif  // UNSPOOL_UNWIND_WALK_MEMORY_H_

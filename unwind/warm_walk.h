@@ -1,0 +1,109 @@
+// Walks by the cache until it meets the thread's last walk, and retraces the
+// rest of that. Signal-safe.
+#ifndef UNSPOOL_UNWIND_WARM_WALK_H_
+#define UNSPOOL_UNWIND_WARM_WALK_H_
+
+#include <algorithm>
+
+#include "unwind/cached_walk.h"
+#include "unwind/walk_memory.h"
+
+namespace unspool {
+
+// A sink that also notes each frame, and stops where the last walk has been.
+template <typename Output>
+struct NotingSink {
+  static constexpr bool kNeedsMethod = TraceSink<Output>::kNeedsMethod;
+
+  bool Wants(const CompactFrame& frame) const {
+    return trace.Wants(frame) && !memory->last_walk.MayHold(frame);
+  }
+
+  void Take(const CompactFrame& frame, unspool_method method, CachedRule rule) {
+    trace.Take(frame, method, rule);
+    noted(count++) = {frame, rule.bits()};
+  }
+
+  WalkMemory::NewFrame& noted(size_t number) const {
+    return memory->new_frames[number % LastWalk::kCapacity];
+  }
+
+  TraceSink<Output> trace;
+  WalkMemory* memory;
+  size_t count = 0;
+};
+
+template <typename Element>
+[[gnu::always_inline]] inline Element* Retrace(WalkMemory& memory,
+                                               CachedWalk& walk, Element* next,
+                                               Element* end) {
+  return memory.last_walk.Retrace(
+      walk, next, end, [&](Owner owner, uint64_t address) {
+        // An owner may have been given to another library.
+        return owner == kPermanentOwner ||
+               (walk.CheckOwner(owner, address) && memory.has_current_rules());
+      });
+}
+
+// Walks until it meets the last walk, and then adds its frames to that.
+template <typename Element>
+[[gnu::noinline]] Element* WalkAndRemember(WalkMemory& memory, CachedWalk& walk,
+                                           Element* next, Element* end) {
+  LastWalk& last = memory.last_walk;
+  NotingSink<Element*> sink = {{next, end}, &memory};
+  // Each further turn has made it forget a frame.
+  for (next = nullptr; next == nullptr;) {
+    WalkCachedFrames(walk, sink);
+    if (walk.reached_root || !last.MayHold(walk.frame)) break;
+    next = Retrace(memory, walk, sink.trace.next, end);
+  }
+
+  if (next == nullptr) {
+    next = sink.trace.next;
+    if (walk.reached_root) {
+      last.StartAt(walk.frame,
+                   CachedRule(sink.noted(--sink.count).cached_rule));
+    } else if (next == end) {
+      last.StartAt(walk.frame, CachedRule(0));
+    } else {
+      sink.count = 0;
+    }
+  }
+  const size_t added = std::min(sink.count, last.room());
+  for (size_t i = 1; i <= added; ++i) {
+    const WalkMemory::NewFrame& noted = sink.noted(sink.count - i);
+    last.AddCallee(noted.frame, CachedRule(noted.cached_rule));
+  }
+  memory.Return(next - sink.trace.next, added);
+  return next;
+}
+
+template <typename Element>
+[[gnu::noinline]] Element* WalkWithoutMemory(CachedWalk& walk, Element* next,
+                                             Element* end) {
+  TraceSink<Element*> sink = {next, end};
+  WalkCachedFrames(walk, sink);
+  return sink.next;
+}
+
+// Stores frames from `next` on, and returns the end of those that it stored. It
+// stops where WalkCachedFrames would. The walk is on the thread's own stack.
+template <typename Element>
+[[gnu::always_inline]] inline Element* WalkWarmFrames(CachedWalk& walk,
+                                                      Element* next,
+                                                      Element* end) {
+  if (next == end) return next;
+  WalkMemory* const memory = WalkMemory::Borrow(walk.stack_end);
+  if (memory == nullptr) return WalkWithoutMemory(walk, next, end);
+  if (memory->last_walk.MayHold(walk.frame)) {
+    if (Element* const stored_end = Retrace(*memory, walk, next, end)) {
+      memory->Return(stored_end - next, 0);
+      return stored_end;
+    }
+  }
+  return WalkAndRemember(*memory, walk, next, end);
+}
+
+}  // namespace unspool
+
+#endif  // UNSPOOL_UNWIND_WARM_WALK_H_
