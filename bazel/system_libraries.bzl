@@ -148,7 +148,19 @@ def _libdwarf_targets(ctx):
             ctx.symlink(folder + "/" + header, "libdwarf_include/" + header)
     return targets
 
+def _branch_padding(ctx):
+    """Returns the flag that keeps jumps off 32-byte boundaries, as $CC spells it.
+
+    Skylake and its kin decode such a jump slowly, which costs a capture a third.
+    """
+    compiler = ctx.os.environ.get("CC", "gcc")
+    for flag in ["-Wa,-mbranches-within-32B-boundaries", "-mbranches-within-32B-boundaries"]:
+        if ctx.execute(["env", compiler, flag, "-Werror", "-xc", "-c", "/dev/null", "-o", "probe.o"]).return_code == 0:
+            return [flag]
+    return []
+
 def _system_libraries_impl(ctx):
+    ctx.file("flags.bzl", "BRANCH_PADDING = %r\n" % _branch_padding(ctx))
     ctx.symlink(_GOOGLETEST_SOURCES, "gt")
     targets = [
         _library_target(ctx, name, modules, linkopts)
@@ -159,7 +171,7 @@ def _system_libraries_impl(ctx):
 
 _system_libraries = repository_rule(
     implementation = _system_libraries_impl,
-    environ = ["PKG_CONFIG_LIBDIR", "PKG_CONFIG_PATH", "UNSPOOL_LIBDWARF"],
+    environ = ["CC", "PKG_CONFIG_LIBDIR", "PKG_CONFIG_PATH", "UNSPOOL_LIBDWARF"],
     local = True,
 )
 

@@ -45,14 +45,14 @@ size_t CountRightStacks(const Workload& workload, const Walker& walker) {
   size_t right = 0;
   VisitStacks(workload, walker, [&](const Visit& visit) {
     right += visit.right;
-    return ++visits < workload.stacks.size();
+    return ++visits < workload.stack_count();
   });
   return right;
 }
 
 // Shows from the running code that a scenario is what its name says.
 void Confirm(const Scenario& scenario) {
-  const size_t count = scenario.workload.stacks.size();
+  const size_t count = scenario.workload.stack_count();
   if (CountRightStacks(scenario.workload, BlindFramePointerWalk()) !=
       (scenario.has_frame_pointers ? count : 0)) {
     Fail(scenario.name + " was built with the wrong frame-pointer setting");
@@ -82,15 +82,18 @@ std::set<std::string> Register(const std::vector<Scenario>& scenarios,
       const std::string name = BenchmarkName(scenario, walker);
       if (walker.promise == Walker::Promise::kFramePointerFrames &&
           !scenario.has_frame_pointers &&
-          CountRightStacks(workload, walker) < workload.stacks.size()) {
+          CountRightStacks(workload, walker) < workload.stack_count()) {
         wrong.insert(name);
         continue;
       }
-      RegisterTimed(name, [&](benchmark::State& state) {
+      const auto measure = [&](benchmark::State& state) {
         const Timing timing = TimeCaptures(workload, walker);
         if (workload.captures_per_visit == 1)
           state.counters["slowest_0.1%_ns"] = timing.tail_ns;
-        return timing.mean_ns * 1e-9;
+        return timing.mean_ns;
+      };
+      RegisterCompared(name, measure, [&] {
+        return TimeCaptures(workload, Libunwind()).mean_ns;
       });
     }
   }
@@ -107,12 +110,11 @@ std::optional<double> TimeOf(const Measurements& measurements,
 std::optional<double> SpeedupOf(const Measurements& measurements,
                                 const Scenario& scenario,
                                 const Walker& walker) {
-  const auto time = TimeOf(measurements, scenario, walker);
-  const auto reference = TimeOf(measurements, scenario, Libunwind());
-  if (!time || !reference || walker.promise == Walker::Promise::kNothing) {
+  const auto found = measurements.find(BenchmarkName(scenario, walker));
+  if (found == measurements.end() ||
+      walker.promise == Walker::Promise::kNothing)
     return std::nullopt;
-  }
-  return *reference / *time;
+  return found->second.counters.at("speed_up");
 }
 
 void PrintTable(const std::vector<Scenario>& scenarios,

@@ -68,6 +68,17 @@ benchmark::internal::Benchmark* RegisterTimed(
       ->Iterations(1);
 }
 
+void RegisterCompared(const std::string& name,
+                      const std::function<double(benchmark::State&)>& measure,
+                      const std::function<double()>& reference) {
+  RegisterTimed(name, [=](benchmark::State& state) {
+    state.counters["reference_ns"] = reference();
+    const double nanoseconds = measure(state);
+    state.counters["speed_up"] = state.counters["reference_ns"] / nanoseconds;
+    return nanoseconds * 1e-9;
+  });
+}
+
 void RunInChild(const std::function<void()>& work, void* result, size_t size) {
   void* const shared = mmap(nullptr, size, PROT_READ | PROT_WRITE,
                             MAP_SHARED | MAP_ANONYMOUS, -1, 0);

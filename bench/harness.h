@@ -29,6 +29,13 @@ benchmark::internal::Benchmark* RegisterTimed(
     const std::string& name,
     const std::function<double(benchmark::State&)>& measure);
 
+// The same for two measurements in nanoseconds. A machine's speed drifts, so
+// they are taken back to back. The counters are "reference_ns", and "speed_up",
+// which is that over the benchmark's own time.
+void RegisterCompared(const std::string& name,
+                      const std::function<double(benchmark::State&)>& measure,
+                      const std::function<double()>& reference);
+
 // Runs `work` in a forked child, and copies `size` bytes at `result` back.
 void RunInChild(const std::function<void()>& work, void* result, size_t size);
 

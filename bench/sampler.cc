@@ -94,10 +94,12 @@ class TrapHandler {
 }
 
 // Calls down to Capture, and fills in the known part of the truth.
-[[gnu::noinline]] void Descend(std::span<const Link> stack,
+[[gnu::noinline]] void Descend(const Workload& workload, size_t stack,
                                std::span<void*> known) {
-  const std::span<Step> steps(request.steps, stack.size() + 1);
-  for (size_t i = 0; i < stack.size(); ++i) steps[i].link = stack[i];
+  const size_t count = workload.links_per_stack;
+  const std::span<Step> steps(request.steps, count + 1);
+  for (size_t i = 0; i < count; ++i)
+    steps[i].link = workload.links[workload.indexes[stack * count + i]];
   steps.back().link = Capture;
   steps.front().link(steps.data());
   std::transform(steps.rbegin(), steps.rend(), known.begin(),
@@ -128,7 +130,7 @@ bool KeptPromise(std::span<void* const> truth, size_t known_count) {
   const int outer_count = Glibc().backtrace(outer, std::size(outer));
   if (outer_count < 2) Fail("glibc's backtrace cannot find the thread's start");
   // One for each link, one for Capture and one for Descend.
-  const size_t known_count = workload.stacks[0].size() + 2;
+  const size_t known_count = workload.links_per_stack + 2;
   std::vector<void*> truth(known_count);
   truth.insert(truth.end(), outer + 1, outer + outer_count);
 
@@ -137,9 +139,9 @@ bool KeptPromise(std::span<void* const> truth, size_t known_count) {
   const Nanoseconds limit = kLongestUndisturbedFrame *
                             std::max(truth.size(), kUsualDepth) *
                             request.captures;
-  for (size_t stack = 0;; stack = (stack + 1) % workload.stacks.size()) {
+  for (size_t stack = 0;; stack = (stack + 1) % workload.stack_count()) {
     std::fill_n(request.pcs, truth.size() + 1, nullptr);
-    Descend(workload.stacks[stack], std::span(truth).first(known_count));
+    Descend(workload, stack, std::span(truth).first(known_count));
     const Nanoseconds time = request.clock_and_captures - request.clock_alone;
     const Visit visit = {
         .nanoseconds = time.count() / request.captures,
@@ -154,12 +156,13 @@ bool KeptPromise(std::span<void* const> truth, size_t known_count) {
 
 Workload RandomStacks(std::span<const Link> links, size_t depth, size_t count,
                       int captures_per_visit) {
-  Workload workload = {{count, std::vector<Link>(depth - kFramesBesideLinks)},
+  const size_t links_per_stack = depth - kFramesBesideLinks;
+  Workload workload = {{links.begin(), links.end()},
+                       std::vector<uint16_t>(count * links_per_stack),
+                       links_per_stack,
                        captures_per_visit};
   std::mt19937 random(1);
-  for (std::vector<Link>& stack : workload.stacks) {
-    for (Link& link : stack) link = links[random() % links.size()];
-  }
+  for (uint16_t& index : workload.indexes) index = random() % links.size();
   return workload;
 }
 
@@ -183,8 +186,8 @@ void VisitStacks(const Workload& workload, const Walker& walker,
 Timing TimeCaptures(const Workload& workload, const Walker& walker,
                     std::chrono::milliseconds duration) {
   // A walker's caches may belong to the thread, which is new.
-  size_t warm_up_visits = workload.stacks.size();
-  const size_t visits = std::max<size_t>(2 * workload.stacks.size(), 128);
+  size_t warm_up_visits = workload.stack_count();
+  const size_t visits = std::max<size_t>(2 * workload.stack_count(), 128);
   const Clock::time_point end = Clock::now() + duration;
   std::vector<double> times;
   times.reserve(visits);

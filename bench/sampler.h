@@ -17,8 +17,13 @@ namespace unspool::bench {
 inline constexpr size_t kUsualDepth = 32;
 
 struct Workload {
-  // Outermost link first. Stacks are visited in turn.
-  std::vector<std::vector<Link>> stacks;
+  size_t stack_count() const { return indexes.size() / links_per_stack; }
+
+  std::vector<Link> links;
+  // Into `links`: each stack in turn, outermost first. They are small, so that
+  // the benchmark itself takes little of the CPU's caches.
+  std::vector<uint16_t> indexes;
+  size_t links_per_stack;
   // How many times in a row each visit captures.
   int captures_per_visit;
 };

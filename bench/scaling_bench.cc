@@ -4,10 +4,7 @@
 #include <sys/mman.h>
 #include <unspool/jit.h>
 
-#include <cstdio>
 #include <filesystem>
-#include <optional>
-#include <random>
 #include <thread>
 
 #include "bench/harness.h"
@@ -27,10 +24,22 @@ struct Kind {
 
 const Kind kKinds[] = {{"repeated", RepeatedStack}, {"varied", VariedStacks}};
 
-void Add(const std::string& name, const std::function<Timing()>& measure) {
-  RegisterTimed(name, [=](benchmark::State& /*state*/) {
-    return measure().mean_ns * 1e-9;
-  });
+using Measure = std::function<Timing()>;
+
+// Each runs in a child, so that this process never sees a link or a module.
+void Compare(const std::string& name, const Measure& measure,
+             const Measure& reference) {
+  RegisterCompared(
+      name,
+      [=](benchmark::State& /*state*/) { return InChild(measure).mean_ns; },
+      [=] { return InChild(reference).mean_ns; });
+}
+
+void CompareWithLibunwind(const std::string& name,
+                          const std::function<Timing(const Walker&)>& measure) {
+  Compare(
+      name, [=] { return measure(Unspool()); },
+      [=] { return measure(Libunwind()); });
 }
 
 // Keeps replacing the oldest of a thousand functions by one at a new address.
@@ -64,27 +73,25 @@ Timing TimeBesideAnotherThread(const Workload& workload) {
     });
   });
   // Long enough for the scheduler to have started and spread the threads.
-  return TimeCaptures(workload, Unspool(), std::chrono::milliseconds(100));
+  return TimeCaptures(workload, Unspool(), std::chrono::milliseconds(30));
 }
 
 // Each link is in one stack. Other code has warmed the walker up.
 Timing TimeFirstVisits(const Walker& walker) {
   Workload workload = VariedStacks(LinksWithFramePointers(), kUsualDepth);
   const std::span<const Link> unseen = LinksWithoutFramePointers();
-  const size_t warm_up_count = workload.stacks.size();
-  const size_t length = workload.stacks[0].size();
-  for (size_t i = 0; i + length <= unseen.size(); i += length) {
-    std::vector<Link>& stack = workload.stacks.emplace_back();
-    // Spread out, since neighbours would share the lines of a table.
-    for (size_t j = i; j < i + length; ++j)
-      stack.push_back(unseen[j * 1021 % unseen.size()]);
-  }
+  const size_t warm_up_count = workload.stack_count();
+  const size_t first_unseen = workload.links.size();
+  workload.links.insert(workload.links.end(), unseen.begin(), unseen.end());
+  // Spread out, since neighbours would share the lines of a table.
+  for (size_t i = 0; i < unseen.size(); ++i)
+    workload.indexes.push_back(first_unseen + i * 1021 % unseen.size());
   size_t visits = 0;
   double total = 0;
   VisitStacks(workload, walker, [&](const Visit& visit) {
     if (!visit.right) Fail(walker.name + ": wrong frames at a first visit");
     if (visits >= warm_up_count) total += visit.nanoseconds;
-    return ++visits < workload.stacks.size();
+    return ++visits < workload.stack_count();
   });
   return {total / (visits - warm_up_count)};
 }
@@ -92,96 +99,78 @@ Timing TimeFirstVisits(const Walker& walker) {
 // Each stack goes through four of the modules.
 Timing TimeAmongModules(const std::string& folder, int count,
                         const Walker& walker) {
-  std::vector<std::span<const Link>> modules;
-  modules.reserve(count);
-  for (int i = 0; i < count; ++i)
-    modules.push_back(OpenLinks(folder + "/" + std::to_string(i)));
+  std::vector<Link> links;
+  for (int i = 0; i < count; ++i) {
+    const std::span<const Link> more =
+        OpenLinks(folder + "/" + std::to_string(i));
+    links.insert(links.end(), more.begin(), more.end());
+  }
   PrepareOrFail();
-  Workload workload = VariedStacks(modules[0], kUsualDepth);
-  std::mt19937 random(1);
-  for (std::vector<Link>& stack : workload.stacks) {
-    std::span<const Link> links;
-    for (size_t i = 0; i < stack.size(); ++i) {
-      if (i % (stack.size() / 4 + 1) == 0) links = modules[random() % count];
-      stack[i] = links[random() % links.size()];
-    }
+  Workload workload = VariedStacks(links, kUsualDepth);
+  const size_t per_module = links.size() / count;
+  for (size_t i = 0; i < workload.indexes.size(); ++i) {
+    uint16_t& index = workload.indexes[i];
+    if (i % workload.links_per_stack % (workload.links_per_stack / 4 + 1) != 0)
+      index = workload.indexes[i - 1] / per_module * per_module +
+              index % per_module;
   }
   return TimeCaptures(workload, walker);
 }
 
-void AddBesideLibunwind(const Walker& walker, const std::string& folder) {
+void AddSizes(const std::string& folder) {
   for (const Kind& kind : kKinds) {
     for (const size_t depth : kDepths) {
-      // This process must not have seen any link.
-      Add(kind.name + "/depth_" + std::to_string(depth) + "/" + walker.name,
-          [=] {
-            return InChild([&] {
-              return TimeCaptures(kind.make(LinksWithoutFramePointers(), depth),
-                                  walker);
-            });
-          });
+      CompareWithLibunwind("depth/" + kind.name + "/" + std::to_string(depth),
+                           [=](const Walker& walker) {
+                             return TimeCaptures(
+                                 kind.make(LinksWithoutFramePointers(), depth),
+                                 walker);
+                           });
     }
   }
   for (const int count : kModuleCounts) {
-    Add("modules_" + std::to_string(count) + "/" + walker.name, [=] {
-      return InChild([&] { return TimeAmongModules(folder, count, walker); });
-    });
+    CompareWithLibunwind("modules/" + std::to_string(count),
+                         [=](const Walker& walker) {
+                           return TimeAmongModules(folder, count, walker);
+                         });
   }
-  Add("first_visit/" + walker.name,
-      [=] { return InChild([&] { return TimeFirstVisits(walker); }); });
 }
 
+// Against unspool's own time, alone and in a start-up module.
 void AddPlacesAndThreads(const Kind& kind, std::span<const Link> library,
                          std::span<const Link> generated) {
-  const auto add = [&](const std::string& name, std::span<const Link> links,
-                       Timing (*measure)(const Workload&)) {
-    Add(kind.name + "/" + name, [=] {
-      return InChild([&] { return measure(kind.make(links, kUsualDepth)); });
-    });
+  const auto on = [&](std::span<const Link> links,
+                      Timing (*time)(const Workload&)) {
+    return [=] { return time(kind.make(links, kUsualDepth)); };
   };
   const auto alone = [](const Workload& workload) {
-    return TimeCaptures(workload, Unspool(), std::chrono::milliseconds(100));
+    return TimeCaptures(workload, Unspool());
   };
-  add("start_up_module", LinksWithoutFramePointers(), alone);
-  add("dlopened", library, alone);
-  add("generated", generated, alone);
-  add("two_threads", LinksWithoutFramePointers(), TimeBesideAnotherThread);
-  add("two_threads_and_a_jit", generated, [](const Workload& workload) {
+  const auto beside_a_jit = [](const Workload& workload) {
     const std::jthread jit(RegisterCode);
     return TimeBesideAnotherThread(workload);
-  });
+  };
+  const std::span<const Link> start_up = LinksWithoutFramePointers();
+  Compare("place/dlopened/" + kind.name, on(library, alone),
+          on(start_up, alone));
+  Compare("place/generated/" + kind.name, on(generated, alone),
+          on(start_up, alone));
+  Compare("threads/two/" + kind.name, on(start_up, TimeBesideAnotherThread),
+          on(start_up, alone));
+  Compare("threads/two_and_a_jit/" + kind.name, on(generated, beside_a_jit),
+          on(generated, alone));
 }
 
 void Report(const Measurements& measured) {
-  const auto ratio = [&](const std::string& over, const std::string& under) {
-    return measured.contains(over) && measured.contains(under)
-               ? std::optional(measured.at(over).time / measured.at(under).time)
-               : std::nullopt;
-  };
   for (const auto& [name, measurement] : measured) {
-    if (!name.ends_with("/unspool")) continue;
-    const std::string stem = name.substr(0, name.rfind('/'));
-    const auto speedup = ratio(stem + "/libunwind", name);
-    if (speedup && stem == "first_visit") {
-      ReportAtLeast("speed-up over libunwind, first visits", *speedup, 10, "x");
-    } else if (speedup) {
-      std::printf("        speed-up over libunwind, %-33s %6.2fx\n",
-                  stem.c_str(), *speedup);
-    }
-  }
-  const struct {
-    std::string name;
-    std::string reference;
-    double target;
-  } kTargets[] = {{"dlopened", "start_up_module", 1.5},
-                  {"generated", "start_up_module", 1.5},
-                  {"two_threads", "start_up_module", 1.2},
-                  {"two_threads_and_a_jit", "generated", 1.2}};
-  for (const Kind& kind : kKinds) {
-    for (const auto& [name, reference, target] : kTargets) {
-      const std::string whole = kind.name + "/" + name;
-      if (const auto cost = ratio(whole, kind.name + "/" + reference))
-        ReportAtMost(whole + " over " + reference, *cost, target, "x");
+    const double speedup = measurement.counters.at("speed_up");
+    if (name == "first_visit") {
+      ReportAtLeast("speed-up over libunwind, first visits", speedup, 10, "x");
+    } else if (name.starts_with("place/")) {
+      ReportAtMost("time over a start-up module's, " + name, 1 / speedup, 1.5,
+                   "x");
+    } else if (name.starts_with("threads/")) {
+      ReportAtMost("time over one thread's, " + name, 1 / speedup, 1.2, "x");
     }
   }
 }
@@ -194,8 +183,8 @@ void Run() {
   const std::span<const Link> library =
       OpenLinks("bench/libframeless_chain.so");
   const std::vector<Link> generated = CopyAsGeneratedCode(library);
-  for (const Walker& walker : {Unspool(), Libunwind()})
-    AddBesideLibunwind(walker, folder.path());
+  AddSizes(folder.path());
+  CompareWithLibunwind("first_visit", TimeFirstVisits);
   for (const Kind& kind : kKinds) AddPlacesAndThreads(kind, library, generated);
   PrepareOrFail();
   Report(RunBenchmarks());

@@ -1,4 +1,5 @@
-load("//bazel:rules.bzl", "core_library")
+load("@unspool_system//:flags.bzl", "BRANCH_PADDING")
+load("//bazel:rules.bzl", "by_cpu", "core_library")
 
 core_library(
     name = "unwind",
@@ -11,6 +12,13 @@ core_library(
         "*.h",
         "*/*.h",
     ]),
+    copts = [
+        # Pairing two fields in a vector stalls the load that follows their stores.
+        "-fno-tree-vectorize",
+    ] + by_cpu(
+        # Another workspace may have a toolchain other than $CC.
+        x86_64 = BRANCH_PADDING if repository_name() == "@" else [],
+    ),
     visibility = [
         "//:__pkg__",
         "//bench:__subpackages__",

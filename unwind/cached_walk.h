@@ -21,7 +21,9 @@ struct CachedWalk {
   // Whether the rules of `owner`, whose code held `address`, may be used.
   bool CheckOwner(Owner owner, uint64_t address) {
     if (owner == kPermanentOwner || owner == checked_owner) return true;
-    if (!OwnerIsLoadedAt(owner, address, pinned)) return false;
+    if (!OwnerIsLoadedAt(owner, address,
+                         is_live ? PinningOfLiveFrames() : Pinned::kNo))
+      return false;
     checked_owner = owner;
     return true;
   }
@@ -32,7 +34,8 @@ struct CachedWalk {
   unspool_method method;
   // All from frame.sp up to here may be loaded directly.
   uint64_t stack_end;
-  Pinned pinned;
+  // Whether the frames are known to be this thread's real ones.
+  bool is_live;
   // The library that this walk last found to be loaded.
   Owner checked_owner;
   bool reached_root = false;
@@ -45,10 +48,12 @@ struct TraceSink {
   static constexpr bool kNeedsMethod = !std::is_same_v<Output, void**>;
 
   bool Wants(const CompactFrame& /*frame*/) const { return next != end; }
-  void Take(const CompactFrame& frame, unspool_method method,
-            CachedRule /*rule*/) {
-    Store(next++, frame, method);
+  // Before the step, so that the loop need not keep two frames.
+  void Offer(const CompactFrame& frame, unspool_method method,
+             CachedRule /*rule*/) {
+    Store(next, frame, method);
   }
+  void KeepOffered() { ++next; }
 
   Output next;
   Output end;
@@ -68,21 +73,20 @@ template <typename Sink>
   Sink sink = outer_sink;
   CachedRule cached(0);
   while (sink.Wants(frame)) {
-    const CompactFrame callee = frame;
-    cached = CachedRule(rule_cache.Find(callee.pc));
+    cached = CachedRule(rule_cache.Find(frame.pc));
+    sink.Offer(frame, method, cached);
     if (cached == frame_record) {
       if (!cpu::StepByFrameRecord(frame, stack_end)) break;
-      sink.Take(callee, method, cached);
       method = UNSPOOL_METHOD_FRAME_POINTER;
     } else {
-      if (!cached.is_declared_by(owner) || !cached.rule().has_size() ||
+      if (!cached.is_declared_by(owner) ||
           !cpu::StepBySize(cached.rule(), frame, stack_end)) [[unlikely]] {
         break;
       }
-      sink.Take(callee, method, cached);
       method = cached.rule().uses_frame_pointer() ? UNSPOOL_METHOD_FRAME_POINTER
                                                   : UNSPOOL_METHOD_TABLE;
     }
+    sink.KeepOffered();
   }
   walk.frame = frame;
   if constexpr (Sink::kNeedsMethod) walk.method = method;
@@ -102,7 +106,7 @@ template <typename Sink>
     if (!sink.Wants(walk.frame) || cached.is_inferred()) return;
     if (cached.owner() == owner) {
       walk.reached_root = cached.rule() == cfi::CompactRule::Root();
-      if (walk.reached_root) sink.Take(walk.frame, walk.method, cached);
+      if (walk.reached_root) sink.KeepOffered();
       return;
     }
     // A second change of owner at one frame: the entry is being rewritten.

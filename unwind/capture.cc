@@ -66,18 +66,45 @@ unspool_result CaptureContext(const void* ucontext,
       [&](WalkFrame* frame) { cpu::LoadContext(context, frame); });
 }
 
-// Most traces need nothing but the cache, and so no Walker. Returns 0 for one
-// that does: starting again costs little beside that. Not inlined, so that it
-// is off the stack by then.
-[[gnu::noinline]] int BacktraceFromCache(void** pcs, int max,
-                                         const cpu::CallerRegisters& caller) {
-  const AddressRange stack = ThreadStack::Proven();
+// Most traces need nothing but the cache, and so no Walker. This returns 0 for
+// one that does: starting again costs little beside that. Each way to walk is a
+// function of its own, which keeps its state in registers and is off the stack
+// by then.
+template <typename Way>
+[[gnu::noinline]] int BacktraceBy(void** pcs, void** end,
+                                  const cpu::CallerRegisters& caller,
+                                  uint64_t stack_end, Way way) {
   CachedWalk walk = {cpu::CompactFrameOf(caller), UNSPOOL_METHOD_REGISTERS,
-                     stack.end, PinningOfLiveFrames(), kPermanentOwner};
-  if (pcs == nullptr || max <= 0 || !stack.Contains(walk.frame.sp)) return 0;
-  const auto count =
-      static_cast<int>(WalkWarmFrames(walk, pcs, pcs + max) - pcs);
-  return walk.reached_root || count == max ? count : 0;
+                     stack_end, true, kPermanentOwner};
+  void** const next = way(walk, pcs, end);
+  return walk.reached_root || next == end ? next - pcs : 0;
+}
+
+[[gnu::always_inline]] inline int BacktraceFromCache(
+    void** pcs, int max, const cpu::CallerRegisters& caller) {
+  const AddressRange stack = ThreadStack::Proven();
+  if (pcs == nullptr || max <= 0 ||
+      !stack.Contains(cpu::CompactFrameOf(caller).sp))
+    return 0;
+  WalkMemory* const memory = WalkMemory::Borrow(stack.end);
+  if (memory == nullptr) {
+    return BacktraceBy(pcs, pcs + max, caller, stack.end,
+                       [](CachedWalk& walk, void** next, void** end) {
+                         return WalkWithoutMemory(walk, next, end);
+                       });
+  }
+  if (memory->last_walk.MayHold(cpu::CompactFrameOf(caller))) {
+    if (const int count =
+            BacktraceBy(pcs, pcs + max, caller, stack.end,
+                        [=](CachedWalk& walk, void** next, void** end) {
+                          return OnlyRetrace(*memory, walk, next, end);
+                        }))
+      return count;
+  }
+  return BacktraceBy(pcs, pcs + max, caller, stack.end,
+                     [=](CachedWalk& walk, void** next, void** end) {
+                       return WalkAndRemember(*memory, walk, next, end);
+                     });
 }
 
 void LoadRegisters(const unspool_registers& given, WalkFrame* frame) {

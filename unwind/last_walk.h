@@ -15,27 +15,27 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <iterator>
 
 #include "base/checked_memory.h"
 #include "unwind/cached_walk.h"
 
 namespace unspool {
 
-// All zeroes is a valid, empty one.
+// The outermost frame has the last index, so that the inner ones can be
+// replaced.
 class LastWalk {
  public:
   // Of a deeper stack, the outermost frames are kept.
   static constexpr size_t kCapacity = 256;
 
-  size_t room() const { return kCapacity - size_; }
-  void Clear() { size_ = 0; }
+  size_t room() const { return innermost_; }
+  void Clear() { innermost_ = kCapacity; }
 
   // Quick, and so leaves fp to Retrace.
   bool MayHold(const CompactFrame& at) const {
-    const size_t index = IndexFor(at.sp);
-    const Frame& frame = frames_[index];
-    return ((frame.sp ^ at.sp) | (frame.pc ^ at.pc) | (index < room())) == 0;
+    const size_t index = index_by_sp_[HashOf(at.sp)];
+    return ((sps_[index] ^ at.sp) | (pcs_[index] ^ at.pc)) == 0 &&
+           index >= innermost_;
   }
 
   // Finishes a walk whose frame MayHold, and returns the end of the frames that
@@ -48,12 +48,10 @@ class LastWalk {
 
   // Starts over from the root, or from a frame that the walk had no room for.
   void StartAt(const CompactFrame& outermost, CachedRule rule) {
-    ends_at_root_ = rule.rule() == cfi::CompactRule::Root();
-    size_ = 0;
-    Push({.sp = outermost.sp,
-          .pc = outermost.pc,
-          .owner = rule.owner(),
-          .way = Way::kNone});
+    Clear();
+    const bool is_root = rule.rule() == cfi::CompactRule::Root();
+    Push(outermost, 0,
+         {rule.owner(), 0, is_root ? Way::kRoot : Way::kUnknown, false});
   }
 
   // Adds the frame that `rule` leads from to the innermost one. Requires room.
@@ -62,71 +60,99 @@ class LastWalk {
  private:
   // Which words of a frame the rest of the walk depends on.
   enum class Way : uint8_t {
-    kNone,
     kReturnAddress,
     // The two that fp points to.
     kFrameRecord,
     kReturnAddressAndFp,
+    // For the outermost frame.
+    kRoot,
+    kUnknown,
   };
 
-  struct Frame {
-    uint64_t sp = 0;
-    uint64_t pc = 0;
-    // 0 unless the way outwards depends on it. In code with no frame pointers
-    // it is as any other register, and seldom the same twice.
-    uint64_t needed_fp = 0;
-    SavedSlots slots = {};
-    Owner owner = kPermanentOwner;
+  struct Step {
+    Owner owner;
     // The next frame out that differs in way or owner.
-    uint8_t run_end = 0;
-    Way way = Way::kNone;
-    bool uses_frame_pointer = false;
+    uint8_t run_end;
+    Way way;
+    bool uses_frame_pointer;
   };
 
-  uint8_t IndexFor(uint64_t sp) const {
-    return index_by_sp_[sp / 16 % std::size(index_by_sp_)];
+  static constexpr size_t kHashCount = 1024;
+  static size_t HashOf(uint64_t sp) { return sp / 16 % kHashCount; }
+
+  void Push(const CompactFrame& frame, uint64_t needed_fp, Step step) {
+    const size_t index = --innermost_;
+    pcs_[index] = frame.pc;
+    sps_[index] = frame.sp;
+    needed_fps_[index] = needed_fp;
+    steps_[index] = step;
+    index_by_sp_[HashOf(frame.sp)] = index;
   }
 
-  void Push(const Frame& frame) {
-    const size_t index = kCapacity - ++size_;
-    frames_[index] = frame;
-    index_by_sp_[frame.sp / 16 % std::size(index_by_sp_)] = index;
-  }
-
-  // Stores frames up to `end`, or to one whose way out has changed, and returns
-  // where it stopped.
+  // Whether a frame still leads to the next one, which it stores.
   template <Way kWay, typename Element>
-  [[gnu::always_inline]] static const Frame* RetraceRun(const Frame* frame,
-                                                        const Frame* end,
-                                                        unspool_method& method,
-                                                        Element*& next) {
-    uint64_t pc = frame->pc;
-    uint64_t fp = frame->needed_fp;
-#pragma GCC unroll 4
-    for (; frame != end; ++frame, ++next) {
-      Store(next, {pc, frame->sp, 0}, method);
-      const SavedSlots slots =
-          kWay == Way::kFrameRecord ? SavedSlots{fp + 8, fp} : frame->slots;
-      pc = frame[1].pc;
-      if (cpu::StripPointer(LoadWord(slots.return_address)) != pc) [[unlikely]]
-        break;
-      if constexpr (kWay != Way::kReturnAddress) {
-        fp = frame[1].needed_fp;
-        if (LoadWord(slots.fp) != fp) [[unlikely]]
-          break;
-      }
-      method = frame->uses_frame_pointer ? UNSPOOL_METHOD_FRAME_POINTER
-                                         : UNSPOOL_METHOD_TABLE;
+  [[gnu::always_inline]] bool LeadsOn(size_t index, uint64_t& fp,
+                                      Element* out) const {
+    const uint64_t pc = pcs_[index + 1];
+    const bool is_record = kWay == Way::kFrameRecord;
+    if (cpu::StripPointer(LoadWord(is_record ? fp + 8 : pc_slots_[index])) !=
+        pc)
+      return false;
+    if constexpr (kWay != Way::kReturnAddress) {
+      const uint64_t slot = is_record ? fp : fp_slots_[index];
+      fp = needed_fps_[index + 1];
+      if (LoadWord(slot) != fp) return false;
     }
-    return frame;
+    Store(out, {pc, sps_[index + 1], 0},
+          steps_[index].uses_frame_pointer ? UNSPOOL_METHOD_FRAME_POINTER
+                                           : UNSPOOL_METHOD_TABLE);
+    return true;
   }
 
-  size_t size_ = 0;
-  bool ends_at_root_ = false;
+  // Returns `end`, or the first frame that no longer leads on.
+  template <Way kWay, typename Element>
+  [[gnu::always_inline]] size_t RetraceRun(size_t index, size_t end,
+                                           Element* out) const {
+    // Unrolled by hand: GCC would keep count of each step for its exit.
+    for (uint64_t fp = needed_fps_[index]; index + 4 <= end;
+         index += 4, out += 4) {
+      if (!(LeadsOn<kWay>(index, fp, out) &&
+            LeadsOn<kWay>(index + 1, fp, out + 1) &&
+            LeadsOn<kWay>(index + 2, fp, out + 2) &&
+            LeadsOn<kWay>(index + 3, fp, out + 3))) [[unlikely]]
+        break;
+    }
+    for (uint64_t fp = needed_fps_[index];
+         index != end && LeadsOn<kWay>(index, fp, out); ++out)
+      ++index;
+    return index;
+  }
+
+  // As above. All between them must have one way.
+  template <typename Element>
+  [[gnu::always_inline]] size_t RetraceAnyRun(size_t index, size_t end,
+                                              Element* out) const {
+    const Way way = steps_[index].way;
+    if (way == Way::kReturnAddress)
+      return RetraceRun<Way::kReturnAddress>(index, end, out);
+    if (way == Way::kFrameRecord)
+      return RetraceRun<Way::kFrameRecord>(index, end, out);
+    return RetraceRun<Way::kReturnAddressAndFp>(index, end, out);
+  }
+
+  // Clear comes before any use.
+  size_t innermost_ = 0;
   // A hint. If it is wrong, the walks meet a frame later.
-  uint8_t index_by_sp_[1024] = {};
-  // The outermost is last, so that the inner ones can be replaced.
-  Frame frames_[kCapacity];
+  uint8_t index_by_sp_[kHashCount] = {};
+  uint64_t pcs_[kCapacity] = {};
+  uint64_t sps_[kCapacity] = {};
+  // 0 unless the way outwards depends on it. In code with no frame pointers it
+  // is as any other register, and seldom the same twice.
+  uint64_t needed_fps_[kCapacity] = {};
+  // Where a frame has saved its caller's.
+  uint64_t pc_slots_[kCapacity] = {};
+  uint64_t fp_slots_[kCapacity] = {};
+  Step steps_[kCapacity] = {};
 };
 
 template <typename Element, typename Judge>
@@ -134,68 +160,60 @@ template <typename Element, typename Judge>
                                                          Element* next,
                                                          Element* end,
                                                          Judge may_use) {
-  const Frame* const first = frames_ + IndexFor(walk.frame.sp);
-  const Frame* frame = first;
-  const auto fail = [&](const Frame* changed) {
-    size_ = std::end(frames_) - changed - 1;
+  const size_t first = index_by_sp_[HashOf(walk.frame.sp)];
+  size_t index = first;
+  const auto fail = [&] {
+    innermost_ = index + 1;
     return nullptr;
   };
-  if (frame->needed_fp != 0 && frame->needed_fp != walk.frame.fp)
-    return fail(frame);
+  const auto is_usable = [&] {
+    return may_use(steps_[index].owner, pcs_[index] - 1);
+  };
+  if (needed_fps_[first] != 0 && needed_fps_[first] != walk.frame.fp)
+    return fail();
+  innermost_ = first;
+  if (next == end) return next;
 
-  const Frame* const stop =
-      frame + std::min(std::end(frames_) - 1 - frame, end - next);
-  unspool_method method = walk.method;
-  while (frame != stop) {
-    if (!may_use(frame->owner, frame->pc - 1)) return fail(frame);
-    const Frame* const run_end =
-        std::min<const Frame*>(frames_ + frame->run_end, stop);
-    if (frame->way == Way::kReturnAddress) {
-      frame = RetraceRun<Way::kReturnAddress>(frame, run_end, method, next);
-    } else if (frame->way == Way::kFrameRecord) {
-      frame = RetraceRun<Way::kFrameRecord>(frame, run_end, method, next);
-    } else {
-      frame =
-          RetraceRun<Way::kReturnAddressAndFp>(frame, run_end, method, next);
-    }
-    if (frame != run_end) return fail(frame);
+  Store(next, walk.frame, walk.method);
+  const size_t last = std::min<size_t>(kCapacity, first + (end - next)) - 1;
+  while (index != last) {
+    if (!is_usable()) [[unlikely]]
+      return fail();
+    const size_t run_end = std::min<size_t>(steps_[index].run_end, last);
+    index = RetraceAnyRun(index, run_end, next + (index + 1 - first));
+    if (index != run_end) return fail();
   }
-
-  if (next == end) {
-    walk.frame = {frame->pc, frame->sp, frame->needed_fp};
-  } else if (ends_at_root_ && may_use(frame->owner, frame->pc - 1)) {
-    Store(next++, {frame->pc, frame->sp, 0}, method);
+  if (steps_[last].way == Way::kUnknown || !is_usable()) [[unlikely]]
+    return fail();
+  if (steps_[last].way == Way::kRoot) {
     walk.reached_root = true;
   } else {
-    return fail(frame);
+    // A walk looks one frame beyond those that it has room for.
+    if (Element unwanted; RetraceAnyRun(last, last + 1, &unwanted) == last)
+      return fail();
+    walk.frame = {pcs_[last + 1], sps_[last + 1], needed_fps_[last + 1]};
   }
-  size_ = std::end(frames_) - first;
-  return next;
+  return next + (last + 1 - first);
 }
 
 [[gnu::always_inline]] inline void LastWalk::AddCallee(
     const CompactFrame& callee, CachedRule rule) {
-  const Frame& caller = frames_[room()];
-  Frame frame = {.sp = callee.sp,
-                 .pc = callee.pc,
-                 .slots = cpu::SlotsOf(rule.rule(), caller.sp),
-                 .owner = rule.owner(),
-                 .way = Way::kReturnAddress,
-                 .uses_frame_pointer = rule.rule().uses_frame_pointer()};
-  if (caller.needed_fp != 0) {
-    if (frame.slots.fp == 0) {
-      frame.needed_fp = caller.needed_fp;
-    } else {
-      frame.way = frame.uses_frame_pointer && frame.slots.fp == callee.fp
-                      ? Way::kFrameRecord
-                      : Way::kReturnAddressAndFp;
-    }
+  const size_t caller = innermost_;
+  const SavedSlots slots = cpu::SlotsOf(rule.rule(), sps_[caller]);
+  pc_slots_[caller - 1] = slots.return_address;
+  Step step = {rule.owner(), static_cast<uint8_t>(caller), Way::kReturnAddress,
+               rule.rule().uses_frame_pointer()};
+  uint64_t needed_fp = needed_fps_[caller];
+  if (needed_fp != 0 && slots.fp != 0) {
+    step.way = step.uses_frame_pointer && slots.fp == callee.fp
+                   ? Way::kFrameRecord
+                   : Way::kReturnAddressAndFp;
+    fp_slots_[caller - 1] = slots.fp;
+    needed_fp = 0;
   }
-  if (frame.uses_frame_pointer) frame.needed_fp = callee.fp;
-  frame.run_end = frame.way == caller.way && frame.owner == caller.owner
-                      ? caller.run_end
-                      : room();
-  Push(frame);
+  if (step.way == steps_[caller].way && step.owner == steps_[caller].owner)
+    step.run_end = steps_[caller].run_end;
+  Push(callee, step.uses_frame_pointer ? callee.fp : needed_fp, step);
 }
 
 }  // namespace unspool

@@ -50,7 +50,9 @@ class alignas(64) WalkMemory {
   void Return(int reused, int added) {
     // Pairs with the acquire in TryLock.
     is_locked_.store(false, std::memory_order_release);
-    const int profit = std::max(reused - added - kFixedCost, -kMaxLoss);
+    const int profit = std::max(
+        reused - (added == 0 ? kCostOfRetracing : kCostOfChanging + added),
+        -kMaxLoss);
     thread_.credit = std::min(thread_.credit + profit, kMaxCredit);
     if (thread_.credit < kMinCredit) [[unlikely]] {
       // Enough for a walk that fills the memory and one that tries it.
@@ -64,8 +66,10 @@ class alignas(64) WalkMemory {
   NewFrame new_frames[LastWalk::kCapacity] = {};
 
  private:
-  // In frames: adding one costs about what reusing one saves.
-  static constexpr int kFixedCost = 4;
+  // In frames: adding one costs about what reusing one saves. The rest is
+  // mostly mispredicted branches.
+  static constexpr int kCostOfRetracing = 4;
+  static constexpr int kCostOfChanging = 16;
   static constexpr int kMaxLoss = 8;
   static constexpr int kMaxCredit = 256;
   static constexpr int kMinCredit = -64;

@@ -57,16 +57,20 @@ template <typename Element>
                                registers.Get(cpu::kFpRegister)},
                      .method = frame_.method,
                      .stack_end = stack.end,
-                     .pinned = pinned_,
+                     .is_live = pinned_ == Pinned::kYes,
                      .checked_owner = checked_owner_};
   if (writer.frames_to_skip > 0) [[unlikely]] {
     TraceSink<int> skipped = {0, writer.frames_to_skip};
     WalkCachedFrames(walk, skipped);
     writer.frames_to_skip -= skipped.next;
   }
-  if (writer.frames_to_skip == 0 && !walk.reached_root) {
-    writer.next = stack.end == ThreadStack::Proven().end
-                      ? WalkWarmFrames(walk, writer.next, writer.end)
+  if (writer.frames_to_skip == 0 && !walk.reached_root &&
+      writer.next != writer.end) {
+    WalkMemory* const memory = stack.end == ThreadStack::Proven().end
+                                   ? WalkMemory::Borrow(stack.end)
+                                   : nullptr;
+    writer.next = memory != nullptr
+                      ? WalkAndRemember(*memory, walk, writer.next, writer.end)
                       : WalkWithoutMemory(walk, writer.next, writer.end);
   }
   if (walk.reached_root) return true;

@@ -19,9 +19,15 @@ struct NotingSink {
     return trace.Wants(frame) && !memory->last_walk.MayHold(frame);
   }
 
-  void Take(const CompactFrame& frame, unspool_method method, CachedRule rule) {
-    trace.Take(frame, method, rule);
-    noted(count++) = {frame, rule.bits()};
+  void Offer(const CompactFrame& frame, unspool_method method,
+             CachedRule rule) {
+    trace.Offer(frame, method, rule);
+    noted(count) = {frame, rule.bits()};
+  }
+
+  void KeepOffered() {
+    trace.KeepOffered();
+    ++count;
   }
 
   WalkMemory::NewFrame& noted(size_t number) const {
@@ -47,8 +53,10 @@ template <typename Element>
 
 // Walks until it meets the last walk, and then adds its frames to that.
 template <typename Element>
-[[gnu::noinline]] Element* WalkAndRemember(WalkMemory& memory, CachedWalk& walk,
-                                           Element* next, Element* end) {
+[[gnu::always_inline]] inline Element* WalkAndRemember(WalkMemory& memory,
+                                                       CachedWalk& walk,
+                                                       Element* next,
+                                                       Element* end) {
   LastWalk& last = memory.last_walk;
   NotingSink<Element*> sink = {{next, end}, &memory};
   // Each further turn has made it forget a frame.
@@ -69,6 +77,8 @@ template <typename Element>
       sink.count = 0;
     }
   }
+  // There is never room for a whole ring, one place of which an offer may have
+  // spoilt.
   const size_t added = std::min(sink.count, last.room());
   for (size_t i = 1; i <= added; ++i) {
     const WalkMemory::NewFrame& noted = sink.noted(sink.count - i);
@@ -79,29 +89,24 @@ template <typename Element>
 }
 
 template <typename Element>
-[[gnu::noinline]] Element* WalkWithoutMemory(CachedWalk& walk, Element* next,
-                                             Element* end) {
+[[gnu::always_inline]] inline Element* WalkWithoutMemory(CachedWalk& walk,
+                                                         Element* next,
+                                                         Element* end) {
   TraceSink<Element*> sink = {next, end};
   WalkCachedFrames(walk, sink);
   return sink.next;
 }
 
-// Stores frames from `next` on, and returns the end of those that it stored. It
-// stops where WalkCachedFrames would. The walk is on the thread's own stack.
+// For a walk whose first frame MayHold. Returns null, and keeps the memory, if
+// the stack has changed.
 template <typename Element>
-[[gnu::always_inline]] inline Element* WalkWarmFrames(CachedWalk& walk,
-                                                      Element* next,
-                                                      Element* end) {
-  if (next == end) return next;
-  WalkMemory* const memory = WalkMemory::Borrow(walk.stack_end);
-  if (memory == nullptr) return WalkWithoutMemory(walk, next, end);
-  if (memory->last_walk.MayHold(walk.frame)) {
-    if (Element* const stored_end = Retrace(*memory, walk, next, end)) {
-      memory->Return(stored_end - next, 0);
-      return stored_end;
-    }
-  }
-  return WalkAndRemember(*memory, walk, next, end);
+[[gnu::always_inline]] inline Element* OnlyRetrace(WalkMemory& memory,
+                                                   CachedWalk& walk,
+                                                   Element* next,
+                                                   Element* end) {
+  Element* const stored_end = Retrace(memory, walk, next, end);
+  if (stored_end != nullptr) memory.Return(stored_end - next, 0);
+  return stored_end;
 }
 
 }  // namespace unspool

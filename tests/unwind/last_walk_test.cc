@@ -160,14 +160,14 @@ void Wander(const Functions& functions, size_t depth, unsigned seed) {
 TEST_ISOLATED(LastWalk, FollowsAStackThatWanders) {
   const Functions functions;
   // The last two are at and beyond what is remembered.
-  for (const size_t depth : {24, 40, 260, 400}) Wander(functions, depth, depth);
+  for (const size_t depth : {40, 80, 260, 400}) Wander(functions, depth, depth);
 }
 
 TEST_ISOLATED(LastWalk, IsNotMixedUpAmongMoreThreadsThanPlaces) {
   const Functions functions;
   std::vector<std::jthread> threads(80);
   for (size_t i = 0; i < threads.size(); ++i)
-    threads[i] = std::jthread([&, i] { Wander(functions, 24, i); });
+    threads[i] = std::jthread([&, i] { Wander(functions, 48, i); });
 }
 
 // Every return address of the old stack is still in its place.

@@ -13,11 +13,12 @@ namespace unspool::cpu {
 // The next two load directly, and so need all from sp up to `stack_end` to be
 // readable. They return false, and change nothing, if the step leaves that.
 
-// The rule must suit a call site.
+// The rule must suit a call site. Fails for one that has no size.
 inline bool StepBySize(cfi::CompactRule rule, CompactFrame& frame,
                        uint64_t stack_end) {
   const uint64_t base = rule.uses_frame_pointer() ? frame.fp : frame.sp;
-  if (base < frame.sp || base > stack_end - rule.size()) [[unlikely]] {
+  if (!rule.has_size() || base < frame.sp || base > stack_end - rule.size())
+      [[unlikely]] {
     return false;
   }
   frame.sp = base + rule.size();

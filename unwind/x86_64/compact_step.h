@@ -27,10 +27,11 @@ inline bool StepByFrameRecord(CompactFrame& frame, uint64_t stack_end) {
   return true;
 }
 
-// The rule must suit a call site.
+// The rule must suit a call site. Fails for one that has no size.
 inline bool StepBySize(cfi::CompactRule rule, CompactFrame& frame,
                        uint64_t stack_end) {
-  const uint64_t size = FrameSizeHints::Early(frame.pc, rule.frame_size());
+  uint64_t size = 0;
+  if (!FrameSizeHints::Early(frame.pc, rule.frame_size(), &size)) return false;
   const uint64_t cfa = frame.sp + size + 8;
   // For fp slot 0, the word at the CFA is loaded too.
   if (cfa > stack_end - 8) [[unlikely]] {

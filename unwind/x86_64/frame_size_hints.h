@@ -19,10 +19,12 @@ class FrameSizeHints {
     HintFor(return_address).store(size, std::memory_order_relaxed);
   }
 
-  // Returns `size`, but usually without waiting for it.
-  static uint64_t Early(uint64_t return_address, uint64_t size) {
-    uint64_t hint = HintFor(return_address).load(std::memory_order_relaxed);
+  // Gives `size` back, but usually without waiting for it. Fails for a negative
+  // one, which no hint equals.
+  static bool Early(uint64_t return_address, int64_t size, uint64_t* out) {
+    int64_t hint = HintFor(return_address).load(std::memory_order_relaxed);
     if (hint != size) [[unlikely]] {
+      if (size < 0) return false;
       hint = size;
       // Or the compiler would see that both paths give the same, and would work
       // out the entry's address ahead of the load.
@@ -31,7 +33,8 @@ class FrameSizeHints {
       // An address that is in steady use still gets it soon.
       if (++misses_ % 64 == 0) Record(return_address, size);
     }
-    return hint;
+    *out = hint;
+    return true;
   }
 
  private:
