@@ -97,11 +97,11 @@ cc_library(
 
 # The same, to install or to preload.
 cc_binary(
-    name = "libunspool_register_frame.so",
+    name = "libunspool_register_frame.so.0",
     features = ["-supports_start_end_lib"],
     linkopts = [
         "-fuse-ld=bfd",
-        "-Wl,-soname,libunspool_register_frame.so",
+        "-Wl,-soname,libunspool_register_frame.so.0",
         "-Wl,-rpath,$$ORIGIN",
         "-Wl,-z,nodelete",
     ],

@@ -66,7 +66,8 @@ class FrameText {
   [[gnu::noinline]] bool PutSymbol(uint64_t pc, uint64_t bias) {
     // As a guess, it need not be on this thread's stack.
     const unspool_frame frame = {pc, 0, UNSPOOL_METHOD_GUESS, 0};
-    unspool_module module;
+    unspool_module module = {};
+    module.size = sizeof module;
     if (unspool_identify(&frame, &module) != 0) return false;
     ByteSource memory({module.start, module.end}, CheckedCopier());
     const auto image = elf::Image::Open(memory, module.header);

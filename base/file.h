@@ -1,4 +1,4 @@
-// A file that is open for reading. Signal-safe.
+// An open descriptor, which goes with this. Signal-safe.
 #ifndef UNSPOOL_BASE_FILE_H_
 #define UNSPOOL_BASE_FILE_H_
 

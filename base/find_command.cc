@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <unspool/unspool.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 
 #include "base/environment.h"
 #include "base/syscall.h"
@@ -37,7 +39,22 @@ int CheckPath(const char* path, mode_t type, int access) {
   return -Syscall(SYS_faccessat, AT_FDCWD, path, access);
 }
 
-void FindCommand(std::string_view core_path, std::span<char> storage) {
+void WriteHelperVariable(std::span<char> storage) {
+  BoundedText variable(storage);
+  TextWriter(&variable)
+      .Put(kDebugDirectoriesVariable)
+      .Put('=')
+      .Put(TrustedVariable(kDebugDirectoriesVariable));
+}
+
+void FindCommand(std::span<char> storage) {
+  char core[PATH_MAX] = "";
+  unspool_location location = {};
+  location.size = sizeof location;
+  // A string of the core's: the address of a function may be that of a stub.
+  unspool_locate(reinterpret_cast<uintptr_t>(unspool_end_name(0)), &location,
+                 core, sizeof core);
+  const std::string_view core_path = core;
   storage[0] = '\0';
   // What lies around a program that has the core linked in is not ours.
   const size_t name = core_path.rfind("/libunspool.so");

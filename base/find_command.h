@@ -5,7 +5,6 @@
 #include <sys/types.h>
 
 #include <span>
-#include <string_view>
 
 namespace unspool {
 
@@ -13,9 +12,12 @@ namespace unspool {
 // allow this access.
 int CheckPath(const char* path, mode_t type, int access);
 
-// Stores ../bin/unspool from `core_path` if that is libunspool.so, or else the
-// one on PATH, or else "".
-void FindCommand(std::string_view core_path, std::span<char> storage);
+// Stores ../bin/unspool from libunspool.so, or else the one on PATH, or else
+// "".
+void FindCommand(std::span<char> storage);
+
+// Stores NAME=VALUE for the one variable that a helper is given.
+void WriteHelperVariable(std::span<char> storage);
 
 }  // namespace unspool
 

@@ -77,9 +77,6 @@ inline bool Handle(int signal, Handler handler) {
   return sigaction(signal, &action, nullptr) == 0;
 }
 
-inline uint32_t ProcessId() { return Syscall(SYS_getpid); }
-inline uint32_t ThreadId() { return Syscall(SYS_gettid); }
-
 }  // namespace unspool
 
 #endif  // UNSPOOL_BASE_SIGNALS_H_

@@ -30,6 +30,9 @@ int64_t Syscall(int64_t number, Arguments... arguments) {
                          words[4], words[5]);
 }
 
+inline uint32_t ProcessId() { return Syscall(SYS_getpid); }
+inline uint32_t ThreadId() { return Syscall(SYS_gettid); }
+
 // Fresh zeroed pages, or null.
 inline void* MapPages(size_t size, int extra_flags = 0) {
   const int64_t result =

@@ -11,7 +11,10 @@ package(default_visibility = [
 
 host_library(
     name = "terminal",
-    deps = ["//base"],
+    deps = [
+        "//base",
+        "@unspool_system//:absl",
+    ],
 )
 
 cc_library(
@@ -78,7 +81,7 @@ tree(
         "//:static": "lib",
         "//:static_with_zydis": "lib",
         "//:libunspool_profile.so.0": "lib",
-        "//:libunspool_register_frame.so": "lib",
+        "//:libunspool_register_frame.so.0": "lib",
         "//:libunspool_symbolize.so.0": "lib",
         "//cli/preload:libunspool_preload.so": "lib/unspool",
         "@unspool_system//:bundled_libdwarf": "lib/unspool",

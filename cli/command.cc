@@ -89,10 +89,6 @@ std::vector<std::string> TakeProgram(const CLI::App& subcommand,
   return program;
 }
 
-int RefuseUsage(const std::string& problem, const std::string& command) {
-  return Fail(problem + " (see '" + command + " --help')", kExitBadUsage);
-}
-
 }  // namespace
 
 int Dispatch(const std::vector<std::unique_ptr<Command>>& commands,
@@ -106,6 +102,10 @@ int Dispatch(const std::vector<std::unique_ptr<Command>>& commands,
   Command* chosen = nullptr;
   bool lacks_program = false;
   std::string name = "unspool";
+  int usage_status = kExitBadUsage;
+  const auto refuse = [&](const std::string& problem) {
+    return Fail(problem + " (see '" + name + " --help')", usage_status);
+  };
   for (const auto& command : commands) {
     const Usage usage = command->Describe();
     const CLI::App* subcommand = AddSubcommand(app, usage);
@@ -113,12 +113,14 @@ int Dispatch(const std::vector<std::unique_ptr<Command>>& commands,
     chosen = command.get();
     name += " " + usage.name;
     if (usage.program == nullptr) continue;
+    // Any other could be the program's.
+    usage_status = kExitOwnFailure;
     *usage.program = TakeProgram(*subcommand, arguments);
     lacks_program = usage.program->empty();
   }
   if (chosen == nullptr && !arguments.empty() &&
       !arguments[0].starts_with('-')) {
-    return RefuseUsage("there is no subcommand '" + arguments[0] + "'", name);
+    return refuse("there is no subcommand '" + arguments[0] + "'");
   }
 
   try {
@@ -127,13 +129,13 @@ int Dispatch(const std::vector<std::unique_ptr<Command>>& commands,
   } catch (const CLI::Success& help_or_version) {
     return app.exit(help_or_version);
   } catch (const CLI::Error& error) {
-    return RefuseUsage(error.what(), name);
+    return refuse(error.what());
   }
   if (chosen == nullptr) {
     std::fputs(app.help().c_str(), stderr);
     return kExitBadUsage;
   }
-  if (lacks_program) return RefuseUsage("no program is given", name);
+  if (lacks_program) return refuse("no program is given");
   return FinishOutput(chosen->Run());
 }
 

@@ -37,6 +37,8 @@ struct Usage {
 
 inline constexpr int kExitFailure = 1;
 inline constexpr int kExitBadUsage = 2;
+// For any failure of a subcommand that runs a program, as env has it.
+inline constexpr int kExitOwnFailure = 125;
 
 class Command {
  public:

@@ -15,7 +15,6 @@
 namespace unspool::cli {
 
 // As env(1) and timeout(1) have them.
-inline constexpr int kExitOwnFailure = 125;
 inline constexpr int kExitCannotRun = 126;
 inline constexpr int kExitNotFound = 127;
 

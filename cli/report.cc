@@ -34,14 +34,14 @@ class ReportCommand : public Command {
     if (lists_instructions_ && !output_path_.empty())
       return Fail("--hot prints a list, and cannot go with -o", kExitBadUsage);
     const auto bytes = ReadInputFile(input_path_);
-    if (!bytes.ok()) return Fail(std::string(bytes.status().message()));
+    if (!bytes.ok()) return Fail(bytes.status());
     const auto profile = profile::Parse(*bytes);
     if (!profile.ok())
       return Fail("cannot read " + NameOfInput(input_path_) + ": " +
                   std::string(profile.status().message()));
     if (!output_path_.empty()) {
       const absl::Status saved = profile::Save(*profile, output_path_);
-      return saved.ok() ? 0 : Fail(std::string(saved.message()));
+      return saved.ok() ? 0 : Fail(saved);
     }
     if (profile->samples.empty())
       return Fail(NameOfInput(input_path_) + " has no samples");

@@ -81,12 +81,10 @@ class RunCommand : public Command {
 
   int Run() override {
     const auto variables = Variables();
-    if (!variables.ok())
-      return Fail(std::string(variables.status().message()), kExitOwnFailure);
+    if (!variables.ok()) return Fail(variables.status(), kExitOwnFailure);
     const auto path = FindProgram(program_[0]);
     if (!path.ok())
-      return Fail(std::string(path.status().message()),
-                  ExitStatusOfFailedStart(path.status()));
+      return Fail(path.status(), ExitStatusOfFailedStart(path.status()));
     if (const auto obstacle = PreloadObstacle(*path)) {
       Say(*obstacle +
           ", so nothing can be preloaded into it, and it runs without crash "
@@ -94,8 +92,7 @@ class RunCommand : public Command {
     }
     auto program = Program::Start({*path, program_, *variables});
     if (!program.ok())
-      return Fail(std::string(program.status().message()),
-                  ExitStatusOfFailedStart(program.status()));
+      return Fail(program.status(), ExitStatusOfFailedStart(program.status()));
     const int status = program->Wait();
     program->FollowInterrupt();
     return status;

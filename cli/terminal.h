@@ -2,19 +2,18 @@
 #ifndef UNSPOOL_CLI_TERMINAL_H_
 #define UNSPOOL_CLI_TERMINAL_H_
 
-#include <string>
 #include <string_view>
 
-namespace unspool::cli {
+#include "absl/status/status.h"
 
-// `text`, with each byte of a control character or of invalid UTF-8 as \xNN.
-std::string Printable(std::string_view text);
+namespace unspool::cli {
 
 // Prints "unspool: MESSAGE" as one printable line on standard error.
 void Say(std::string_view message);
 
 // The same, and returns `exit_status`.
 int Fail(std::string_view message, int exit_status = 1);
+int Fail(const absl::Status& status, int exit_status = 1);
 
 // Flushes standard output. Returns `exit_status`, or fails if any was lost.
 int FinishOutput(int exit_status);

@@ -17,10 +17,8 @@ namespace unspool::crash {
 class Arena {
  public:
   // `memory` is aligned for any type.
-  explicit Arena(std::span<char> memory)
-      : free_(memory), capacity_(memory.size()) {}
+  explicit Arena(std::span<char> memory) : free_(memory) {}
 
-  size_t capacity() const { return capacity_; }
   // Whether a request has ever failed.
   bool ran_out() const { return ran_out_; }
 
@@ -65,7 +63,6 @@ class Arena {
 
  private:
   std::span<char> free_;
-  size_t capacity_;
   bool ran_out_ = false;
 };
 

@@ -17,6 +17,9 @@
 namespace unspool::crash {
 namespace {
 
+// SEGV_MTEAERR, which older headers lack.
+constexpr int kDelayedTagFault = 8;
+
 // Never unlocked: the first thread to crash reports, and ends the process.
 ProcessLock crash_lock;
 Workspace workspace;
@@ -31,7 +34,11 @@ void Die(int signal, const siginfo_t& info, ucontext_t& context) {
   const bool may_return = ActionOf(signal).handler == OnCrashSignal;
   SetAction(signal, {});
   Discard(signal);
-  const bool recurs = info.si_code > 0 && signal != SIGTRAP && signal != SIGSYS;
+  const bool is_delayed =
+      (signal == SIGBUS && info.si_code == BUS_MCEERR_AO) ||
+      (signal == SIGSEGV && info.si_code == kDelayedTagFault);
+  const bool recurs =
+      info.si_code > 0 && !is_delayed && signal != SIGTRAP && signal != SIGSYS;
   // QEMU's user mode, which knows no seccomp, takes a fault that is queued for
   // one of its own.
   const bool must_recur =
@@ -92,6 +99,21 @@ void OnCrashSignal(int signal, siginfo_t* info, void* context) {
   errno = saved_errno;
 }
 
+// 0 for none. The lock is held.
+void SetDumpSignal(int signal) {
+  static constinit int present = 0;
+  static constinit struct sigaction displaced = {};
+  if (signal == present && signal != 0)
+    return void(Handle(signal, OnDumpSignal));
+  if (struct sigaction action; present != 0 &&
+                               sigaction(present, nullptr, &action) == 0 &&
+                               action.sa_sigaction == OnDumpSignal)
+    sigaction(present, &displaced, nullptr);
+  if ((present = signal) == 0) return;
+  sigaction(signal, nullptr, &displaced);
+  Handle(signal, OnDumpSignal);
+}
+
 int InstallHandlers(const unspool_crash_options* options) {
   Settings settings;
   if (const int error = settings.Read(options)) return error;
@@ -103,8 +125,7 @@ int InstallHandlers(const unspool_crash_options* options) {
   if (!workspace.is_mapped() && !workspace.Map()) return ENOMEM;
   Install(settings);
   TakeCrashSignals(OnCrashSignal);
-  if (options != nullptr && options->dump_signal != 0)
-    Handle(options->dump_signal, OnDumpSignal);
+  SetDumpSignal(options != nullptr ? options->dump_signal : 0);
   return 0;
 }
 

@@ -9,8 +9,8 @@
 #include <cerrno>
 
 #include "base/clock.h"
+#include "base/signals.h"
 #include "crash/helper_protocol.h"
-#include "crash/signals.h"
 
 namespace unspool::crash {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "base/checked_memory.h"
-#include "crash/signals.h"
+#include "base/signals.h"
 #include "elf/symbols.h"
 #include "unwind/known_modules.h"
 

@@ -171,7 +171,6 @@ void NameGeneratedCode(Draft& draft) {
       place.bytecode_index = location.position;
     if (location.position_kind == UNSPOOL_JIT_POSITION_LINE)
       place.line = location.position;
-    place.column = location.column;
     SetPlace(code, place, draft.arena);
   }
 }

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "crash/signals.h"
+#include "base/signals.h"
 
 namespace unspool::crash {
 

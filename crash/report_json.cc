@@ -8,6 +8,29 @@
 namespace unspool::crash {
 namespace {
 
+// By the values of the enumerations. Unlike the names that the core gives them,
+// these never change.
+constexpr std::string_view kMethodWords[] = {
+    "registers",   "frame_pointer", "table", "cfi",    "signal_frame",
+    "failed_call", "analysis",      "guess", "runtime"};
+static_assert(std::size(kMethodWords) == UNSPOOL_METHOD_RUNTIME + 1);
+constexpr std::string_view kEndWords[] = {"root",
+                                          "buffer_full",
+                                          "no_rule",
+                                          "unreadable_memory",
+                                          "bad_cfi",
+                                          "bad_return_address",
+                                          "zero_return_address",
+                                          "no_progress",
+                                          "unknown_register",
+                                          "invalid_argument"};
+static_assert(std::size(kEndWords) == UNSPOOL_END_INVALID_ARGUMENT + 1);
+
+std::string_view WordFor(uint32_t value,
+                         std::span<const std::string_view> words) {
+  return value < words.size() ? words[value] : "unknown";
+}
+
 // Open while it lives.
 class Object {
  public:
@@ -93,7 +116,7 @@ void WriteFrame(TextWriter& out, const Frame& frame, const Report& report) {
   object.Address("pc", frame.pc);
   object.Address("sp", frame.sp);
   object.Flag("is_return_address", frame.is_return_address);
-  object.Text("method", unspool_method_name(frame.method));
+  object.Text("method", WordFor(frame.method, kMethodWords));
   if (const Module* module = frame.code->module) {
     object.Number("module", module - report.modules.data());
     object.Address("offset", frame.code->address - module->load_address);
@@ -109,7 +132,7 @@ void WriteFrame(TextWriter& out, const Frame& frame, const Report& report) {
 
 void WriteThread(TextWriter& out, const Thread& thread, const Report& report) {
   static constexpr std::string_view kStates[] = {"crashed", "answered",
-                                                 "no answer"};
+                                                 "no_answer"};
   Object object(out);
   object.Number("id", thread.id);
   object.Text("name", thread.name);
@@ -120,7 +143,7 @@ void WriteThread(TextWriter& out, const Thread& thread, const Report& report) {
   object.Flag("is_complete", thread.end == UNSPOOL_END_ROOT &&
                                  thread.state != Thread::State::kSilent);
   if (thread.end == UNSPOOL_END_ROOT) return;
-  object.Text("end", unspool_end_name(thread.end));
+  object.Text("end", WordFor(thread.end, kEndWords));
   object.Address("end_address", thread.end_address);
 }
 

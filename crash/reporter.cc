@@ -7,6 +7,7 @@
 #include "base/auxv.h"
 #include "base/checked_memory.h"
 #include "base/clock.h"
+#include "base/signals.h"
 #include "base/trampolines.h"
 #include "crash/cause.h"
 #include "crash/cpu.h"
@@ -21,7 +22,6 @@
 #include "crash/report_text.h"
 #include "crash/roll_call.h"
 #include "crash/signal_names.h"
-#include "crash/signals.h"
 
 namespace unspool::crash {
 namespace {

@@ -6,16 +6,16 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/signals.h"
 #include "base/thread_list.h"
 #include "crash/process_lock.h"
-#include "crash/signals.h"
 
 namespace unspool::crash {
 namespace {
 
 constexpr int64_t kAnswerLimitMs = 1000;
 
-enum Phase : uint32_t { kIdle, kAsked, kAnswering, kWaiting };
+enum Phase : uint32_t { kIdle, kAsked, kWaiting };
 
 // The thread's ID is part of it, so that a slot can be reused at once.
 constexpr uint32_t StateOf(uint32_t thread, Phase phase) {
@@ -26,11 +26,17 @@ constexpr Phase PhaseOf(uint32_t state) {
 }
 
 // Static, since a thread may answer at any later time. All access to `state` is
-// sequentially consistent: kWaiting publishes `answer`.
+// sequentially consistent, and so is that to `answer`.
 struct Slot {
   std::atomic<uint32_t> state;
-  Casualty answer;
+  // A QuestionFor, until that thread puts the address of its Casualty here. So
+  // one that is very late cannot spoil another's answer.
+  std::atomic<uintptr_t> answer;
 } slots[kMaxThreads];
+
+constexpr uintptr_t QuestionFor(uint32_t thread) {
+  return uintptr_t{thread} << 1 | 1;
+}
 
 ProcessLock roll_call_lock;
 Action glibc_action;
@@ -45,15 +51,16 @@ void OnRollCall(int signal, siginfo_t* info, void* context) {
   Slot& slot =
       slots[static_cast<unsigned>(info->si_value.sival_int) % kMaxThreads];
   const uint32_t self = ThreadId();
-  const auto advance = [&](Phase from, Phase to) {
-    uint32_t expected = StateOf(self, from);
-    return slot.state.compare_exchange_strong(expected, StateOf(self, to));
-  };
-  if (!advance(kAsked, kAnswering)) return;
-  slot.answer = own_crash != nullptr
-                    ? *own_crash
-                    : Casualty{0, static_cast<const ucontext_t*>(context)};
-  if (!advance(kAnswering, kWaiting)) return;
+  const Casualty answer =
+      own_crash != nullptr
+          ? *own_crash
+          : Casualty{0, static_cast<const ucontext_t*>(context)};
+  uintptr_t question = QuestionFor(self);
+  uint32_t asked = StateOf(self, kAsked);
+  if (!slot.answer.compare_exchange_strong(
+          question, reinterpret_cast<uintptr_t>(&answer)) ||
+      !slot.state.compare_exchange_strong(asked, StateOf(self, kWaiting)))
+    return;
   // Dismiss ends this, or the process's death.
   while (slot.state.load() == StateOf(self, kWaiting)) {
     Syscall(SYS_futex, &slot.state, FUTEX_WAIT_PRIVATE, StateOf(self, kWaiting),
@@ -63,6 +70,7 @@ void OnRollCall(int signal, siginfo_t* info, void* context) {
 
 bool Ask(uint32_t thread, size_t index) {
   slots[index].state.store(StateOf(thread, kAsked));
+  slots[index].answer.store(QuestionFor(thread));
   siginfo_t info = {};
   info.si_code = SI_QUEUE;
   info.si_value.sival_int = static_cast<int>(index);
@@ -153,17 +161,22 @@ void RollCall::AwaitAnswers() const {
 }
 
 Casualty RollCall::AnswerOf(size_t index) const {
-  return PhaseOf(slots[index].state.load()) == kWaiting ? slots[index].answer
-                                                        : Casualty{0, nullptr};
+  if (PhaseOf(slots[index].state.load()) != kWaiting) return {0, nullptr};
+  const uintptr_t answer = slots[index].answer.load();
+  return answer % 2 == 0 ? *reinterpret_cast<const Casualty*>(answer)
+                         : Casualty{0, nullptr};
 }
 
 void RollCall::Dismiss() {
   if (!is_started_) return;
+  // First, since a thread may have been about to install the profiler's
+  // handler.
+  if (ActionOf(kUnblockableSignal).handler == OnRollCall)
+    SetAction(kUnblockableSignal, glibc_action);
   for (Slot& slot : std::span(slots, count_)) {
     slot.state.store(kIdle);
     Syscall(SYS_futex, &slot.state, FUTEX_WAKE_PRIVATE, 1);
   }
-  if (glibc_action.has_handler()) SetAction(kUnblockableSignal, glibc_action);
   is_started_ = false;
   roll_call_lock.Unlock();
 }

@@ -43,15 +43,6 @@ int KeepAbsolute(std::string_view path, mode_t type, int access,
   return text.is_cut() ? ENAMETOOLONG : CheckPath(storage.data(), type, access);
 }
 
-void FindHelper(std::span<char> storage) {
-  char own_path[PATH_MAX];
-  unspool_location location = {};
-  location.size = sizeof location;
-  unspool_locate(reinterpret_cast<uintptr_t>(&FindHelper), &location, own_path,
-                 sizeof own_path);
-  FindCommand(own_path, storage);
-}
-
 bool IsValid(const unspool_crash_options& options) {
   if (options.size < sizeof options) return false;
   const int signal = options.dump_signal;
@@ -82,11 +73,7 @@ int Settings::Read(const unspool_crash_options* options) {
   helper_timeout_ms = given.helper_timeout_ms != 0 ? given.helper_timeout_ms
                                                    : kDefaultHelperTimeoutMs;
   directory[0] = helper_path[0] = '\0';
-  BoundedText variable(helper_variable);
-  TextWriter(&variable)
-      .Put(kDebugDirectoriesVariable)
-      .Put('=')
-      .Put(TrustedVariable(kDebugDirectoriesVariable));
+  WriteHelperVariable(helper_variable);
 
   if (given.directory != nullptr) {
     if (const int error =
@@ -96,7 +83,7 @@ int Settings::Read(const unspool_crash_options* options) {
   if (Has(UNSPOOL_CRASH_NO_HELPER)) return 0;
   if (given.helper_path != nullptr)
     return KeepAbsolute(given.helper_path, S_IFREG, X_OK, helper_path);
-  FindHelper(helper_path);
+  FindCommand(helper_path);
   return 0;
 }
 

@@ -33,7 +33,6 @@ bool Locate(unspool_jit_source source, uint64_t address, const Located& out) {
                                  ? UNSPOOL_JIT_POSITION_BYTECODE_INDEX
                                  : UNSPOOL_JIT_POSITION_LINE;
     location.position = position->position;
-    location.column = position->column;
   };
   if (ReadRecord(source, address, read)) return true;
   out.Clear();

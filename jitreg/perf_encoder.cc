@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/checked_memory.h"
+#include "base/clock.h"
 #include "base/cpu.h"
 #include "base/syscall.h"
 #include "jitreg/jitdump_cfi.h"
@@ -56,11 +57,7 @@ void PutName(const Record& record, const Record::Symbol& function,
 }
 
 // The clock of `perf record -k mono`.
-uint64_t Timestamp() {
-  timespec now = {};
-  Syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
-  return now.tv_sec * uint64_t{1'000'000'000} + now.tv_nsec;
-}
+uint64_t Timestamp() { return Nanoseconds(CLOCK_MONOTONIC); }
 
 // perf pretends that the unwind data is mapped after the code, which would hide
 // any code that is really there.
@@ -160,12 +157,10 @@ class JitdumpEncoder {
 
   void PutLoad(const Record::Symbol& function, uint64_t index) {
     const AddressRange code = function.code;
-    const jitdump::Load load = {static_cast<uint32_t>(Syscall(SYS_getpid)),
-                                static_cast<uint32_t>(Syscall(SYS_gettid)),
-                                code.start,
-                                code.start,
-                                code.size(),
-                                index};
+    const jitdump::Load load = {
+        ProcessId(), static_cast<uint32_t>(Syscall(SYS_gettid)),
+        code.start,  code.start,
+        code.size(), index};
     PutRecord(RecordType::kLoad, load, [&] {
       PutName(record_, function, &out_);
       out_.Append(0);
@@ -207,15 +202,14 @@ bool EncodeMapLines(const Record& record, Buffer* out) {
 }
 
 bool EncodeJitdumpHeader(Buffer* out) {
-  out->Append(BytesOf(
-      jitdump::FileHeader{.magic = jitdump::kMagic,
-                          .version = jitdump::kVersion,
-                          .size = sizeof(jitdump::FileHeader),
-                          .elf_machine = cpu::kElfMachine,
-                          .padding = jitdump::kExportedMark,
-                          .pid = static_cast<uint32_t>(Syscall(SYS_getpid)),
-                          .timestamp = Timestamp(),
-                          .flags = 0}));
+  out->Append(BytesOf(jitdump::FileHeader{.magic = jitdump::kMagic,
+                                          .version = jitdump::kVersion,
+                                          .size = sizeof(jitdump::FileHeader),
+                                          .elf_machine = cpu::kElfMachine,
+                                          .padding = jitdump::kExportedMark,
+                                          .pid = ProcessId(),
+                                          .timestamp = Timestamp(),
+                                          .flags = 0}));
   return out->ok();
 }
 

@@ -70,7 +70,7 @@ PerfResult Exporter::Start(const WriterLock& lock, uint32_t formats,
   if (pid_ != 0) return {UNSPOOL_PERF_ALREADY_EXPORTING};
   formats_ = formats;
   result_ = {};
-  pid_ = Syscall(SYS_getpid);
+  pid_ = ProcessId();
   For(UNSPOOL_PERF_JITDUMP, [&] { return SetDirectory(directory); });
   if (result_.ok()) For(UNSPOOL_PERF_MAP, [&] { return CreateMap(); });
   if (result_.ok()) For(UNSPOOL_PERF_JITDUMP, [&] { return CreateJitdump(); });
@@ -90,8 +90,8 @@ PerfResult Exporter::Stop(const WriterLock& lock) {
 void Exporter::Write(const WriterLock& lock, const Record& record) {
   // A forked child gets files of its own, but only once it has new code. Most
   // children exec instead, and perf names what they inherit by the parent's.
-  if (pid_ != Syscall(SYS_getpid)) {
-    pid_ = Syscall(SYS_getpid);
+  if (pid_ != ProcessId()) {
+    pid_ = ProcessId();
     For(UNSPOOL_PERF_MAP, [&] { return CreateMap(); });
     For(UNSPOOL_PERF_JITDUMP, [&] { return CreateJitdump(); });
     return SetListener(lock, OnRecord);

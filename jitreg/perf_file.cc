@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/auxv.h"
+#include "base/clock.h"
 #include "base/syscall.h"
 
 namespace unspool::jitreg {
@@ -21,17 +22,11 @@ unspool_perf_status Judge(const struct stat& file, bool to_write) {
   return UNSPOOL_PERF_OK;
 }
 
-int64_t Milliseconds(const timespec& time) {
+int64_t MillisecondsIn(const timespec& time) {
   // Clamped, since a file can have any time.
   constexpr int64_t kLimit = int64_t{1} << 48;
   return std::clamp<int64_t>(time.tv_sec, -kLimit, kLimit) * 1000 +
          time.tv_nsec / 1'000'000;
-}
-
-int64_t MillisecondsNow(clockid_t clock) {
-  timespec now = {};
-  Syscall(SYS_clock_gettime, clock, &now);
-  return Milliseconds(now);
 }
 
 std::optional<int64_t> MillisecondsFromBootToStart() {
@@ -62,11 +57,11 @@ std::optional<int64_t> MillisecondsFromBootToStart() {
 }  // namespace
 
 FixedString<32> OwnMapPath() {
-  return {"/tmp/perf-", Digits(Syscall(SYS_getpid), 10).view(), ".map"};
+  return {"/tmp/perf-", Digits(ProcessId(), 10).view(), ".map"};
 }
 
 FixedString<32> OwnJitdumpName() {
-  return {"jit-", Digits(Syscall(SYS_getpid), 10).view(), ".dump"};
+  return {"jit-", Digits(ProcessId(), 10).view(), ".dump"};
 }
 
 PerfResult PerfFile::Open(const char* path, int flags) {
@@ -95,9 +90,9 @@ bool PerfFile::IsStale() const {
   const std::optional<int64_t> start = MillisecondsFromBootToStart();
   if (!start) return false;
   // In this order, a delay between the two makes the boot seem earlier.
-  const int64_t now = MillisecondsNow(CLOCK_REALTIME);
-  const int64_t boot = now - MillisecondsNow(CLOCK_BOOTTIME);
-  return Milliseconds(status_.st_mtim) + kSlackMilliseconds < boot + *start;
+  const int64_t now = Milliseconds(CLOCK_REALTIME);
+  const int64_t boot = now - Milliseconds(CLOCK_BOOTTIME);
+  return MillisecondsIn(status_.st_mtim) + kSlackMilliseconds < boot + *start;
 }
 
 PerfResult PerfFile::Append(std::span<const uint8_t> bytes) const {

@@ -53,7 +53,7 @@ size_t Record::position_count() const {
 Record::Position Record::position(size_t index) const {
   const auto stored =
       ElementOf<RecordHeader::Position>(header_.positions, index);
-  return {header_.start + stored.code_offset, stored.position, stored.column,
+  return {header_.start + stored.code_offset, stored.position,
           static_cast<Text>(stored.file)};
 }
 

@@ -35,8 +35,9 @@ struct RecordHeader {
   struct Position {
     uint32_t code_offset;
     uint32_t position;
-    uint32_t column;
     uint32_t file;
+    // Blocks are read in whole words.
+    uint32_t padding = 0;
   };
 
   unspool_jit_handle handle;
@@ -68,7 +69,6 @@ class Record {
     uint64_t address;
     // A bytecode index if `file` is empty, and otherwise a line.
     uint32_t position;
-    uint32_t column;
     Text file;
   };
 

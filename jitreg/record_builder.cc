@@ -67,10 +67,10 @@ void RecordBuilder::AddSymbol(AddressRange code, std::string_view name) {
 }
 
 void RecordBuilder::AddPosition(uint64_t address, std::string_view file,
-                                uint32_t position, uint32_t column) {
+                                uint32_t position) {
   if (!span_.Contains(address)) return;
-  positions_.Append({static_cast<uint32_t>(address - span_.start), position,
-                     column, AddText(file)});
+  positions_.Append(
+      {static_cast<uint32_t>(address - span_.start), position, AddText(file)});
 }
 
 void RecordBuilder::SetSteps(std::span<const unspool_jit_step> steps) {

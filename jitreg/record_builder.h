@@ -31,8 +31,7 @@ class RecordBuilder {
   // These two ignore what starts outside the span.
   void AddSymbol(AddressRange code, std::string_view name);
   // With an empty `file`, `position` is a bytecode index.
-  void AddPosition(uint64_t address, std::string_view file, uint32_t position,
-                   uint32_t column = 0);
+  void AddPosition(uint64_t address, std::string_view file, uint32_t position);
   void SetObject(std::span<const uint8_t> object) { object_ = object; }
   // The rules then hold only while memory matches these bytes.
   void SetCodeCopy(std::span<const uint8_t> code) { code_copy_ = code; }

@@ -1,6 +1,7 @@
 #include "profile/flame_graph.h"
 
 #include "absl/strings/str_replace.h"
+#include "base/escaping.h"
 #include "base/text_writer.h"
 #include "profile/call_tree.h"
 

@@ -6,7 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "base/unescape.h"
+#include "base/escaping.h"
 #include "profile/call_tree.h"
 
 namespace unspool::profile {

@@ -6,6 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/escaping.h"
 #include "cfi/disassembly.h"
 #include "profile/call_tree.h"
 

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/escaping.h"
 #include "base/utf8.h"
 #include "profile/gzip.h"
 #include "profile/pprof.h"

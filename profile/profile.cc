@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "absl/strings/str_format.h"
+#include "base/escaping.h"
 #include "base/text_writer.h"
 
 namespace unspool::profile {
@@ -51,12 +52,6 @@ std::string Percent(uint64_t part, uint64_t whole) {
                  : 100 * static_cast<double>(part) / static_cast<double>(whole);
   return absl::StrFormat("%.1f%%",
                          part < whole ? std::min(share, 99.9) : share);
-}
-
-std::string Escaped(std::string_view text) {
-  std::string escaped;
-  TextWriter(&escaped).Escaped(text);
-  return escaped;
 }
 
 }  // namespace unspool::profile

@@ -97,9 +97,6 @@ struct Profile {
 // "12.3%"
 std::string Percent(uint64_t part, uint64_t whole);
 
-// With control characters and invalid UTF-8 as \xNN.
-std::string Escaped(std::string_view text);
-
 }  // namespace unspool::profile
 
 #endif  // UNSPOOL_PROFILE_PROFILE_H_

@@ -92,7 +92,6 @@ void FindInGeneratedCode(Symbolizer& symbolizer, uint64_t address,
   } else if (location.position_kind == UNSPOOL_JIT_POSITION_LINE) {
     outermost.file = file.c_str();  // NOLINT(readability-redundant-string-cstr)
     outermost.line = location.position;
-    outermost.column = location.column;
   }
 }
 

@@ -32,7 +32,8 @@ namespace {
 }  // namespace unspool
 
 int unspool_identify(const unspool_frame* frame, unspool_module* module) {
-  if (frame == nullptr || module == nullptr) return EINVAL;
+  if (frame == nullptr || module == nullptr || module->size < sizeof *module)
+    return EINVAL;
   const uint64_t pc = frame->pc - (frame->is_return_address != 0 ? 1 : 0);
   const unspool::Pinned pinned = frame->method == UNSPOOL_METHOD_GUESS
                                      ? unspool::Pinned::kNo
@@ -43,10 +44,14 @@ int unspool_identify(const unspool_frame* frame, unspool_module* module) {
   const uint64_t name =
       found.permanent ? 0
                       : unspool::HashOfLoadName(pc, found.MemoryCopier(pinned));
-  *module = {found.mapping.start, found.mapping.end, identity.placement.header,
+  *module = {module->size,
+             found.mapping.start,
+             found.mapping.end,
+             identity.placement.header,
              unspool::HashWords({found.mapping.start, found.mapping.end,
                                  identity.build_id_prefix[0],
                                  identity.build_id_prefix[1], name}),
-             found.permanent};
+             found.permanent,
+             0};
   return 0;
 }

@@ -25,6 +25,7 @@ class Slot {
   bool Read(T* out) const {
     // Pairs with the release at the end of Write.
     const uint64_t version = version_.load(std::memory_order_acquire);
+#pragma GCC unroll 6
     for (size_t i = 0; i < sizeof(T) / 8; ++i) {
       const uint64_t word = words_[i].load(std::memory_order_relaxed);
       std::memcpy(reinterpret_cast<char*>(out) + 8 * i, &word, 8);
@@ -136,7 +137,9 @@ std::optional<Owner> OwnerOf(const Module& module) {
   return owner ? owner : TakeSlot(module);
 }
 
-bool OwnerIsLoadedAt(Owner owner, uint64_t address, Pinned pinned) {
+// Every capture through a library that can be closed pays for this.
+[[gnu::flatten]] bool OwnerIsLoadedAt(Owner owner, uint64_t address,
+                                      Pinned pinned) {
   ModuleIdentity identity;
   return slots[owner].Read(&identity) && identity.IsLoadedAt(address, pinned);
 }

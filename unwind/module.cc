@@ -134,6 +134,21 @@ bool Describe(const LoadedObject& object, Copier headers, Copier segments,
   return LoadedPart(*image, bias, wanted.start - bias, wanted.size()) == wanted;
 }
 
+[[gnu::noinline]] bool HasBuildIdOf(const ModuleIdentity& identity,
+                                    Pinned pinned) {
+  uint64_t prefix[2];
+  MixedReader reader = HeaderReader(identity.placement, pinned);
+  if (!reader.readable.Contains(identity.build_id_address, sizeof prefix))
+      [[unlikely]] {
+    const auto id =
+        AddressRange::Sized(identity.build_id_address, sizeof prefix);
+    if (IsMappedByHeaders(reader.readable, id)) reader.readable = id;
+  }
+  return reader.Read(identity.build_id_address, prefix, sizeof prefix) &&
+         prefix[0] == identity.build_id_prefix[0] &&
+         prefix[1] == identity.build_id_prefix[1];
+}
+
 }  // namespace
 
 bool ModuleIdentity::IsLoadedAt(uint64_t address, Pinned pinned) const {
@@ -141,15 +156,13 @@ bool ModuleIdentity::IsLoadedAt(uint64_t address, Pinned pinned) const {
     const std::optional<LoadedObject> object = FindLibrary(address);
     if (!object || object->placement != placement) return false;
   }
-  if (build_id_address == 0) return false;
-  uint64_t prefix[2];
-  MixedReader reader = HeaderReader(placement, pinned);
-  if (!reader.readable.Contains(build_id_address, sizeof prefix)) [[unlikely]] {
-    const auto id = AddressRange::Sized(build_id_address, sizeof prefix);
-    if (IsMappedByHeaders(reader.readable, id)) reader.readable = id;
+  if (CanLoadInPlace(pinned) && build_id_address - placement.header <=
+                                    cpu::kMinPageSize - sizeof build_id_prefix)
+      [[likely]] {
+    return LoadWord(build_id_address) == build_id_prefix[0] &&
+           LoadWord(build_id_address + 8) == build_id_prefix[1];
   }
-  return reader.Read(build_id_address, prefix, sizeof prefix) &&
-         prefix[0] == build_id_prefix[0] && prefix[1] == build_id_prefix[1];
+  return build_id_address != 0 && HasBuildIdOf(*this, pinned);
 }
 
 Copier Module::MemoryCopier(Pinned pinned) const {

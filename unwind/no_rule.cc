@@ -297,7 +297,8 @@ std::optional<Stop> FindCallerWithoutRule(const WalkFrame& callee,
     return Stop{UNSPOOL_END_UNKNOWN_REGISTER, code.pc};
   }
   if (search.ByLinkRegister() || search.ByScan()) return std::nullopt;
-  if (options == 0 && !code.is_return_address() &&
+  if ((options & (UNSPOOL_NO_ANALYSIS | UNSPOOL_NO_GUESS)) == 0 &&
+      !code.is_return_address() &&
       GuessByRuntimeLayout(callee, found, memory, caller))
     return std::nullopt;
   if (search.ByNearbyPrologue()) return std::nullopt;

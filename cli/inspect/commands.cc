@@ -16,7 +16,7 @@ class FileCommand : public Command {
  public:
   int Run() final {
     const auto refuse = [](const absl::Status& status) {
-      return Fail(std::string(status.message()), kExitBadFile);
+      return Fail(status, kExitBadFile);
     };
     auto filter = FunctionFilter::Make(included_, excluded_);
     if (!filter.ok()) return refuse(filter.status());
@@ -49,6 +49,7 @@ class FileCommand : public Command {
                          : report->text)
                    .c_str(),
                stdout);
+    if (FinishOutput(0) != 0) return kExitBadFile;
     return report->has_faults ? kExitFailure : 0;
   }
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "base/escaping.h"
 #include "cli/inspect/cfi_check.h"
 #include "cli/inspect/coverage.h"
 #include "cli/terminal.h"
@@ -14,6 +15,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+constexpr const char* kWayKeys[kWayCount] = {
+    "frame_pointer", "table", "full_cfi", "analysis_only", "malformed_cfi"};
+
 // A JSON number would lose the low bits in many readers.
 std::string Hex(uint64_t address) { return absl::StrFormat("0x%x", address); }
 
@@ -21,13 +25,14 @@ double Share(uint64_t part, uint64_t whole) {
   return whole == 0 ? 0 : 100.0 * part / whole;
 }
 
-FileReport StartReport(const Subject& subject) {
+FileReport StartReport(const Subject& subject, const char* format) {
   const std::string build_id =
       absl::BytesToHexString(subject.binary.file().build_id());
-  return {{{"version", 1},
+  return {{{"format", format},
+           {"version", 1},
            {"file", subject.binary.file().path()},
            {"build_id", build_id}},
-          Printable(subject.binary.file().path()) +
+          Escaped(subject.binary.file().path()) +
               (build_id.empty() ? "" : ", build ID " + build_id) + "\n"};
 }
 
@@ -66,7 +71,7 @@ Json ListingAsJson(const std::vector<ListedInstruction>& listing) {
   for (const ListedInstruction& line : listing)
     lines.push_back({{"address", Hex(line.address)},
                      {"text", line.text},
-                     {"way", NameOf(line.way)},
+                     {"way", kWayKeys[static_cast<int>(line.way)]},
                      {"rule", line.rule}});
   return lines;
 }
@@ -104,8 +109,7 @@ void AddListing(const Subject& subject, const Function& function,
        {"address", Hex(function.code.start)},
        {"instructions", ListingAsJson(listing)}});
   report->text +=
-      "\n" +
-      Printable(address ? PlaceOf(subject, *address) : function.Title()) +
+      "\n" + Escaped(address ? PlaceOf(subject, *address) : function.Title()) +
       ":\n" + FormatListing(listing, marked);
 }
 
@@ -143,20 +147,18 @@ void AddDisagreement(const Subject& subject, const Disagreement& found,
   absl::StrAppendFormat(
       &report->text,
       "\n%s: wrong rule for %s\n%s   declared: %s\n   computed: %s\n",
-      Printable(PlaceOf(subject, found.address)), found.subject,
+      Escaped(PlaceOf(subject, found.address)), found.subject,
       FormatListing(listing, found.address), found.declared, found.computed);
 }
 
 }  // namespace
 
 FileReport ReportCoverage(const Subject& subject) {
-  constexpr const char* kKeys[kWayCount] = {
-      "frame_pointer", "table", "full_cfi", "analysis_only", "malformed_cfi"};
   const Coverage coverage = MeasureCoverage(subject.binary, subject.rules,
                                             subject.functions, subject.filter);
   uint64_t total = 0;
   for (const uint64_t bytes : coverage.bytes) total += bytes;
-  FileReport report = StartReport(subject);
+  FileReport report = StartReport(subject, "unspool-coverage");
   report.json["function_count"] = coverage.function_count;
   report.json["code_bytes"] = total;
   absl::StrAppendFormat(&report.text,
@@ -164,7 +166,7 @@ FileReport ReportCoverage(const Subject& subject) {
                         total, coverage.function_count);
   for (int way = 0; way < kWayCount; ++way) {
     const uint64_t bytes = coverage.bytes[way];
-    report.json["bytes_by_way"][kKeys[way]] = bytes;
+    report.json["bytes_by_way"][kWayKeys[way]] = bytes;
     if (bytes != 0 || Way(way) != Way::kMalformedCfi)
       absl::StrAppendFormat(&report.text, "  %-13s %6.2f%% %10d\n",
                             NameOf(Way(way)), Share(bytes, total), bytes);
@@ -192,14 +194,14 @@ FileReport ReportCoverage(const Subject& subject) {
     absl::StrAppendFormat(&report.text, "  %-12s %8d  %-16s %s\n",
                           Hex(function.code.start), bytes,
                           absl::StrFormat("%d of %d", solved, tried),
-                          name.empty() ? "(no symbol)" : Printable(name));
+                          name.empty() ? "(no symbol)" : Escaped(name));
   }
   return report;
 }
 
 absl::StatusOr<FileReport> ReportRulesAt(const Subject& subject,
                                          const std::string& place) {
-  FileReport report = StartReport(subject);
+  FileReport report = StartReport(subject, "unspool-rules");
   const std::vector<uint64_t> aliased =
       subject.binary.symbols().AddressesOf(place);
   for (const Function& function : subject.functions) {
@@ -223,7 +225,7 @@ absl::StatusOr<FileReport> ReportRulesAt(const Subject& subject,
   return report;
 }
 
-FileReport ReportDisagreements(const Subject& subject) {
+absl::StatusOr<FileReport> ReportDisagreements(const Subject& subject) {
   CheckResult result;
   uint64_t fde_count = 0;
   for (const AddressRange fde : subject.rules.fdes()) {
@@ -242,14 +244,15 @@ FileReport ReportDisagreements(const Subject& subject) {
             : nullptr;
     if (function != nullptr && subject.filter.Accepts(*function))
       notes.push_back("The CFI is malformed from " +
-                      Printable(PlaceOf(subject, span.code.start)) + " on.");
+                      Escaped(PlaceOf(subject, span.code.start)) + " on.");
   }
 
-  FileReport report = StartReport(subject);
+  FileReport report = StartReport(subject, "unspool-check");
   report.has_faults = !result.disagreements.empty() || !notes.empty();
-  if (fde_count == 0)
-    notes.emplace_back(
-        "There is no CFI to check. 'unspool inspect' tells more.");
+  if (fde_count == 0 && !report.has_faults)
+    return absl::NotFoundError("there is no CFI to check in '" +
+                               subject.binary.file().path() +
+                               "'; 'unspool inspect' tells more");
   report.json["fde_count"] = fde_count;
   report.json["instructions"] = {{"agree", result.agree},
                                  {"disagree", result.disagree},

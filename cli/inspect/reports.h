@@ -1,5 +1,4 @@
-// What unspool inspect and unspool check print. Each is first made as JSON,
-// from which the text is written.
+// What unspool inspect and unspool check print, as text and as JSON.
 #ifndef UNSPOOL_CLI_INSPECT_REPORTS_H_
 #define UNSPOOL_CLI_INSPECT_REPORTS_H_
 
@@ -35,7 +34,7 @@ FileReport ReportCoverage(const Subject& subject);
 absl::StatusOr<FileReport> ReportRulesAt(const Subject& subject,
                                          const std::string& place);
 
-FileReport ReportDisagreements(const Subject& subject);
+absl::StatusOr<FileReport> ReportDisagreements(const Subject& subject);
 
 }  // namespace unspool::cli
 

@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "base/clock.h"
+#include "base/escaping.h"
 #include "cli/terminal.h"
 #include "profile/files.h"
 #include "profile/summary.h"
@@ -151,7 +152,7 @@ void Collector::Write(pid_t id, Process& process) {
               : path + ", of the child process " +
                     std::filesystem::path(profile.program).filename().string();
   const std::string summary =
-      "unspool: wrote " + Printable(title) + "\n" +
+      "unspool: wrote " + Escaped(title) + "\n" +
       profile::Summarise(profile, process.builder->statistics());
   if (is_main) {
     result_.summary = summary;
@@ -207,7 +208,7 @@ Collector::Result Collector::Finish() {
   if (child_count_ > largest_children_.size()) {
     absl::StrAppend(&result_.summary, "unspool: wrote ",
                     child_count_ - largest_children_.size(), " more as ",
-                    Printable(profile::TaggedPath(plan_.output_path, "PID")),
+                    Escaped(profile::TaggedPath(plan_.output_path, "PID")),
                     "\n");
   }
   if (running != 0)

@@ -126,7 +126,7 @@ int PrintAddresses(const std::string& path,
                    const std::vector<std::string>& words,
                    const AddressStyle& style, IsolatedSymbolizer& symbolizer) {
   if (const auto file = symbolize::OpenModuleFile({.path = path}); !file.ok())
-    return Fail(std::string(file.status().message()));
+    return Fail(file.status());
   Printer printer(path, style, symbolizer);
   if (words.empty()) return PrintInput(printer);
   printer.Print(words);

@@ -44,8 +44,7 @@ class SymbolizeCommand : public Command {
 
   int Run() override {
     const auto options = symbol_options_.Check();
-    if (!options.ok())
-      return Fail(std::string(options.status().message()), kExitBadUsage);
+    if (!options.ok()) return Fail(options.status(), kExitBadUsage);
     IsolatedSymbolizer symbolizer(*options);
     if (!program_.empty())
       return PrintAddresses(program_, inputs_, style_, symbolizer);

@@ -64,7 +64,7 @@ Completion CompleteReports(std::string_view log, const Lookup& lookup) {
 int CompleteSavedReport(const std::string& path,
                         IsolatedSymbolizer& symbolizer) {
   const absl::StatusOr<std::string> log = ReadInputFile(path);
-  if (!log.ok()) return Fail(std::string(log.status().message()));
+  if (!log.ok()) return Fail(log.status());
   const Completion completion = CompleteReports(
       *log,
       [&](const Request& request) { return symbolizer.FindOrWarn(request); });

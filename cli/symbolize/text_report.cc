@@ -5,7 +5,7 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
-#include "base/unescape.h"
+#include "base/escaping.h"
 #include "crash/format.h"
 #include "symbolize/shown_places.h"
 

@@ -39,7 +39,8 @@ typedef struct unspool_crash_options {
   const char* helper_path;
   /* How long the helper may take. 0 for 10 seconds. */
   uint32_t helper_timeout_ms;
-  /* If not 0, unspool_crash_install makes this signal dump all threads. */
+  /* If not 0, unspool_crash_install makes this signal dump all threads, in
+   * place of what it did. That comes back if a later call chooses another. */
   int dump_signal;
 } unspool_crash_options;
 

@@ -186,8 +186,6 @@ typedef struct unspool_jit_location {
   /* An unspool_jit_position_kind. */
   uint32_t position_kind;
   uint32_t position;
-  /* 0 if unknown. */
-  uint32_t column;
   /* The size of the ELF object that describes the code, or 0. */
   size_t object_size;
 } unspool_jit_location;
@@ -210,6 +208,7 @@ typedef struct unspool_jit_object {
   uint64_t id;
   /* An unspool_jit_source. */
   uint32_t source;
+  uint32_t reserved;
 } unspool_jit_object;
 
 /* Finds the ELF object, registered or listed for GDB, that describes the code

@@ -32,15 +32,18 @@ typedef struct unspool_profile_options {
   /* Samples a second in each thread, up to 10,000. 0 for 499. */
   uint32_t frequency;
   /* The rate drops as far as it must to keep sampling under this share of a
-   * thread's time. 0 for 1, or for 50 if a frequency is given. */
+   * thread's time, from 0.01 to 50. 0 for 1, or for 50 if a frequency is given.
+   */
   double max_overhead_percent;
   /* The unspool command. If null, it is ../bin/unspool from libunspool.so, or
    * else the one on PATH. */
   const char* helper_path;
 } unspool_profile_options;
 
-/* Starts sampling all threads. One that is started later is found within 10 ms.
- * `options` may be null.
+/* Starts sampling all threads. A thread of the library's own finds those that
+ * start later within 10 ms, or 200 ms among thousands. Samples come on glibc's
+ * signal 33, and the caller gets an alternate signal stack. `options` may be
+ * null.
  *
  * Returns 0 or an errno value: EBUSY if the process is being profiled, EINVAL
  * for the options, ENOTSUP for an event that cannot be counted here, ENOENT if

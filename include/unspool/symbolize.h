@@ -71,7 +71,9 @@ typedef struct unspool_symbol {
 
 /* Names an address of this process, innermost function first. With
  * `is_return_address`, it names the call before `pc`: pass 1 for what
- * unspool_backtrace gives. Returns null only if memory runs out. */
+ * unspool_backtrace gives, but 0 for a pc that a signal interrupted, such as
+ * the first of unspool_backtrace_context.
+ * Returns null only if memory runs out. */
 UNSPOOL_API unspool_symbol* unspool_symbolize(unspool_symbolizer* symbolizer,
                                               uintptr_t pc,
                                               int is_return_address);

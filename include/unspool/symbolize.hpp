@@ -58,11 +58,13 @@ class Symbolizer {
         sizeof options, directories.data(), directories.size(), memory_limit};
     handle_.reset(unspool_symbolizer_create(&options),
                   unspool_symbolizer_destroy);
+    has_failed_ = handle_ == nullptr;
   }
 
   // Innermost first: each but the last is inlined into the next.
   std::vector<Symbol> Symbolize(std::uintptr_t pc,
                                 bool is_return_address) const {
+    if (has_failed_) return {};
     return Take(unspool_symbolize(handle_.get(), pc, is_return_address));
   }
   std::vector<Symbol> Symbolize(const Frame& frame) const {
@@ -71,6 +73,7 @@ class Symbolizer {
   std::vector<Symbol> SymbolizeFile(
       const std::string& path, std::uint64_t address,
       const std::vector<std::uint8_t>& build_id = {}) const {
+    if (has_failed_) return {};
     return Take(unspool_symbolize_file(handle_.get(), path.c_str(),
                                        build_id.data(), build_id.size(),
                                        address));
@@ -78,6 +81,7 @@ class Symbolizer {
 
   template <int kCapacity>
   std::string Format(const Trace<kCapacity>& trace) const {
+    if (has_failed_) return "";
     const std::unique_ptr<char, void (*)(void*)> text(
         unspool_format_trace(handle_.get(), trace.begin(), trace.result()),
         std::free);
@@ -102,6 +106,8 @@ class Symbolizer {
   }
 
   std::shared_ptr<unspool_symbolizer> handle_;
+  // A null handle alone stands for the process's own.
+  bool has_failed_ = false;
 };
 
 }  // namespace unspool

@@ -6,9 +6,9 @@
  * (6 KiB on AArch64).
  *
  * Enumerations may gain values in later releases. A struct that starts with
- * `size` may gain fields at its end; the others never change. Zero such a
- * struct first: an older library neither reads nor writes fields that it does
- * not know.
+ * `size` may gain fields at its end. Zero such a struct first: an older
+ * library neither reads nor writes fields that it does not know. The others
+ * never change, except unspool_symbol, which only the library makes.
  */
 #ifndef UNSPOOL_UNSPOOL_H_
 #define UNSPOOL_UNSPOOL_H_
@@ -18,6 +18,8 @@
 
 /* Of these headers. */
 #define UNSPOOL_VERSION "0.1.0"
+/* The same for #if: major * 10000 + minor * 100 + patch. */
+#define UNSPOOL_VERSION_NUMBER (100)
 
 /* noplt: a first call from a signal handler must not run the lazy binder,
  * which takes several KiB of stack. Where the compiler lacks the attribute,
@@ -37,7 +39,8 @@ extern "C" {
 
 /* Stores the return addresses of the calling thread, innermost first, and
  * returns how many it stored, at most `max`. The result is that of
- * backtrace(3): pcs[0] lies in the caller. Signal-safe. */
+ * backtrace(3): pcs[0] lies in the caller. As with every capture, all `max`
+ * places may be written to. Signal-safe. */
 UNSPOOL_API int unspool_backtrace(void** pcs, int max);
 
 /* The same, starting from a ucontext_t, such as the third argument of an
@@ -137,7 +140,9 @@ typedef struct unspool_registers {
 
 /* Options of the detailed captures, to be combined with |. With both, a walk
  * ends at code that neither CFI nor a JIT describes. */
+/* No frame is found by UNSPOOL_METHOD_ANALYSIS or UNSPOOL_METHOD_RUNTIME. */
 #define UNSPOOL_NO_ANALYSIS 0x1u
+/* No frame is found by UNSPOOL_METHOD_GUESS. */
 #define UNSPOOL_NO_GUESS 0x2u
 
 /* Detailed captures. Each leaves out the `skip` innermost frames, stores up to
@@ -188,6 +193,8 @@ UNSPOOL_API int unspool_locate(uintptr_t pc, unspool_location* location,
 
 /* One load of one module. */
 typedef struct unspool_module {
+  /* Set this to sizeof(unspool_module) before the call. */
+  size_t size;
   /* All that it has mapped, and where its ELF header is. */
   uintptr_t start;
   uintptr_t end;
@@ -197,11 +204,13 @@ typedef struct unspool_module {
    * apart. */
   uint64_t id;
   /* 1 if it can never be unloaded. */
-  uintptr_t is_permanent;
+  uint32_t is_permanent;
+  uint32_t reserved;
 } unspool_module;
 
 /* Tells which module holds a frame, so that a sampler need call unspool_locate
- * only once for each. The frame must still be on the calling thread's stack.
+ * only once for each. The frame must still be on the calling thread's stack,
+ * unless its method is UNSPOOL_METHOD_GUESS, which may cost system calls.
  * Returns 0, ENOENT or EINVAL. Signal-safe; a module that is known costs no
  * system call. */
 UNSPOOL_API int unspool_identify(const unspool_frame* frame,

@@ -1,9 +1,5 @@
-// The calls of <unspool/profile.h>, and the start of a program under unspool
-// record.
-#include <fcntl.h>
+// The calls of <unspool/profile.h>.
 #include <pthread.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 #include <unspool/profile.h>
 
@@ -12,11 +8,8 @@
 #include <climits>
 
 #include "base/clock.h"
-#include "base/environment.h"
-#include "base/file.h"
-#include "base/find_command.h"
 #include "base/signals.h"
-#include "base/text_writer.h"
+#include "profile/sampler/collector_start.h"
 #include "profile/sampler/link.h"
 #include "profile/sampler/session.h"
 
@@ -42,78 +35,6 @@ void* ScanForThreads(void* /*argument*/) {
   return nullptr;
 }
 
-int Refuse(int error, std::span<char> message, std::string_view text,
-           std::string_view more = "") {
-  BoundedText kept(message);
-  TextWriter(&kept).Put(text).Put(more);
-  return error;
-}
-
-// Returns 0 or an errno value. `reply` gets the configuration or the cause.
-int RunHelper(const unspool_profile_options& options, std::span<char> reply) {
-  char command[PATH_MAX];
-  if (options.helper_path != nullptr) {
-    BoundedText(command).append(options.helper_path);
-  } else {
-    char core[PATH_MAX];
-    unspool_location location = {};
-    location.size = sizeof location;
-    // A string of the core's: the address of a function may be that of a stub.
-    unspool_locate(reinterpret_cast<uintptr_t>(unspool_end_name(0)), &location,
-                   core, sizeof core);
-    FindCommand(core, command);
-    if (command[0] == '\0')
-      return Refuse(ENOENT, reply,
-                    "the unspool command was not found; put it on PATH or give "
-                    "helper_path");
-  }
-  char frequency[24];
-  char overhead[32];
-  std::snprintf(frequency, sizeof frequency, "%u", options.frequency);
-  // Not %f, whose point depends on the locale.
-  std::snprintf(overhead, sizeof overhead, "%.0fe-6",
-                options.max_overhead_percent * 1e6);
-  const char* arguments[12] = {"unspool", kHelperSubcommand};
-  size_t count = 2;
-  const auto add = [&](bool is_given, const char* name, const char* value) {
-    if (!is_given) return;
-    arguments[count++] = name;
-    arguments[count++] = value;
-  };
-  add(options.path != nullptr, "-o", options.path);
-  add(options.event != nullptr, "-e", options.event);
-  add(options.frequency != 0, "-F", frequency);
-  add(options.max_overhead_percent != 0, "--max-overhead", overhead);
-  char debug_directories[PATH_MAX];
-  BoundedText variable(debug_directories);
-  TextWriter(&variable)
-      .Put(kDebugDirectoriesVariable)
-      .Put('=')
-      .Put(TrustedVariable(kDebugDirectoriesVariable));
-  const char* variables[] = {debug_directories, nullptr};
-
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0)
-    return Refuse(errno, reply, "cannot make a pipe");
-  File reader;
-  reader.Adopt(ends[0]);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-  pid_t child = 0;
-  const int error =
-      posix_spawn(&child, command, &actions, nullptr,
-                  const_cast<char**>(arguments), const_cast<char**>(variables));
-  posix_spawn_file_actions_destroy(&actions);
-  Syscall(SYS_close, ends[1]);
-  if (error != 0) return Refuse(error, reply, "cannot run ", command);
-  const int result = ReadReply(reader.descriptor(), reply);
-  // It leaves the work to a child of its own, which the program never sees.
-  while (Syscall(SYS_wait4, child, nullptr, 0, nullptr) == -EINTR) {
-  }
-  return result;
-}
-
 int StartScanner() {
   is_scanning = true;
   sigset_t all;
@@ -134,7 +55,7 @@ int Start(const unspool_profile_options& options, std::span<char> message) {
   if (IsSessionStarted())
     return Refuse(EBUSY, message, "the process is being profiled already");
   char reply[PATH_MAX + 256];
-  if (const int error = RunHelper(options, reply))
+  if (const int error = StartCollector(options, reply))
     return Refuse(error, message, reply);
   const std::optional<Config> config = Config::Parse(reply);
   if (!config)
@@ -153,15 +74,6 @@ int Start(const unspool_profile_options& options, std::span<char> message) {
   }
   AddCallingThread();
   return 0;
-}
-
-[[gnu::constructor]] void StartIfRecorded() {
-  const int saved_errno = errno;
-  if (const auto config =
-          Config::Parse(TrustedVariable(kConfigVariable).data());
-      config && StartSession(*config) == 0)
-    AddCallingThread();
-  errno = saved_errno;
 }
 
 // Marks a call that is under way.

@@ -173,7 +173,8 @@ std::optional<FrameRecord> CodeAnnouncer::DescribeGenerated(uint64_t address,
 std::optional<FrameRecord> CodeAnnouncer::Find(const unspool_frame& frame,
                                                Ring& ring, bool* is_in_module) {
   const uint64_t address = frame.pc - frame.is_return_address;
-  unspool_module module;
+  unspool_module module = {};
+  module.size = sizeof module;
   *is_in_module = unspool_identify(&frame, &module) == 0;
   if (!*is_in_module) return DescribeGenerated(address, ring);
   if (!AnnounceOnce(module.id,

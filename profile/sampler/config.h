@@ -21,7 +21,9 @@ inline constexpr char kConfigVariable[] = "_UNSPOOL_PROFILE";
 
 // What unspool_profile_start runs, with the options of unspool record. It
 // prints "0 CONFIG", or an errno value and a message.
-inline constexpr char kHelperSubcommand[] = "profile-helper";
+// A statically linked sampler may meet a later command, which must still speak
+// this version.
+inline constexpr char kHelperSubcommand[] = "profile-helper-1";
 
 enum Source : uint32_t { kPerfEvent, kCpuTimer, kWallTimer };
 

@@ -40,9 +40,19 @@ struct Slot {
 
 // Guards all but the slots' states. The handler never takes it.
 pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-struct Lock {
+
+// A handler that interrupted the holder might fork, which waits for the lock.
+class Lock {
+ public:
   Lock() { pthread_mutex_lock(&mutex); }
-  ~Lock() { pthread_mutex_unlock(&mutex); }
+  ~Lock() {
+    pthread_mutex_unlock(&mutex);
+    SetMask(old_mask_);
+  }
+
+ private:
+  // A seccomp filter's trap kills if it is blocked.
+  SignalMask old_mask_ = SetMask(~(MaskOf(kSampleSignal) | MaskOf(SIGSYS)));
 };
 
 Config config;
@@ -102,13 +112,13 @@ void OnSignal(int signal, siginfo_t* info, void* context) {
 }
 
 // glibc installs its handler when it starts the first thread, and never again.
-// Any other that comes later is a thread dump's, which calls ours.
+// One that blocks signals is ours, or that of a thread dump, which is only
+// passing and must not be called in turn.
 void KeepHandler() {
-  if (glibc_handler.load() != nullptr ||
-      ActionOf(kSampleSignal).handler == OnSignal)
-    return;
-  if (const Action present = ActionOf(kSampleSignal); present.has_handler())
-    glibc_handler = present.handler;
+  if (glibc_handler.load() != nullptr) return;
+  const Action present = ActionOf(kSampleSignal);
+  if (present.has_handler() && present.mask != 0) return;
+  if (present.has_handler()) glibc_handler = present.handler;
   HandleSampleSignal(OnSignal);
 }
 

@@ -274,6 +274,11 @@ TEST(BothCommands, RefuseABadFile) {
     ExpectRefused({command, folder + "/arm"}, "another CPU");
     ExpectRefused({command, folder + "/debug"}, "has no code");
   }
+  Shell(folder, "echo ret | as -o bare.o");
+  ExpectRefused({"check", folder + "/bare.o"}, "no CFI to check");
+  EXPECT_EQ(Shell(".", "'" + UnspoolPath() + "' check " + kSound +
+                           " >/dev/full 2>&1; echo $?"),
+            "2\n");
 }
 
 }  // namespace

@@ -210,9 +210,9 @@ TEST(Run, RefusesWhatCannotWorkBeforeItStarts) {
                 AllOf(StartsWith("unspool: "), HasSubstr(message)));
     EXPECT_EQ(outcome.output, "");
   };
-  expect({"run"}, 2, "no program is given");
+  expect({"run"}, 125, "no program is given");
   expect({"rnu"}, 2, "no subcommand 'rnu'");
-  expect({"run", "--colour", "echo"}, 2, "--colour");
+  expect({"run", "--colour", "echo"}, 125, "--colour");
   expect({"run", "no-such\x1bprogram"}, 127,
          "'no-such\\x1bprogram': it is not on PATH");
   expect({"run", "/etc/passwd"}, 126, "Permission denied");

@@ -197,7 +197,8 @@ TEST(Report, SaysWhyAStackIsIncomplete) {
   EXPECT_EQ(report["/crash/cause"], "unmapped");
   EXPECT_EQ(report["/crash/instruction/writes"], "0x123456788ff8");
   EXPECT_EQ(report["/threads/0/is_complete"], "false");
-  EXPECT_EQ(report["/threads/0/end"], "unreadable memory");
+  EXPECT_EQ(report["/threads/0/end"], "unreadable_memory");
+  EXPECT_EQ(report["/threads/0/frames/0/method"], "registers");
 }
 
 TEST(Jit, OrcCodeHasItsFunctionsLinesAndInlinedCalls) {

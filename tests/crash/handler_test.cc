@@ -234,7 +234,7 @@ TEST(Threads, AreListedEvenIfTheyBlockAllSignalsOrDoNotAnswer) {
   EXPECT_EQ(report["/threads/1/name"], "blocks all");
   EXPECT_THAT(report.Stack(1), Contains(EndsWith(PlaceOf("OtherThreads"))));
   EXPECT_EQ(report["/threads/1/is_complete"], "true");
-  EXPECT_EQ(report["/threads/2/state"], "no answer");
+  EXPECT_EQ(report["/threads/2/state"], "no_answer");
   EXPECT_THAT(RunScenario("OtherThreads").errors,
               HasSubstr(" \"deaf) \"\\x1b[1m\\x0a\\xff\" did not answer.\n"));
   EXPECT_EQ(ReportOf("OtherThreads", -SIGSEGV, {"FLAGS=5"}).Count("/threads"),
@@ -424,6 +424,23 @@ TEST(Dump, ComesOnTheChosenSignal) {
                                  {"DUMP_SIGNAL=" + std::to_string(SIGUSR2)});
   EXPECT_THAT(report.Stack(), Contains(EndsWith(PlaceOf("RaiseDumpSignal"))));
   EXPECT_THAT(report.Stack(1), Contains(HasSubstr("Idle")));
+}
+
+TEST(Dump, GivesItsSignalBackWhenAnotherIsChosen) {
+  const auto in_child = [] {
+    std::signal(SIGUSR1, SIG_IGN);
+    unspool_crash_options options = {};
+    options.size = sizeof options;
+    for (const int signal : {SIGUSR1, SIGUSR1, SIGUSR2, 0}) {
+      options.dump_signal = signal;
+      if (unspool_crash_install(&options) != 0) return 1;
+    }
+    return std::signal(SIGUSR1, SIG_DFL) == SIG_IGN &&
+                   std::signal(SIGUSR2, SIG_DFL) == SIG_DFL
+               ? 0
+               : 2;
+  };
+  EXPECT_EXIT(_exit(in_child()), testing::ExitedWithCode(0), "");
 }
 
 TEST(Dump, IntoABrokenPipeReturnsTheError) {

@@ -313,6 +313,31 @@ TEST_ISOLATED(Locate, RejectsInvalidArguments) {
   EXPECT_EQ(unspool_locate(pc, &location, nullptr, 1), EINVAL);
 }
 
+TEST_ISOLATED(Identify, TellsModulesApartAndNeedsItsSize) {
+  const unspool_frame in_libc = {AddressOf(dlsym(RTLD_NEXT, "getppid")), 0,
+                                 UNSPOOL_METHOD_GUESS, 0};
+  unspool_frame own = {};
+  unspool_capture(&own, 1, 0, 0);
+  unspool_module libc = {};
+  EXPECT_EQ(unspool_identify(&in_libc, &libc), EINVAL);
+  libc.size = sizeof libc;
+  unspool_module program = libc;
+  ASSERT_EQ(unspool_identify(&in_libc, &libc), 0);
+  ASSERT_EQ(unspool_identify(&own, &program), 0);
+  Dl_info loaded = {};
+  ASSERT_NE(dladdr(reinterpret_cast<void*>(in_libc.pc), &loaded), 0);
+  EXPECT_EQ(libc.header, AddressOf(loaded.dli_fbase));
+  EXPECT_EQ(program.is_permanent, 1U);
+  EXPECT_NE(program.id, libc.id);
+}
+
+TEST(Version, IsTheSameAsTextAndAsANumber) {
+  EXPECT_EQ(std::to_string(UNSPOOL_VERSION_NUMBER / 10000) + "." +
+                std::to_string(UNSPOOL_VERSION_NUMBER / 100 % 100) + "." +
+                std::to_string(UNSPOOL_VERSION_NUMBER % 100),
+            UNSPOOL_VERSION);
+}
+
 TEST_ISOLATED(CxxHeader, TraceStartsInTheCaller) {
   FullTrace truth;
   truth.result = LibgccCapture(truth.buffer.data(), kMaxFrames, 0, 0);

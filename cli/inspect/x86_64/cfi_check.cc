@@ -9,7 +9,6 @@
 #include <set>
 
 #include "cfi/x86_64/call_site.h"
-#include "cfi/x86_64/callee.h"
 #include "cli/inspect/x86_64/frame_state.h"
 
 namespace unspool::cli {

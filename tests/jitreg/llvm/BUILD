@@ -76,8 +76,8 @@ cc_test(
     name = "preloaded_hooks_test",
     size = "small",
     args = ["--gtest_filter=Hooked*"],
-    data = ["//:libunspool_register_frame.so"],
-    env = {"LD_PRELOAD": "./libunspool_register_frame.so"},
+    data = ["//:libunspool_register_frame.so.0"],
+    env = {"LD_PRELOAD": "./libunspool_register_frame.so.0"},
     # The sanitizer's library must be the first that is loaded.
     tags = ["no_sanitize"],
     deps = [

@@ -1,15 +1,23 @@
-// Not signal-safe.
-#ifndef UNSPOOL_BASE_UNESCAPE_H_
-#define UNSPOOL_BASE_UNESCAPE_H_
+// TextWriter::Escaped for strings, and its inverse. Not signal-safe.
+#ifndef UNSPOOL_BASE_ESCAPING_H_
+#define UNSPOOL_BASE_ESCAPING_H_
 
 #include <charconv>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
+#include "base/text_writer.h"
+
 namespace unspool {
 
-// Undoes TextWriter::Escaped.
+// With each byte of a control character or of invalid UTF-8 as \xNN.
+inline std::string Escaped(std::string_view text) {
+  std::string escaped;
+  TextWriter(&escaped).Escaped(text);
+  return escaped;
+}
+
 inline std::string Unescaped(std::string_view text) {
   std::string plain;
   while (!text.empty()) {
@@ -26,4 +34,4 @@ inline std::string Unescaped(std::string_view text) {
 
 }  // namespace unspool
 
-#endif  // UNSPOOL_BASE_UNESCAPE_H_
+#endif  // UNSPOOL_BASE_ESCAPING_H_
