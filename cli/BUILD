@@ -46,6 +46,7 @@ host_library(
         "program_file.h",
     ],
     deps = [
+        ":command_interface",
         "//base",
         "//elf",
         "@unspool_system//:absl",

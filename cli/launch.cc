@@ -12,6 +12,8 @@
 #include <filesystem>
 #include <string_view>
 
+#include "cli/command.h"
+
 namespace unspool::cli {
 namespace {
 

@@ -26,8 +26,12 @@ bool ReadRegistered(uint64_t pc, const Piece& piece,
   constexpr unspool_jit_source kSource = UNSPOOL_JIT_SOURCE_REGISTERED;
   const auto read = [&](const jitreg::FoundRecord& found) {
     const jitreg::RecordHeader& header = found.record.header();
-    *object = {object->size, header.object.size,
-               header.start - header.original_start, header.handle, kSource};
+    *object = {object->size,
+               header.object.size,
+               header.start - header.original_start,
+               header.handle,
+               kSource,
+               0};
     if (const size_t size = piece.SizeToCopy(header.object.size)) {
       found.record.ReadObject(piece.offset, piece.buffer, size);
     }
@@ -39,9 +43,12 @@ bool ReadListed(uint64_t pc, const Piece& piece, unspool_jit_object* object) {
   const std::optional<jitreg::ListedObject> listed = FindGdbObject(pc);
   if (!listed) return false;
   const AddressRange bytes = listed->bytes;
-  *object = {object->size, bytes.size(), 0,
+  *object = {object->size,
+             bytes.size(),
+             0,
              HashWords({listed->entry, bytes.start, bytes.end}),
-             UNSPOOL_JIT_SOURCE_GDB_INTERFACE};
+             UNSPOOL_JIT_SOURCE_GDB_INTERFACE,
+             0};
   const size_t size = piece.SizeToCopy(bytes.size());
   return (size == 0 || CheckedCopier().Read(bytes.start + piece.offset,
                                             piece.buffer, size)) &&
@@ -63,6 +70,6 @@ unspool_jit_status unspool_jit_read_object(uintptr_t pc,
   if (ReadRegistered(pc, piece, object) || ReadListed(pc, piece, object)) {
     return UNSPOOL_JIT_OK;
   }
-  *object = {object->size, 0, 0, 0, 0};
+  *object = {object->size, 0, 0, 0, 0, 0};
   return UNSPOOL_JIT_NOT_FOUND;
 }

@@ -19,7 +19,7 @@
 /* Of these headers. */
 #define UNSPOOL_VERSION "0.1.0"
 /* The same for #if: major * 10000 + minor * 100 + patch. */
-#define UNSPOOL_VERSION_NUMBER (100)
+#define UNSPOOL_VERSION_NUMBER 100
 
 /* noplt: a first call from a signal handler must not run the lazy binder,
  * which takes several KiB of stack. Where the compiler lacks the attribute,

@@ -277,7 +277,7 @@ TEST(BothCommands, RefuseABadFile) {
   Shell(folder, "echo ret | as -o bare.o");
   ExpectRefused({"check", folder + "/bare.o"}, "no CFI to check");
   EXPECT_EQ(Shell(".", "'" + UnspoolPath() + "' check " + kSound +
-                           " >/dev/full 2>&1; echo $?"),
+                           " >/dev/full 2>&1 || echo $?"),
             "2\n");
 }
 

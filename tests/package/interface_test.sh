@@ -21,7 +21,7 @@ describe() {
 
   source=$(printf '#include "%s"\n' include/unspool/*.h)
   gcc -xc -Iinclude -fsyntax-only -aux-info /dev/stdout - <<<"$source" | sed -n 's|.*\*/ extern \(.*unspool_\)|\1|p' | sort
-  gcc -xc -Iinclude -E -dM - <<<"$source" | grep -E '^#define UNSPOOL_[A-Z_]+ (0x|[0-9]|UINT)' | sort
+  gcc -xc -Iinclude -E -dM - <<<"$source" | grep -E '^#define UNSPOOL_[A-Z_]+ (0x|[0-9]|UINT)' | grep -v VERSION | sort
   gcc -xc -Iinclude -E -P - <<<"$source" | grep -oE 'UNSPOOL_[A-Z_0-9]+ = [0-9]+' | sort
   clang -xc -Iinclude -fsyntax-only -Xclang -fdump-record-layouts-complete - <<<"$source" |
     awk -F ' [|] ' '
