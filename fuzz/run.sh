@@ -23,15 +23,14 @@ build() {
 
 make_seeds() {
   bazel build --show_result=0 "${flags[@]}" //fuzz:make_seeds
-  rm -rf "$state/seeds"
-  mkdir -p "$state/seeds"
-  (cd bazel-bin/fuzz/make_seeds.runfiles/unspool && fuzz/make_seeds "$state/seeds")
+  mkdir -p "$scratch/seeds"
+  (cd bazel-bin/fuzz/make_seeds.runfiles/unspool && fuzz/make_seeds "$scratch/seeds")
 }
 
 # Prints the folders of a target's seeds and kept inputs.
 inputs_of() {
   local folder
-  for folder in "$state/seeds/$1" "fuzz/kept/$1"; do
+  for folder in "$scratch/seeds/$1" "fuzz/kept/$1"; do
     [[ ! -d $folder ]] || echo "$folder"
   done
 }
@@ -61,7 +60,7 @@ fuzz_all() {
   make_seeds
   build fuzz
   printf '%s\n' "${targets[@]}" | xargs -P "$(nproc)" -n 1 bash -c \
-    "$(declare -p state corpora bin extent; declare -f inputs_of fuzz_one); fuzz_one \"\$1\"" fuzz ||
+    "$(declare -p state scratch corpora bin extent; declare -f inputs_of fuzz_one); fuzz_one \"\$1\"" fuzz ||
     die "fuzzing found a fault"
 }
 

@@ -66,6 +66,8 @@ class alignas(64) WalkMemory {
   NewFrame new_frames[LastWalk::kCapacity] = {};
 
  private:
+  friend class WalkMemoryPeer;
+
   // In frames: adding one costs about what reusing one saves. The rest is
   // mostly mispredicted branches.
   static constexpr int kCostOfRetracing = 4;

@@ -12,6 +12,7 @@
 #include "base/address_cache.h"
 #include "fuzz/binary/crafted_stack.h"
 #include "unwind/cpu.h"
+#include "unwind/walk_memory.h"
 #include "unwind/walker.h"
 
 namespace unspool {
@@ -23,6 +24,15 @@ class ThreadStackPeer {
   static void Assume(AddressRange stack) {
     ThreadStack::bounds_.limit = ThreadStack::bounds_.proven = stack.start;
     ThreadStack::bounds_.top = stack.end;
+  }
+};
+
+// Crafted stacks are too short for their walks to be worth remembering.
+class WalkMemoryPeer {
+ public:
+  static void Remember(bool remembers) {
+    WalkMemory::thread_.credit = WalkMemory::kMaxCredit;
+    WalkMemory::thread_.walks_to_rest = remembers ? 0 : UINT32_MAX;
   }
 };
 
@@ -83,6 +93,22 @@ void Compare(const char* way, const ucontext_t& context, const Trace& truth,
   FUZZ_CHECK(!"the traces are the same");
 }
 
+// Gives some frame's return address, or the fp beside it, that of another.
+void CompareWithOneWordChanged(std::span<uint8_t> stack, size_t choice,
+                               const ucontext_t& context) {
+  const Trace before = Interpret(context);
+  const auto word_of = [&](size_t number) {
+    const uint64_t sp = before.frames()[number % before.result.count].sp;
+    return stack.subspan(
+        (sp - 8 - choice % 2 * 8 - kStack.start) % (stack.size() - 7), 8);
+  };
+  const std::span<uint8_t> changed = word_of(choice / 2);
+  const Bytes original(changed.begin(), changed.end());
+  std::memmove(changed.data(), word_of(choice / 16).data(), 8);
+  Compare("the last walk, on a changed stack", context, Interpret(context));
+  std::ranges::copy(original, changed.begin());
+}
+
 // Analysis and guesses may only add frames.
 void CompareWithAnalysis(const ucontext_t& context, const Trace& truth) {
   const StepLimit limit(kStepsForAnalysis);
@@ -130,6 +156,7 @@ void Fuzz(Input input) {
   static const std::span<uint8_t> stack = MapFixed(kStack);
   static uint64_t build_id = 0;
   ThreadStackPeer::Assume(kStack);
+  WalkMemoryPeer::Remember(false);
   const Blueprint blueprint = ReadBlueprint(input);
   const CraftedLibrary library(blueprint, ++build_id);
   ucontext_t context;
@@ -145,6 +172,11 @@ void Fuzz(Input input) {
   FUZZ_CHECK(cpu::IsInSignalFrame(context));
   Compare("CFI read in place", context, truth);
   Compare("the cache", context, truth);
+  WalkMemoryPeer::Remember(true);
+  Compare("a walk that is remembered", context, truth);
+  Compare("the last walk", context, truth);
+  CompareWithOneWordChanged(stack, input.size(), context);
+  Compare("the last walk, changed back", context, truth);
   Compare("the cache, with a skip", context, truth, truth.result.count / 2);
   CompareWithAnalysis(context, truth);
   Compare("the cache, after analysis", context, truth);

@@ -241,6 +241,10 @@ TEST_ISOLATED(LastWalk, EndsWithTheRulesOfALibrary) {
   for (const std::string size : {"256", "512"}) {
     const Library library(ElfBytes(FixturePath("twin_" + size + "_sha1.so"))
                               .WriteTemporary("twin.so"));
+    // From bare registers, only a table's rules are cached.
+    if (pcs.empty()) {
+      ASSERT_EQ(unspool_prepare(), 0);
+    }
     FullTrace truth;
     CallThrough(library.Get<Relay>("Plain"), [&] {
       truth.result = LibgccCapture(truth.buffer.data(), kMaxFrames, 0, 0);
