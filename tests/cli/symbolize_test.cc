@@ -288,7 +288,13 @@ TEST_F(SavedReport, ThatIsDamagedOrNewerIsLeftAsItIs) {
                            const std::string& new_text) {
     return all.replace(all.find(old_text), old_text.size(), new_text);
   };
+  std::string keys;
+  for (int i = 0; i < 1025; ++i) keys += "\"" + std::to_string(i) + "\":0,";
   const std::pair<std::string, const char*> kCases[] = {
+      {replaced(json, "\"notes\":", keys + "\"notes\":"),
+       "more than 1,024 keys"},
+      {std::string(5000, 'x') + replaced(json, "\"notes\":", "\n\"notes\":"),
+       "prefix of over 4,096"},
       {text.substr(0, text.find("Modules")),
        "line 2: the report ends before its list of modules"},
       {replaced(text, "format 1", "format 2"), "later format"},

@@ -104,6 +104,17 @@ TEST(Pprof, ThatIsDamagedIsRefusedOrHarmless) {
               HasSubstr("later format"));
 }
 
+TEST(Pprof, ThatWouldExpandQuadraticallyIsRefused) {
+  profile::Profile deep;
+  deep.locations = {
+      {.address = 1, .places = symbolize::Places(1000, {"f", "f.cc", 1})}};
+  deep.samples = {{std::vector<uint32_t>(1000), 0, 1, 1}};
+  EXPECT_THAT(profile::ReadPprof(*profile::Gunzip(profile::WritePprof(deep)))
+                  .status()
+                  .ToString(),
+              HasSubstr("more than 32 frames for each of its bytes"));
+}
+
 TEST(Listings, ShowFunctionsAndInstructions) {
   EXPECT_THAT(
       profile::ListTopFunctions(Example(), 5),
