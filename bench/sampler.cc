@@ -4,6 +4,7 @@
 #include <chrono>
 #include <csetjmp>
 #include <csignal>
+#include <numeric>
 #include <optional>
 #include <random>
 #include <thread>
@@ -204,7 +205,11 @@ Timing TimeCaptures(const Workload& workload, const Walker& walker,
     undisturbed += !visit.disturbed;
     return times.size() < visits || Clock::now() < end;
   });
-  if (undisturbed == 0) Fail(walker.name + " was disturbed at every visit");
+  // Then the whole machine is slow, as under valgrind.
+  if (2 * undisturbed < times.size()) {
+    total = std::accumulate(times.begin(), times.end(), 0.0);
+    undisturbed = times.size();
+  }
   const auto tail = times.end() - 1 - times.size() / 1000;
   std::ranges::nth_element(times, tail);
   return {total / undisturbed, *tail};

@@ -66,45 +66,50 @@ unspool_result CaptureContext(const void* ucontext,
       [&](WalkFrame* frame) { cpu::LoadContext(context, frame); });
 }
 
-// Most traces need nothing but the cache, and so no Walker. This returns 0 for
-// one that does: starting again costs little beside that. Each way to walk is a
-// function of its own, which keeps its state in registers and is off the stack
-// by then.
+// Most traces need nothing but the cache, and so no Walker. These return 0 for
+// one that does: starting again costs little beside that.
 template <typename Way>
-[[gnu::noinline]] int BacktraceBy(void** pcs, void** end,
-                                  const cpu::CallerRegisters& caller,
-                                  uint64_t stack_end, Way way) {
+[[gnu::always_inline]] inline int BacktraceBy(
+    void** pcs, int max, const cpu::CallerRegisters& caller, Way way) {
   CachedWalk walk = {cpu::CompactFrameOf(caller), UNSPOOL_METHOD_REGISTERS,
-                     stack_end, true, kPermanentOwner};
-  void** const next = way(walk, pcs, end);
-  return walk.reached_root || next == end ? next - pcs : 0;
+                     ThreadStack::Proven().end, true, kPermanentOwner};
+  const auto count = static_cast<int>(way(walk, pcs, pcs + max) - pcs);
+  return walk.reached_root || count == max ? count : 0;
+}
+
+// Each loop has a function, and so the registers, to itself.
+[[gnu::noinline]] int BacktraceWithoutMemory(
+    void** pcs, int max, const cpu::CallerRegisters& caller) {
+  return BacktraceBy(pcs, max, caller,
+                     [](CachedWalk& walk, void** next, void** end) {
+                       return WalkWithoutMemory(walk, next, end);
+                     });
+}
+
+[[gnu::noinline]] int BacktraceAndRemember(void** pcs, int max,
+                                           const cpu::CallerRegisters& caller,
+                                           WalkMemory& memory) {
+  return BacktraceBy(pcs, max, caller,
+                     [&](CachedWalk& walk, void** next, void** end) {
+                       return WalkAndRemember(memory, walk, next, end);
+                     });
 }
 
 [[gnu::always_inline]] inline int BacktraceFromCache(
     void** pcs, int max, const cpu::CallerRegisters& caller) {
   const AddressRange stack = ThreadStack::Proven();
-  if (pcs == nullptr || max <= 0 ||
-      !stack.Contains(cpu::CompactFrameOf(caller).sp))
-    return 0;
+  CachedWalk walk = {cpu::CompactFrameOf(caller), UNSPOOL_METHOD_REGISTERS,
+                     stack.end, true, kPermanentOwner};
+  if (pcs == nullptr || max <= 0 || !stack.Contains(walk.frame.sp)) return 0;
   WalkMemory* const memory = WalkMemory::Borrow(stack.end);
-  if (memory == nullptr) {
-    return BacktraceBy(pcs, pcs + max, caller, stack.end,
-                       [](CachedWalk& walk, void** next, void** end) {
-                         return WalkWithoutMemory(walk, next, end);
-                       });
+  if (memory == nullptr) return BacktraceWithoutMemory(pcs, max, caller);
+  if (memory->last_walk.MayHold(walk.frame)) {
+    if (void** const end = Retrace(*memory, walk, pcs, pcs + max)) {
+      memory->Return(end - pcs, 0);
+      return end - pcs;
+    }
   }
-  if (memory->last_walk.MayHold(cpu::CompactFrameOf(caller))) {
-    if (const int count =
-            BacktraceBy(pcs, pcs + max, caller, stack.end,
-                        [=](CachedWalk& walk, void** next, void** end) {
-                          return OnlyRetrace(*memory, walk, next, end);
-                        }))
-      return count;
-  }
-  return BacktraceBy(pcs, pcs + max, caller, stack.end,
-                     [=](CachedWalk& walk, void** next, void** end) {
-                       return WalkAndRemember(*memory, walk, next, end);
-                     });
+  return BacktraceAndRemember(pcs, max, caller, *memory);
 }
 
 void LoadRegisters(const unspool_registers& given, WalkFrame* frame) {

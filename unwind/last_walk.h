@@ -26,7 +26,7 @@ namespace unspool {
 class LastWalk {
  public:
   // Of a deeper stack, the outermost frames are kept.
-  static constexpr size_t kCapacity = 256;
+  static constexpr size_t kCapacity = 1024;
 
   size_t room() const { return innermost_; }
   void Clear() { innermost_ = kCapacity; }
@@ -72,7 +72,7 @@ class LastWalk {
   struct Step {
     Owner owner;
     // The next frame out that differs in way or owner.
-    uint8_t run_end;
+    uint16_t run_end;
     Way way;
     bool uses_frame_pointer;
   };
@@ -113,18 +113,22 @@ class LastWalk {
   template <Way kWay, typename Element>
   [[gnu::always_inline]] size_t RetraceRun(size_t index, size_t end,
                                            Element* out) const {
-    // Unrolled by hand: GCC would keep count of each step for its exit.
-    for (uint64_t fp = needed_fps_[index]; index + 4 <= end;
+    uint64_t fp = needed_fps_[index];
+    // Unrolled by hand, since GCC would keep count of each step for its exit.
+    for (const size_t fours_end = end - (end - index) % 4; index != fours_end;
          index += 4, out += 4) {
       if (!(LeadsOn<kWay>(index, fp, out) &&
             LeadsOn<kWay>(index + 1, fp, out + 1) &&
             LeadsOn<kWay>(index + 2, fp, out + 2) &&
-            LeadsOn<kWay>(index + 3, fp, out + 3))) [[unlikely]]
+            LeadsOn<kWay>(index + 3, fp, out + 3))) [[unlikely]] {
+        fp = needed_fps_[index];
         break;
+      }
+      // Or it would keep several more pointers.
+      asm("" : "+r"(index), "+r"(out));
     }
-    for (uint64_t fp = needed_fps_[index];
-         index != end && LeadsOn<kWay>(index, fp, out); ++out)
-      ++index;
+    for (; index != end && LeadsOn<kWay>(index, fp, out); ++index, ++out)
+      asm("" : "+r"(index), "+r"(out));
     return index;
   }
 
@@ -143,7 +147,7 @@ class LastWalk {
   // Clear comes before any use.
   size_t innermost_ = 0;
   // A hint. If it is wrong, the walks meet a frame later.
-  uint8_t index_by_sp_[kHashCount] = {};
+  uint16_t index_by_sp_[kHashCount] = {};
   uint64_t pcs_[kCapacity] = {};
   uint64_t sps_[kCapacity] = {};
   // 0 unless the way outwards depends on it. In code with no frame pointers it
@@ -201,7 +205,7 @@ template <typename Element, typename Judge>
   const size_t caller = innermost_;
   const SavedSlots slots = cpu::SlotsOf(rule.rule(), sps_[caller]);
   pc_slots_[caller - 1] = slots.return_address;
-  Step step = {rule.owner(), static_cast<uint8_t>(caller), Way::kReturnAddress,
+  Step step = {rule.owner(), static_cast<uint16_t>(caller), Way::kReturnAddress,
                rule.rule().uses_frame_pointer()};
   uint64_t needed_fp = needed_fps_[caller];
   if (needed_fp != 0 && slots.fp != 0) {

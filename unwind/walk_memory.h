@@ -48,18 +48,13 @@ class alignas(64) WalkMemory {
 
   // Says how many frames the walk took from the last one, and added to it.
   void Return(int reused, int added) {
-    // Pairs with the acquire in TryLock.
-    is_locked_.store(false, std::memory_order_release);
-    const int profit = std::max(
+    Settle(std::max(
         reused - (added == 0 ? kCostOfRetracing : kCostOfChanging + added),
-        -kMaxLoss);
-    thread_.credit = std::min(thread_.credit + profit, kMaxCredit);
-    if (thread_.credit < kMinCredit) [[unlikely]] {
-      // Enough for a walk that fills the memory and one that tries it.
-      thread_.credit = kMinCredit + kMaxLoss;
-      thread_.walks_to_rest = kRestingWalks;
-    }
+        -kMaxLoss));
   }
+
+  // For a walk that needs more than the cache. That mostly passes, as it warms.
+  void ReturnUnused() { Settle(-1); }
 
   LastWalk last_walk;
   // A ring, for the frames that a walk passes before it meets the last one.
@@ -83,6 +78,17 @@ class alignas(64) WalkMemory {
     uint32_t walks_to_rest;
     int credit;
   };
+
+  void Settle(int profit) {
+    // Pairs with the acquire in TryLock.
+    is_locked_.store(false, std::memory_order_release);
+    thread_.credit = std::min(thread_.credit + profit, kMaxCredit);
+    if (thread_.credit < kMinCredit) [[unlikely]] {
+      // Enough for a walk that fills the memory and one that tries it.
+      thread_.credit = kMinCredit + kMaxLoss;
+      thread_.walks_to_rest = kRestingWalks;
+    }
+  }
 
   bool TryLock() {
     return !is_locked_.exchange(true, std::memory_order_acquire);

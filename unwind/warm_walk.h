@@ -74,7 +74,8 @@ template <typename Element>
     } else if (next == end) {
       last.StartAt(walk.frame, CachedRule(0));
     } else {
-      sink.count = 0;
+      memory.ReturnUnused();
+      return next;
     }
   }
   // There is never room for a whole ring, one place of which an offer may have
@@ -95,18 +96,6 @@ template <typename Element>
   TraceSink<Element*> sink = {next, end};
   WalkCachedFrames(walk, sink);
   return sink.next;
-}
-
-// For a walk whose first frame MayHold. Returns null, and keeps the memory, if
-// the stack has changed.
-template <typename Element>
-[[gnu::always_inline]] inline Element* OnlyRetrace(WalkMemory& memory,
-                                                   CachedWalk& walk,
-                                                   Element* next,
-                                                   Element* end) {
-  Element* const stored_end = Retrace(memory, walk, next, end);
-  if (stored_end != nullptr) memory.Return(stored_end - next, 0);
-  return stored_end;
 }
 
 }  // namespace unspool

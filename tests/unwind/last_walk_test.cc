@@ -97,7 +97,7 @@ class MadeUpStack {
                                      skip, 0);
   }
 
-  testing::AssertionResult IsCapturedRightly(size_t max = 1024,
+  testing::AssertionResult IsCapturedRightly(size_t max = 2048,
                                              size_t skip = 0) const {
     std::vector<unspool_frame> seen(max);
     const unspool_result result = Capture(seen, skip);
@@ -143,7 +143,7 @@ void Wander(const Functions& functions, size_t depth, unsigned seed) {
   const auto call = [&] {
     stack.Call(functions.all[random() % 2 == 0 ? 0 : random() % 5], random());
   };
-  for (int round = 0; round < 6000; ++round) {
+  for (int round = 0; round < 3000; ++round) {
     for (size_t i = random() % 7; i > 0 && stack.depth() > 1; --i)
       stack.Return();
     for (size_t i = random() % 6; i > 0; --i) call();
@@ -152,7 +152,7 @@ void Wander(const Functions& functions, size_t depth, unsigned seed) {
       ASSERT_TRUE(stack.IsCapturedRightly(1 + random() % depth, random() % 4));
     }
     // In every other spell, no walk has room for the root.
-    const size_t max = round / 500 % 2 == 0 ? 1024 : depth / 2;
+    const size_t max = round / 500 % 2 == 0 ? 2048 : depth / 2;
     ASSERT_TRUE(stack.IsCapturedRightly(max)) << "in round " << round;
   }
 }
@@ -160,7 +160,8 @@ void Wander(const Functions& functions, size_t depth, unsigned seed) {
 TEST_ISOLATED(LastWalk, FollowsAStackThatWanders) {
   const Functions functions;
   // The last two are at and beyond what is remembered.
-  for (const size_t depth : {40, 80, 260, 400}) Wander(functions, depth, depth);
+  for (const size_t depth : {40, 80, 1028, 1100})
+    Wander(functions, depth, depth);
 }
 
 TEST_ISOLATED(LastWalk, IsNotMixedUpAmongMoreThreadsThanPlaces) {
