@@ -25,10 +25,11 @@ void Fuzz(Input input) {
     FUZZ_CHECK(!function.code.empty() && function.code.start >= end);
     end = function.code.end;
   }
-  const cli::FileReport report = input.size() % 2 == 0
-                                     ? ReportDisagreements(subject)
-                                     : ReportCoverage(subject);
-  FUZZ_CHECK(report.text.find('\x1b') == std::string::npos);
+  const absl::StatusOr<cli::FileReport> report =
+      input.size() % 2 == 0 ? ReportDisagreements(subject)
+                            : ReportCoverage(subject);
+  if (!report.ok()) return;
+  FUZZ_CHECK(report->text.find('\x1b') == std::string::npos);
 }
 
 }  // namespace unspool::fuzz
