@@ -31,7 +31,7 @@ bench_program(
 bench_program(
     name = "malloc_bench",
     data = [":libmalloc_probe.so"],
-    deps = ["//tests/support:command"],
+    deps = [":allocating_programs"],
 )
 
 cc_binary(
@@ -70,7 +70,7 @@ bench_program(
 bench_program(
     name = "heaptrack_bench",
     data = ["//cli:tree"],
-    deps = ["//tests/support:command"],
+    deps = [":allocating_programs"],
 )
 
 bench_program(
@@ -132,6 +132,11 @@ bench_library(
 )
 
 bench_library(name = "chart")
+
+bench_library(
+    name = "allocating_programs",
+    deps = ["//tests/support:command"],
+)
 
 bench_library(
     name = "moved_chain",

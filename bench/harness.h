@@ -4,6 +4,7 @@
 
 #include <benchmark/benchmark.h>
 
+#include <chrono>
 #include <functional>
 #include <map>
 #include <string>
@@ -23,6 +24,11 @@ using Measurements = std::map<std::string, Measurement>;
 // Takes Google Benchmark's flags. Unless they say otherwise, repetitions are
 // many and interleaved, so that a noisy spell hits all benchmarks alike.
 void Initialize(int argc, char** argv);
+
+inline double SecondsSince(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
+      .count();
+}
 
 // Registers one whose every repetition is a call that returns its own seconds.
 benchmark::internal::Benchmark* RegisterTimed(

@@ -1,28 +1,26 @@
 // heaptrack, unmodified, as it comes and with libunspool_backtrace preloaded.
 #include <string>
 
+#include "bench/allocating_programs.h"
 #include "bench/harness.h"
 #include "tests/support/command.h"
 
 namespace unspool::bench {
 namespace {
 
-// About 600,000 allocations.
-constexpr char kQuery[] =
-    "with recursive n(i) as (select 1 union all select i + 1 from n where i < "
-    "100000) "
-    "select count(distinct upper(hex(i) || 'a')) from n";
-
 // heaptrack's own script would add its analysis, in a second process, to the
-// time.
-void Track(const std::string& output, const std::string& preload) {
+// time. Returns nanoseconds.
+double Track(const std::vector<std::string>& command, const std::string& output,
+             const std::string& preload) {
+  const auto start = std::chrono::steady_clock::now();
   const test::Outcome outcome = test::RunCommand(
-      {"sqlite3", ":memory:", kQuery},
+      command,
       {.variables = {
            "LD_PRELOAD=/usr/lib/heaptrack/libheaptrack_preload.so " + preload,
-           "DUMP_HEAPTRACK_OUTPUT=" + output}});
+           "DUMP_HEAPTRACK_OUTPUT=" + output, "PYTHONMALLOC=malloc"}});
   if (outcome.status != 0 || !outcome.errors.empty())
-    Fail("sqlite3 failed under heaptrack: " + outcome.errors);
+    Fail(command[0] + " failed under heaptrack: " + outcome.errors);
+  return SecondsSince(start) * 1e9;
 }
 
 // How often each stack in SQLite allocated. Only the offset in its page is kept
@@ -38,29 +36,27 @@ std::string StacksIn(const std::string& folder, const std::string& file) {
 void Run() {
   const ScratchFolder scratch;
   const std::string& folder = scratch.path();
-  for (const std::string way : {"libunwind", "unspool"}) {
-    const std::string preload =
-        way == "unspool"
-            ? test::AbsolutePath("cli/tree/lib/libunspool_backtrace.so.0")
-            : "";
-    benchmark::RegisterBenchmark(("heaptrack/" + way).c_str(),
-                                 [=](benchmark::State& state) {
-                                   while (state.KeepRunning())
-                                     Track(folder + "/" + way, preload);
-                                 })
-        ->UseRealTime()
-        ->Iterations(1)
-        ->Unit(benchmark::kMillisecond);
+  const std::string preload =
+      test::AbsolutePath("cli/tree/lib/libunspool_backtrace.so.0");
+  for (const Program& program : AllocatingPrograms(folder)) {
+    const std::string stem = folder + "/" + program.name;
+    RegisterCompared(
+        "heaptrack/" + program.name,
+        [=](benchmark::State& /*state*/) {
+          return Track(program.command, stem + ".ours", preload);
+        },
+        [=] { return Track(program.command, stem + ".theirs", ""); });
   }
-  const Measurements measured = RunBenchmarks();
-  if (measured.size() == 2) {
-    const std::string stacks = StacksIn(folder, "unspool");
-    if (stacks.empty() || stacks != StacksIn(folder, "libunwind"))
-      Fail("heaptrack's stacks differ");
-    ReportAtLeast("speed of a program under heaptrack",
-                  measured.at("heaptrack/libunwind").time /
-                      measured.at("heaptrack/unspool").time,
-                  1, "x");
+  for (const auto& [name, measurement] : RunBenchmarks()) {
+    // The others' allocations depend on their addresses. malloc_bench compares
+    // their traces.
+    if (name == "heaptrack/sqlite3") {
+      const std::string stacks = StacksIn(folder, "sqlite3.ours");
+      if (stacks.empty() || stacks != StacksIn(folder, "sqlite3.theirs"))
+        Fail("heaptrack's stacks differ");
+    }
+    ReportAtLeast("speed of the whole program, " + name,
+                  measurement.counters.at("speed_up"), 1, "x");
   }
 }
 

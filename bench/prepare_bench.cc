@@ -28,8 +28,7 @@ struct Cost {
 double TimePrepare() {
   const auto start = std::chrono::steady_clock::now();
   PrepareOrFail();
-  const auto stop = std::chrono::steady_clock::now();
-  return std::chrono::duration<double>(stop - start).count();
+  return SecondsSince(start);
 }
 
 Cost MeasureHere(const char* library) {

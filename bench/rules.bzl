@@ -18,6 +18,7 @@ def bench_library(name, deps = []):
         srcs = [name + ".cc"],
         hdrs = [name + ".h"],
         copts = _COPTS,
+        testonly = True,
         tags = ["manual"],
         deps = deps + _DEPS,
     )

@@ -2,8 +2,11 @@
 // of its code, the number of modules, and other threads. No code here has frame
 // pointers.
 #include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 #include <unspool/jit.h>
 
+#include <csignal>
 #include <filesystem>
 #include <thread>
 
@@ -16,6 +19,9 @@ namespace {
 
 constexpr size_t kDepths[] = {8, 32, 128, 256, 1024};
 constexpr int kModuleCounts[] = {10, 100, 1000};
+
+// For the scheduler to start the threads, and to give each a core.
+constexpr std::chrono::milliseconds kTimeToSpread(30);
 
 struct Kind {
   std::string name;
@@ -72,8 +78,23 @@ Timing TimeBesideAnotherThread(const Workload& workload) {
       return !stop.stop_requested();
     });
   });
-  // Long enough for the scheduler to have started and spread the threads.
-  return TimeCaptures(workload, Unspool(), std::chrono::milliseconds(30));
+  return TimeCaptures(workload, Unspool(), kTimeToSpread);
+}
+
+// A control: it shares nothing but the machine, whose cores may be two threads
+// of one.
+Timing TimeBesideAnotherProcess(const Workload& workload) {
+  const pid_t parent = getpid();
+  const pid_t other = fork();
+  if (other < 0) Fail("cannot fork");
+  if (other == 0) {
+    for (; getppid() == parent;) TimeCaptures(workload, Unspool());
+    _exit(0);
+  }
+  const Timing timing = TimeCaptures(workload, Unspool(), kTimeToSpread);
+  kill(other, SIGKILL);
+  waitpid(other, nullptr, 0);
+  return timing;
 }
 
 // Each link is in one stack. Other code has warmed the walker up.
@@ -155,6 +176,8 @@ void AddPlacesAndThreads(const Kind& kind, std::span<const Link> library,
           on(start_up, alone));
   Compare("place/generated/" + kind.name, on(generated, alone),
           on(start_up, alone));
+  Compare("control/two_processes/" + kind.name,
+          on(start_up, TimeBesideAnotherProcess), on(start_up, alone));
   Compare("threads/two/" + kind.name, on(start_up, TimeBesideAnotherThread),
           on(start_up, alone));
   Compare("threads/two_and_a_jit/" + kind.name, on(generated, beside_a_jit),

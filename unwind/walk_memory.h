@@ -17,7 +17,8 @@
 
 namespace unspool {
 
-class alignas(64) WalkMemory {
+// CPUs fetch cache lines in pairs, and each place is written by another thread.
+class alignas(128) WalkMemory {
  public:
   struct NewFrame {
     CompactFrame frame;

@@ -23,12 +23,14 @@ class FrameSizeHints {
   // one, which no hint equals.
   static bool Early(uint64_t return_address, int64_t size, uint64_t* out) {
     int64_t hint = HintFor(return_address).load(std::memory_order_relaxed);
-    if (hint != size) [[unlikely]] {
+    // Or the compiler would see that the two are equal, and might use either.
+    int64_t compared = hint;
+    asm("" : "+r"(compared));
+    if (compared != size) [[unlikely]] {
       if (size < 0) return false;
       hint = size;
-      // Or the compiler would see that both paths give the same, and would work
-      // out the entry's address ahead of the load.
-      asm volatile("" : "+r"(hint), "+r"(return_address));
+      // Or it would work out the entry's address ahead of the load.
+      asm volatile("" : "+r"(return_address));
       // Other cores read these lines, so take over an entry only now and then.
       // An address that is in steady use still gets it soon.
       if (++misses_ % 64 == 0) Record(return_address, size);

@@ -1,0 +1,20 @@
+// Real programs that call malloc often.
+#ifndef UNSPOOL_BENCH_ALLOCATING_PROGRAMS_H_
+#define UNSPOOL_BENCH_ALLOCATING_PROGRAMS_H_
+
+#include <string>
+#include <vector>
+
+namespace unspool::bench {
+
+struct Program {
+  std::string name;
+  std::vector<std::string> command;
+};
+
+// Writes their input to `folder`.
+std::vector<Program> AllocatingPrograms(const std::string& folder);
+
+}  // namespace unspool::bench
+
+#endif  // UNSPOOL_BENCH_ALLOCATING_PROGRAMS_H_
