@@ -9,9 +9,13 @@ int main(int argc, char** argv) {
   namespace bench = unspool::bench;
   bench::Initialize(argc, argv);
   const std::vector<bench::Walker> walkers = {
-      bench::Unspool(),   bench::UnspoolFromContext(),
-      bench::Libunwind(), bench::Glibc(),
-      bench::Abseil(),    bench::BlindFramePointerWalk(),
+      bench::Unspool(),
+      bench::UnspoolFromContext(),
+      bench::Libunwind(),
+      bench::LibunwindInHandler(),
+      bench::Glibc(),
+      bench::Abseil(),
+      bench::BlindFramePointerWalk(),
       bench::EmptyCall(),
   };
   bench::PrepareOrFail();

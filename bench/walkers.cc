@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <unspool/unspool.h>
 
+#include <algorithm>
 #include <cstdint>
 
 #include "bench/harness.h"
@@ -46,6 +47,17 @@ const void* context;
 
 int WalkContext(void** pcs, int max) {
   return unspool_backtrace_context(context, pcs, max);
+}
+
+Backtrace unw_backtrace;
+
+// Its fast walk takes no context, so profilers go through the signal frame.
+int WalkThroughHandler(void** pcs, int max) {
+  // This function, the handler and the trampoline.
+  constexpr int kExtra = 3;
+  const int count = std::max(unw_backtrace(pcs, max), kExtra);
+  std::copy(pcs + kExtra, pcs + count, pcs);
+  return count - kExtra;
 }
 
 // abseil leaves out the function that calls it, which is this one.
@@ -105,6 +117,13 @@ Walker UnspoolFromContext() {
 
 Walker Libunwind() {
   return FromLibrary("libunwind", "libunwind.so.8", "unw_backtrace");
+}
+
+Walker LibunwindInHandler() {
+  const Walker plain = Libunwind();
+  unw_backtrace = plain.backtrace;
+  return {"libunwind_signal", plain.library, WalkThroughHandler,
+          Walker::Promise::kWholeStack, &context};
 }
 
 Walker Glibc() {

@@ -28,6 +28,7 @@ struct Walker {
 Walker Unspool();
 Walker UnspoolFromContext();
 Walker Libunwind();
+Walker LibunwindInHandler();
 Walker Glibc();
 Walker Abseil();
 Walker BlindFramePointerWalk();

@@ -96,12 +96,13 @@ class LastWalk {
     const uint64_t pc = pcs_[index + 1];
     const bool is_record = kWay == Way::kFrameRecord;
     if (cpu::StripPointer(LoadWord(is_record ? fp + 8 : pc_slots_[index])) !=
-        pc)
+        pc) [[unlikely]]
       return false;
     if constexpr (kWay != Way::kReturnAddress) {
       const uint64_t slot = is_record ? fp : fp_slots_[index];
       fp = needed_fps_[index + 1];
-      if (LoadWord(slot) != fp) return false;
+      if (LoadWord(slot) != fp) [[unlikely]]
+        return false;
     }
     Store(out, {pc, sps_[index + 1], 0},
           steps_[index].uses_frame_pointer ? UNSPOOL_METHOD_FRAME_POINTER
