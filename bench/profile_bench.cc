@@ -1,6 +1,5 @@
 // What a sample costs, beside an empty handler and gperftools' profiler.
-#include <algorithm>
-#include <map>
+#include <cstdio>
 #include <string>
 #include <vector>
 
@@ -29,24 +28,26 @@ double NumberAfter(const std::string& text, const std::string& label) {
   return std::stod(text.substr(start + label.size()));
 }
 
-// A busy host slows whole runs by a third, and speeds none up. So the fastest
-// run says more than the median.
-std::map<std::string, double> fastest_query;
-
-void Measure(benchmark::State& state, const Way& way, const std::string& work) {
+test::Outcome RunWork(const Way& way, const std::string& work) {
   std::vector<std::string> command = way.before;
   command.insert(command.end(), {kWorkload, work});
   command.insert(command.end(), way.after.begin(), way.after.end());
+  test::Outcome outcome =
+      test::RunCommand(command, {.variables = way.variables});
+  if (outcome.status != 0) Fail(way.name + " failed: " + outcome.errors);
+  return outcome;
+}
+
+void Measure(benchmark::State& state, const Way& way, const std::string& work) {
   while (state.KeepRunning()) {
-    const test::Outcome outcome =
-        test::RunCommand(command, {.variables = way.variables});
-    if (outcome.status != 0) Fail(way.name + " failed: " + outcome.errors);
+    const test::Outcome outcome = RunWork(way, work);
     state.counters["result"] = std::stod(outcome.output);
+    // A machine's speed drifts, so an unprofiled query follows each one. With
+    // two unprofiled ones, this shows the noise.
     if (work == "sqlite") {
-      double& fastest =
-          fastest_query.try_emplace(way.name, state.counters["result"])
-              .first->second;
-      fastest = std::min<double>(fastest, state.counters["result"]);
+      state.counters["slowdown"] =
+          state.counters["result"] /
+          std::stod(RunWork({"unprofiled"}, work).output);
     }
     if (way.count_label.empty()) continue;
     state.counters["samples"] = NumberAfter(outcome.errors, way.count_label);
@@ -104,7 +105,7 @@ void Run() {
     const double taken = 100 * (counter("gaps/" + way.name, "result") -
                                 counter("gaps/unprofiled", "result"));
     const double slowdown =
-        100 * (fastest_query[way.name] / fastest_query["unprofiled"] - 1);
+        100 * (counter("sqlite/" + way.name, "slowdown") - 1);
     std::printf(
         "%-20s takes %5.2f%% of the thread's time; SQLite is %+5.1f%% slower\n",
         way.name.c_str(), taken, slowdown);
