@@ -85,6 +85,8 @@ check_clang_tidy() {
   prefer_new_clang_tidy "$root/.tools"
   # For libFuzzer's header.
   TIDY_FLAGS+=(-idirafter "$(clang -print-resource-dir)/include")
+  # Huge pages make it quicker.
+  export GLIBC_TUNABLES=glibc.malloc.hugetlb=1
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
   list_groups "$@" | xargs -P "$(nproc)" -L 1 bash -c \

@@ -42,7 +42,8 @@ def call_chain(name, count, has_frame_pointers = False):
         name = name,
         srcs = ["call_chain_%d.cc" % count],
         hdrs = ["call_chain.h"],
-        copts = WARNINGS + ["-O2", "-g0"] + (
+        # No two functions are the same, and finding that out is slow.
+        copts = WARNINGS + ["-O2", "-g0", "-fno-ipa-icf"] + (
             ["-DLINKS=LinksWithFramePointers", "-fno-omit-frame-pointer"] if has_frame_pointers else ["-DLINKS=LinksWithoutFramePointers", "-fomit-frame-pointer"]
         ),
         linkstatic = True,
