@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/digits.h"
 #include "base/utf8.h"
 
 namespace unspool {
@@ -23,22 +24,12 @@ TextWriter& TextWriter::Put(std::string_view text) {
   return *this;
 }
 
-TextWriter& TextWriter::Digits(uint64_t value, unsigned base, int digits) {
-  char reversed[20];
-  int count = 0;
-  for (; value != 0; value /= base)
-    reversed[count++] = "0123456789abcdef"[value % base];
-  for (; digits > count; --digits) Put('0');
-  while (count > 0) Put(reversed[--count]);
-  return *this;
-}
-
 TextWriter& TextWriter::Decimal(uint64_t value, int digits) {
-  return Digits(value, 10, digits);
+  return Put(Digits(value, 10, digits).view());
 }
 
 TextWriter& TextWriter::Hex(uint64_t value, int digits) {
-  return Put("0x").Digits(value, 16, digits);
+  return Put("0x").Put(Digits(value, 16, digits).view());
 }
 
 TextWriter& TextWriter::SignedDecimal(int64_t value) {
@@ -47,7 +38,8 @@ TextWriter& TextWriter::SignedDecimal(int64_t value) {
 }
 
 TextWriter& TextWriter::HexBytes(std::string_view bytes) {
-  for (const char byte : bytes) Digits(static_cast<uint8_t>(byte), 16, 2);
+  for (const char byte : bytes)
+    Put(Digits(static_cast<uint8_t>(byte), 16, 2).view());
   return *this;
 }
 
@@ -76,7 +68,7 @@ TextWriter& TextWriter::JsonString(std::string_view text) {
     if (next.size == 0) {
       Put("\\\\x").HexBytes({text.data(), 1});
     } else if (IsControl(next.code)) {
-      Put("\\u").Digits(next.code, 16, 4);
+      Put("\\u").Put(Digits(next.code, 16, 4).view());
     } else {
       if (next.code == '"' || next.code == '\\') Put('\\');
       Put({text.data(), next.size});

@@ -32,7 +32,7 @@ class TextWriter {
   TextWriter& Put(std::string_view text);
   TextWriter& Put(char character);
 
-  // Both pad to `digits` with zeros. Hex starts with 0x.
+  // Both pad with zeros to `digits`, at most 20. Hex starts with 0x.
   TextWriter& Decimal(uint64_t value, int digits = 1);
   TextWriter& Hex(uint64_t value, int digits = 1);
   TextWriter& SignedDecimal(int64_t value);
@@ -48,8 +48,6 @@ class TextWriter {
   void Flush();
 
  private:
-  TextWriter& Digits(uint64_t value, unsigned base, int digits);
-
   Sink sink_;
   void* context_;
   size_t size_ = 0;

@@ -1,30 +1,14 @@
 #include "jitreg/jitdump_finder.h"
 
-#include <algorithm>
+#include <climits>
 #include <span>
 #include <string_view>
 
-#include "base/file.h"
-#include "base/syscall.h"
+#include "base/maps_reader.h"
 #include "jitreg/perf_file.h"
 
 namespace unspool::jitreg {
 namespace {
-
-// Empty without /proc.
-void ReadMappings(ScratchVector<char>* text) {
-  constexpr size_t kChunkSize = 16 << 10;
-  File file;
-  // /proc/self/maps is empty once the main thread has exited.
-  if (file.Open("/proc/thread-self/maps") != 0) return;
-  for (size_t size = 0; text->Resize(size + kChunkSize);) {
-    const int64_t count =
-        Syscall(SYS_read, file.descriptor(), &(*text)[size], kChunkSize);
-    size += std::max<int64_t>(count, 0);
-    text->Resize(size);
-    if (count <= 0) return;
-  }
-}
 
 bool IsExported(std::string_view directory) {
   const size_t last = directory.rfind('/');
@@ -42,16 +26,16 @@ void FindJitdumps(ScratchVector<char>* paths) {
     paths->Append('\0');
   };
 
-  ScratchVector<char> mappings;
-  ReadMappings(&mappings);
-  for (const char* next = mappings.begin(); next < mappings.end();) {
-    std::string_view line(next,
-                          std::find<const char*>(next, mappings.end(), '\n'));
-    next += std::min<size_t>(line.size() + 1, mappings.end() - next);
-    if (!line.ends_with(suffix.view())) continue;
-    line.remove_prefix(line.find('/'));
-    line.remove_suffix(suffix.view().size());
-    if (!IsExported(line)) add(line);
+  // Not on the stack, which may be small.
+  ScratchVector<char> storage;
+  MapsReader maps;
+  while (storage.Resize(PATH_MAX) && maps.Next()) {
+    BoundedText text({storage.begin(), storage.end()});
+    maps.ReadPath(text);
+    std::string_view path = text.view();
+    if (text.is_cut() || !path.ends_with(suffix.view())) continue;
+    path.remove_suffix(suffix.view().size());
+    if (!IsExported(path)) add(path);
   }
   if (paths->empty()) {
     add(".");

@@ -8,11 +8,11 @@
 #include "base/checked_memory.h"
 #include "base/clock.h"
 #include "base/cpu.h"
+#include "base/digits.h"
 #include "base/syscall.h"
 #include "jitreg/jitdump_cfi.h"
 #include "jitreg/jitdump_format.h"
 #include "jitreg/perf_map_reader.h"
-#include "jitreg/perf_text.h"
 #include "jitreg/registry.h"
 
 namespace unspool::jitreg {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/cpu.h"
+#include "base/digits.h"
 #include "base/syscall.h"
 #include "jitreg/jitdump_finder.h"
 #include "jitreg/perf_encoder.h"

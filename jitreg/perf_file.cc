@@ -8,6 +8,7 @@
 
 #include "base/auxv.h"
 #include "base/clock.h"
+#include "base/digits.h"
 #include "base/syscall.h"
 
 namespace unspool::jitreg {

@@ -10,7 +10,7 @@
 #include <span>
 
 #include "base/file.h"
-#include "jitreg/perf_text.h"
+#include "jitreg/fixed_string.h"
 
 namespace unspool::jitreg {
 

@@ -1,19 +1,23 @@
-// The lock-free containers and the checked reads.
+// The lock-free containers, the checked reads and the list of mappings.
 #include <gtest/gtest.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <climits>
 #include <memory>
 #include <random>
+#include <string>
 #include <thread>
 #include <vector>
 
 #include "base/address_cache.h"
 #include "base/block.h"
 #include "base/checked_memory.h"
+#include "base/maps_reader.h"
 #include "base/pipe_copier.h"
 #include "base/range_index.h"
 #include "base/thread_stack.h"
@@ -278,6 +282,37 @@ TEST(AddressCache, NoOldValueArrivesAfterForget) {
   }
   inserter.join();
   EXPECT_EQ(stale, 0);
+}
+
+TEST(MapsReader, GivesEachMappingItsOwnPath) {
+  // A file at every other page, in more lines than one read takes.
+  constexpr size_t kPages = 200;
+  const size_t page = getpagesize();
+  const int file = memfd_create("two words", 0);
+  auto* const pages = static_cast<char*>(mmap(
+      nullptr, kPages * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  std::vector<std::string> expected;
+  for (size_t i = 0; i < kPages; i += 2) {
+    ASSERT_NE(mmap(pages + i * page, page, PROT_READ, MAP_SHARED | MAP_FIXED,
+                   file, 0),
+              MAP_FAILED);
+    expected.insert(expected.end(), {"/memfd:two words (deleted)", ""});
+  }
+
+  const AddressRange area =
+      AddressRange::Sized(reinterpret_cast<uint64_t>(pages), kPages * page);
+  std::vector<std::string> paths;
+  MapsReader maps;
+  while (const auto range = maps.Next()) {
+    if (!area.Contains(range->start)) continue;
+    char storage[PATH_MAX];
+    BoundedText path(storage);
+    maps.ReadPath(path);
+    paths.emplace_back(path.view());
+  }
+  EXPECT_EQ(paths, expected);
+  munmap(pages, kPages * page);
+  close(file);
 }
 
 }  // namespace

@@ -1,34 +1,14 @@
-// Numbers as text, without printf, which may allocate. Signal-safe.
-#ifndef UNSPOOL_JITREG_PERF_TEXT_H_
-#define UNSPOOL_JITREG_PERF_TEXT_H_
+// A C string that is joined from parts, with no allocation. Signal-safe.
+#ifndef UNSPOOL_JITREG_FIXED_STRING_H_
+#define UNSPOOL_JITREG_FIXED_STRING_H_
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <initializer_list>
-#include <iterator>
 #include <string_view>
 
 namespace unspool::jitreg {
 
-class Digits {
- public:
-  // `base` is 10 or 16, and `min_width` at most 20.
-  Digits(uint64_t value, unsigned base, size_t min_width = 1) {
-    while (value != 0 || size_ < min_width) {
-      *(std::end(digits_) - ++size_) = "0123456789abcdef"[value % base];
-      value /= base;
-    }
-  }
-
-  std::string_view view() const { return {std::end(digits_) - size_, size_}; }
-
- private:
-  char digits_[20];
-  size_t size_ = 0;
-};
-
-// A C string that is joined from parts.
 template <size_t kCapacity>
 class FixedString {
  public:
@@ -57,4 +37,4 @@ class FixedString {
 
 }  // namespace unspool::jitreg
 
-#endif  // UNSPOOL_JITREG_PERF_TEXT_H_
+#endif  // UNSPOOL_JITREG_FIXED_STRING_H_
