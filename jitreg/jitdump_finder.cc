@@ -28,8 +28,9 @@ void FindJitdumps(ScratchVector<char>* paths) {
 
   // Not on the stack, which may be small.
   ScratchVector<char> storage;
+  storage.Resize(PATH_MAX);
   MapsReader maps;
-  while (storage.Resize(PATH_MAX) && maps.Next()) {
+  while (storage.ok() && maps.Next()) {
     BoundedText text({storage.begin(), storage.end()});
     maps.ReadPath(text);
     std::string_view path = text.view();

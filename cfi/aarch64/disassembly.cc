@@ -1,6 +1,9 @@
 #include "cfi/disassembly.h"
 
+#include <algorithm>
 #include <cstring>
+
+#include "base/digits.h"
 
 namespace unspool::cfi {
 
@@ -10,8 +13,7 @@ std::optional<Disassembly> Disassemble(std::string_view bytes,
   if (bytes.size() < sizeof word) return std::nullopt;
   std::memcpy(&word, bytes.data(), sizeof word);
   Disassembly result = {.size = sizeof word, .text = ".inst 0x"};
-  for (int digit = 0; digit < 8; ++digit)
-    result.text[8 + digit] = "0123456789abcdef"[word >> (28 - 4 * digit) & 15];
+  std::ranges::copy(Digits(word, 16, 8).view(), result.text + 8);
   // brk #1000 and brk #1, which GCC and Clang emit for __builtin_trap.
   if (word == 0xd4207d00 || word == 0xd4200020)
     result.kind = Disassembly::Kind::kTrap;
