@@ -17,7 +17,8 @@ enum class RecordType : uint32_t {
   kModule,
   kGeneratedCode,
   kObject,
-  kSample
+  kSample,
+  kThread
 };
 
 inline constexpr int kMaxFrames = 1024;
@@ -81,6 +82,27 @@ struct MachineRecord {
   uint64_t thread_pointer;
   // What the kernel says that the event touched, or 0.
   uint64_t kernel_address;
+};
+
+enum ThreadState : uint32_t {
+  kSampled,
+  // No event or timer could be had.
+  kNoTrigger,
+  // It was never seen on its own stack, so it could not be signalled safely.
+  kOnFiber,
+  // Its alternate stack cannot be shared.
+  kOwnSignalStack,
+  // The program changed the action of the sampling signal.
+  kHandlerTaken
+};
+
+// Written whenever a thread's state changes, so that the collector can say why
+// a thread has no samples. Older samplers write none.
+struct ThreadRecord {
+  // In the process's own PID namespace.
+  uint32_t thread_id;
+  // A ThreadState.
+  uint32_t state;
 };
 
 }  // namespace unspool::profile
