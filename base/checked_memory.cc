@@ -1,12 +1,11 @@
 #include "base/checked_memory.h"
 
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/uio.h>
 
 #include <cerrno>
 
 #include "base/address_range.h"
+#include "base/sandbox.h"
 #include "base/syscall.h"
 
 namespace unspool {
@@ -51,16 +50,6 @@ bool IsReadable(uint64_t address) {
   const uint64_t set = AlignDown(address, kSignalSetSize);
   return set != 0 && Syscall(SYS_rt_sigprocmask, kInvalidHow, set, nullptr,
                              kSignalSetSize) == -EINVAL;
-}
-
-// A program that sandboxes itself sets no_new_privs first, and may have the
-// kernel kill for a call that it did not expect. A filter without that flag is
-// a container runtime's, which allows the call or refuses it with an error.
-// Asked every time, since a filter can be installed at any moment.
-bool IsSandboxed() {
-  const int64_t mode = Syscall(SYS_prctl, PR_GET_SECCOMP);
-  return mode != 0 && (mode != SECCOMP_MODE_FILTER ||
-                       Syscall(SYS_prctl, PR_GET_NO_NEW_PRIVS) != 0);
 }
 
 Copier CheckedCopier() { return {CopyChecked, nullptr}; }

@@ -20,9 +20,6 @@ bool IsReadable(uint64_t address);
 // which may kill for process_vm_readv, it probes and then loads instead.
 Copier CheckedCopier();
 
-// Whether a seccomp filter may kill for a system call that it did not expect.
-bool IsSandboxed();
-
 // A plain load that sanitizers let pass: stacks hold their red zones, and other
 // threads' data.
 __attribute__((no_sanitize("address", "thread", "undefined"))) inline uint64_t

@@ -5,8 +5,8 @@
 #include <cerrno>
 
 #include "base/auxv.h"
-#include "base/checked_memory.h"
 #include "base/clock.h"
+#include "base/sandbox.h"
 #include "base/signals.h"
 #include "base/trampolines.h"
 #include "crash/cause.h"

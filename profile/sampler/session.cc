@@ -7,9 +7,9 @@
 #include <cerrno>
 #include <utility>
 
-#include "base/checked_memory.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/sandbox.h"
 #include "base/thread_list.h"
 #include "profile/sampler/link.h"
 #include "profile/sampler/pacer.h"

@@ -10,6 +10,7 @@
 #include "base/checked_memory.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/sandbox.h"
 
 namespace unspool::profile {
 namespace {
