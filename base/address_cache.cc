@@ -4,14 +4,14 @@ namespace unspool {
 
 constinit AddressCache rule_cache;
 
-void AddressCache::MarkPage(uint64_t address) {
+void AddressCache::Table::MarkPage(uint64_t address) {
   const size_t page = (address >> kPageBits) % kPages;
   const uint64_t bit = uint64_t{1} << page % 64;
   if ((marked_pages_[page / 64].load() & bit) == 0)
     marked_pages_[page / 64].fetch_or(bit);
 }
 
-bool AddressCache::HasMarkedPage(AddressRange addresses) const {
+bool AddressCache::Table::HasMarkedPage(AddressRange addresses) const {
   if (addresses.size() >> kPageBits >= kPages) return true;
   for (uint64_t page = addresses.start >> kPageBits;
        page <= addresses.end >> kPageBits; ++page) {
@@ -25,17 +25,20 @@ bool AddressCache::HasMarkedPage(AddressRange addresses) const {
 // Forget could pass. So Insert first stores a lease, a unique entry with value
 // 0, which readers take for a miss and which Forget clears. These steps and
 // Forget's are sequentially consistent: either Insert sees the new count, or
-// Forget sees the page's mark, and the lease or the entry that replaced it.
+// Forget sees the table, the page's mark, and the lease or the entry that
+// replaced it.
 void AddressCache::Insert(Ticket ticket, uint64_t address, uint32_t value) {
   const uint64_t tag = TagOf(address);
   if (tag == 0 || tag > UINT32_MAX) return;
-  MarkPage(address);
+  Table* const table = table_.MapIfAllowed();
+  if (table == nullptr) return;
+  table->MarkPage(address);
   const uint64_t lease_number =
       lease_count_.fetch_add(1, std::memory_order_relaxed);
 
   const size_t set = SetOf(address);
-  const uint64_t first = ways_[0][set].load(std::memory_order_relaxed);
-  const uint64_t second = ways_[1][set].load(std::memory_order_relaxed);
+  const uint64_t first = table->ways_[0][set].load(std::memory_order_relaxed);
+  const uint64_t second = table->ways_[1][set].load(std::memory_order_relaxed);
   size_t way = lease_number % 2;
   if (TagIn(first) == tag || ValueIn(first) == 0) {
     way = 0;
@@ -44,13 +47,14 @@ void AddressCache::Insert(Ticket ticket, uint64_t address, uint32_t value) {
   }
 
   uint64_t lease = (lease_number | 0x80000000) << 32;
-  ways_[way][set].store(lease);
+  table->ways_[way][set].store(lease);
   const bool fresh = TakeTicket() == ticket;
-  ways_[way][set].compare_exchange_strong(lease, fresh ? tag << 32 | value : 0);
+  table->ways_[way][set].compare_exchange_strong(lease,
+                                                 fresh ? tag << 32 | value : 0);
 }
 
 template <typename Predicate>
-[[gnu::always_inline]] inline void AddressCache::ClearSet(
+[[gnu::always_inline]] inline void AddressCache::Table::ClearSet(
     size_t set, Predicate should_clear) {
 #pragma GCC unroll 2
   for (auto& way : ways_) {
@@ -64,9 +68,10 @@ template <typename Predicate>
 
 void AddressCache::Forget(AddressRange addresses) {
   forget_count_.fetch_add(1);
-  if (!HasMarkedPage(addresses)) return;
+  Table* const table = table_.IfMapped();
+  if (table == nullptr || !table->HasMarkedPage(addresses)) return;
   const auto clear = [&](size_t set) __attribute__((always_inline)) {
-    ClearSet(set, [&](uint64_t entry) {
+    table->ClearSet(set, [&](uint64_t entry) {
       const uint64_t tag = TagIn(entry);
       return addresses.Contains(tag << kSetBits | (set ^ tag) % kSets);
     });
@@ -83,8 +88,10 @@ void AddressCache::Forget(AddressRange addresses) {
 
 void AddressCache::ForgetValues(uint32_t mask, uint32_t masked_value) {
   forget_count_.fetch_add(1);
+  Table* const table = table_.IfMapped();
+  if (table == nullptr) return;
   for (size_t set = 0; set < kSets; ++set) {
-    ClearSet(set, [&](uint64_t entry) {
+    table->ClearSet(set, [&](uint64_t entry) {
       return (ValueIn(entry) & mask) == masked_value;
     });
   }

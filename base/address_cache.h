@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "base/address_range.h"
+#include "base/lazy_mapping.h"
 
 namespace unspool {
 
@@ -19,17 +20,15 @@ class AddressCache {
   // source changed in the meantime.
   enum class Ticket : uint64_t {};
 
+  class Table;
+
+  // Null until the first Insert. A loop of lookups should fetch it once.
+  const Table* table() const { return table_.IfMapped(); }
+  // Maps it now, since Insert may not in a sandbox.
+  void Reserve() { table_.Map(); }
+
   // Returns 0 if the address is not there.
-  uint32_t Find(uint64_t address) const {
-    const size_t set = SetOf(address);
-    for (const auto& way : ways_) {
-      const uint64_t entry = way[set].load(std::memory_order_relaxed);
-      if (TagIn(entry) == TagOf(address)) [[likely]] {
-        return ValueIn(entry);
-      }
-    }
-    return 0;
-  }
+  uint32_t Find(uint64_t address) const;
 
   Ticket TakeTicket() const { return Ticket{forget_count_.load()}; }
 
@@ -65,6 +64,30 @@ class AddressCache {
     return static_cast<uint32_t>(entry);
   }
 
+  alignas(64) std::atomic<uint64_t> forget_count_ = 0;
+  std::atomic<uint32_t> lease_count_ = 0;
+  // Every walk reads these two, and they seldom change.
+  alignas(64) std::atomic<uint64_t> generation_ = 0;
+  LazyMapping<Table> table_;
+};
+
+class AddressCache::Table {
+ public:
+  // Returns 0 if the address is not there.
+  uint32_t Find(uint64_t address) const {
+    const size_t set = SetOf(address);
+    for (const auto& way : ways_) {
+      const uint64_t entry = way[set].load(std::memory_order_relaxed);
+      if (TagIn(entry) == TagOf(address)) [[likely]] {
+        return ValueIn(entry);
+      }
+    }
+    return 0;
+  }
+
+ private:
+  friend class AddressCache;
+
   void MarkPage(uint64_t address);
   bool HasMarkedPage(AddressRange addresses) const;
   template <typename Predicate>
@@ -72,14 +95,16 @@ class AddressCache {
 
   // A way is an array of its own, so that the first, which most hits are in,
   // fills its cache lines.
-  alignas(64) std::atomic<uint64_t> ways_[2][kSets] = {};
-  alignas(64) std::atomic<uint64_t> forget_count_ = 0;
-  std::atomic<uint32_t> lease_count_ = 0;
-  alignas(64) std::atomic<uint64_t> generation_ = 0;
+  std::atomic<uint64_t> ways_[2][kSets];
   // A bit for each page, modulo their number, that ever had an entry. New code
   // is mostly on others, and so disturbs no reader.
-  alignas(64) std::atomic<uint64_t> marked_pages_[kPages / 64] = {};
+  std::atomic<uint64_t> marked_pages_[kPages / 64];
 };
+
+inline uint32_t AddressCache::Find(uint64_t address) const {
+  const Table* const mapped = table();
+  return mapped != nullptr ? mapped->Find(address) : 0;
+}
 
 // Unwind rules by return address; unwind/cached_rule.h gives the values their
 // meaning. It is here because whoever retires code has to clear it.

@@ -33,10 +33,10 @@ int64_t Syscall(int64_t number, Arguments... arguments) {
 inline uint32_t ProcessId() { return Syscall(SYS_getpid); }
 inline uint32_t ThreadId() { return Syscall(SYS_gettid); }
 
-// Fresh zeroed pages, or null.
-inline void* MapPages(size_t size, int extra_flags = 0) {
+// Fresh zeroed pages, or null. They lie at `hint` if that is free.
+inline void* MapPages(size_t size, int extra_flags = 0, uint64_t hint = 0) {
   const int64_t result =
-      Syscall(SYS_mmap, nullptr, size, PROT_READ | PROT_WRITE,
+      Syscall(SYS_mmap, hint, size, PROT_READ | PROT_WRITE,
               MAP_PRIVATE | MAP_ANONYMOUS | extra_flags, -1, 0);
   return result < 0 ? nullptr : reinterpret_cast<void*>(result);
 }

@@ -83,7 +83,8 @@ class Jit {
     const Memory memory = {
         {reinterpret_cast<const uint8_t*>(heap_.get()), sizeof(Heap)}, kHeap};
     const jitreg::ObjectMemory objects(Copier::From(memory));
-    const auto found = index_->Find(objects, {&kHeap, 1}, address);
+    const auto found =
+        jitreg::GdbIndex::Find(index_, objects, {&kHeap, 1}, address);
     FUZZ_CHECK(!found || found->code.Contains(address));
     if (is_damaged_) return;
 

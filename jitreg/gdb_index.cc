@@ -31,14 +31,14 @@ void ForEachStretch(const elf::Image& object, Visitor visit) {
 // One attempt, on the notes as they were when it began.
 class GdbIndex::Search {
  public:
-  Search(GdbIndex& index, const ObjectMemory& objects, uint64_t address,
+  Search(GdbIndex* index, const ObjectMemory& objects, uint64_t address,
          bool trusts_notes)
       : index_(index),
         memory_(objects.unbuffered()),
         objects_(objects),
         address_(address),
         // Pairs with the stores in ReadLists.
-        state_(index.state_.load()),
+        state_(index != nullptr ? index->state_.load() : State()),
         known_(trusts_notes ? state_.note_count : 0) {}
 
   const std::optional<ListedObject>& found() const { return found_; }
@@ -50,7 +50,7 @@ class GdbIndex::Search {
     constexpr int kMaxStaleNotes = 64;
     int stale = 0;
     for (uint32_t i = known_; i-- > 0 && !found_;) {
-      const Note& note = index_.notes_[i];
+      const Note& note = index_->notes_[i];
       if (address_ - note.start.load(kRelaxed) >= note.size.load(kRelaxed)) {
         continue;
       }
@@ -68,14 +68,14 @@ class GdbIndex::Search {
     }
     // Pairs with the fence in ThrowNotesAway.
     std::atomic_thread_fence(std::memory_order_acquire);
-    return known_ == 0 || index_.state_.load().generation == state_.generation;
+    return known_ == 0 || index_->state_.load().generation == state_.generation;
   }
 
   // Reads the entries that are newer than the notes. Returns false if a list
   // came apart under the walk.
   bool ReadLists(std::span<const uint64_t> descriptors) {
-    is_writer_ = !index_.has_writer_.exchange(true);
-    if (is_writer_ && index_.state_.load() != state_) StopWriting();
+    is_writer_ = index_ != nullptr && !index_->has_writer_.exchange(true);
+    if (is_writer_ && index_->state_.load() != state_) StopWriting();
     if (is_writer_ && known_ == 0) ThrowNotesAway();
     written_ = known_;
 
@@ -85,7 +85,7 @@ class GdbIndex::Search {
     }
     if (is_writer_ && is_whole && !needs_new_notes() && written_ != known_) {
       PutNewestNoteLast();
-      index_.state_.store({state_.generation, written_});
+      index_->state_.store({state_.generation, written_});
     }
     StopWriting();
     return is_whole;
@@ -93,7 +93,7 @@ class GdbIndex::Search {
 
  private:
   void StopWriting() {
-    if (is_writer_) index_.has_writer_.store(false);
+    if (is_writer_) index_->has_writer_.store(false);
     is_writer_ = false;
   }
 
@@ -103,8 +103,8 @@ class GdbIndex::Search {
     };
     for (uint32_t low = known_, high = written_ - 1; low < high;
          ++low, --high) {
-      Note& a = index_.notes_[low];
-      Note& b = index_.notes_[high];
+      Note& a = index_->notes_[low];
+      Note& b = index_->notes_[high];
       swap(a.start, b.start);
       swap(a.size, b.size);
       swap(a.fingerprint, b.fingerprint);
@@ -116,8 +116,8 @@ class GdbIndex::Search {
   void ThrowNotesAway() {
     if (state_.note_count == 0) return;
     state_ = {state_.generation + 1, 0};
-    index_.state_.store(state_);
-    index_.misses_.store(0, kRelaxed);
+    index_->state_.store(state_);
+    index_->misses_.store(0, kRelaxed);
     std::atomic_thread_fence(std::memory_order_release);
   }
 
@@ -145,7 +145,7 @@ class GdbIndex::Search {
   bool IsNoted(uint64_t entry, std::optional<uint32_t> fingerprint,
                uint32_t note_count) const {
     for (uint32_t i = note_count; i-- > 0;) {
-      const Note& note = index_.notes_[i];
+      const Note& note = index_->notes_[i];
       if (note.entry.load(kRelaxed) == entry &&
           (!fingerprint || note.fingerprint.load(kRelaxed) == fingerprint)) {
         return true;
@@ -161,7 +161,7 @@ class GdbIndex::Search {
       needs_new_notes_ = true;
       return;
     }
-    Note& note = index_.notes_[written_++];
+    Note& note = index_->notes_[written_++];
     note.start.store(code.start, kRelaxed);
     note.size.store(std::min<uint64_t>(code.size(), UINT32_MAX), kRelaxed);
     note.fingerprint.store(fingerprint, kRelaxed);
@@ -232,7 +232,7 @@ class GdbIndex::Search {
     return entry && entry->next == next;
   }
 
-  GdbIndex& index_;
+  GdbIndex* index_;
   Copier memory_;
   const ObjectMemory& objects_;
   uint64_t address_;
@@ -246,19 +246,19 @@ class GdbIndex::Search {
 };
 
 std::optional<ListedObject> GdbIndex::Find(
-    const ObjectMemory& objects, std::span<const uint64_t> descriptors,
-    uint64_t address) {
+    GdbIndex* index, const ObjectMemory& objects,
+    std::span<const uint64_t> descriptors, uint64_t address) {
   constexpr int kMaxAttempts = 3;
   if (descriptors.empty()) return std::nullopt;
   bool trusts_notes = true;
   for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
-    Search search(*this, objects, address, trusts_notes);
+    Search search(index, objects, address, trusts_notes);
     const bool is_whole = search.ReadLists(descriptors);
     if (!search.found() && !search.FollowNotes()) continue;
     // Stopping early can be fooled, so now and then every entry is read again.
     // Spread over the misses, that costs each of them one entry.
     const bool is_due = !search.found() && search.known() != 0 &&
-                        misses_.fetch_add(1, kRelaxed) > search.known();
+                        index->misses_.fetch_add(1, kRelaxed) > search.known();
     trusts_notes = !is_due && !search.needs_new_notes();
     if (trusts_notes && (is_whole || search.found())) return search.found();
   }

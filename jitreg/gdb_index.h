@@ -25,9 +25,11 @@ class GdbIndex {
   // Of each list; those further back are not seen.
   static constexpr uint32_t kMaxEntries = 1 << 15;
 
-  std::optional<ListedObject> Find(const ObjectMemory& objects,
-                                   std::span<const uint64_t> descriptors,
-                                   uint64_t address);
+  // With a null `index`, it reads the lists from the front.
+  static std::optional<ListedObject> Find(GdbIndex* index,
+                                          const ObjectMemory& objects,
+                                          std::span<const uint64_t> descriptors,
+                                          uint64_t address);
 
  private:
   class Search;

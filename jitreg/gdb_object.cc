@@ -1,12 +1,14 @@
 #include "jitreg/gdb_object.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <iterator>
 #include <optional>
 #include <span>
 
 #include "base/hash.h"
+#include "base/lazy_mapping.h"
 #include "elf/cpu.h"
 #include "elf/relocated_section.h"
 #include "elf/symbols.h"
@@ -17,7 +19,7 @@ namespace {
 
 // An object has no search table, so this says which FDE to try first for a few
 // bytes of code: a tag in the high half, and the FDE's offset in the low one.
-constinit std::atomic<uint64_t> fde_hints[4096];
+constinit LazyMapping<std::array<std::atomic<uint64_t>, 4096>> fde_hints;
 constexpr uint64_t kCodeBytesPerHint = 16;
 
 // Not inlined, so that its locals are off the stack while sections are found.
@@ -34,7 +36,10 @@ constexpr uint64_t kCodeBytesPerHint = 16;
   const uint64_t hash = HashWords(
       {address / kCodeBytesPerHint, parts.contents.start, parts.contents.end});
   const uint64_t tag = hash >> 32 << 32;
-  std::atomic<uint64_t>& hint = fde_hints[hash % std::size(fde_hints)];
+  auto* const hints = fde_hints.MapIfAllowed();
+  std::atomic<uint64_t> no_hint = 0;
+  std::atomic<uint64_t>& hint =
+      hints != nullptr ? (*hints)[hash % hints->size()] : no_hint;
   bool is_found = false;
   const auto try_fde = [&](uint64_t fde_address) {
     if (is_found) return;
@@ -52,6 +57,8 @@ constexpr uint64_t kCodeBytesPerHint = 16;
 }
 
 }  // namespace
+
+void ReserveFdeHints() { fde_hints.Map(); }
 
 bool CodeMatches(Copier memory, const ListedObject& listed, uint64_t address) {
   constexpr uint64_t kRadius = 48;

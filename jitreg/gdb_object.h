@@ -60,6 +60,9 @@ class ListedRow {
 void LocateInListedObject(Copier memory, const ListedObject& listed,
                           uint64_t address, const Located& out);
 
+// Maps the table that makes FindListedFde quick.
+void ReserveFdeHints();
+
 }  // namespace unspool::jitreg
 
 #endif  // UNSPOOL_JITREG_GDB_OBJECT_H_

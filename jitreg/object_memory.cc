@@ -1,8 +1,11 @@
 #include "jitreg/object_memory.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstring>
+
+#include "base/lazy_mapping.h"
 
 namespace unspool::jitreg {
 
@@ -20,12 +23,16 @@ struct ObjectMemory::Buffer {
 
 namespace {
 
-constinit ObjectMemory::Buffer pool[32];
+constinit LazyMapping<std::array<ObjectMemory::Buffer, 32>> pool;
 
 }  // namespace
 
+void ObjectMemory::ReserveBuffers() { pool.Map(); }
+
 void ObjectMemory::BorrowBuffer() const {
-  for (Buffer& buffer : pool) {
+  auto* const buffers = pool.MapIfAllowed();
+  if (buffers == nullptr) return;
+  for (Buffer& buffer : *buffers) {
     // Pairs with the release in the destructor.
     if (!buffer.is_borrowed.exchange(true, std::memory_order_acquire)) {
       buffer_ = &buffer;

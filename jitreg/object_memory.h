@@ -30,6 +30,9 @@ class ObjectMemory {
 
   bool Read(uint64_t address, void* out, size_t size) const;
 
+  // Maps the pool now.
+  static void ReserveBuffers();
+
   struct Buffer;
 
  private:

@@ -66,6 +66,9 @@ template <typename Sink>
 [[gnu::always_inline]] inline CachedRule WalkFramesOf(Owner owner,
                                                       CachedWalk& walk,
                                                       Sink& outer_sink) {
+  const AddressCache::Table* const rules = rule_cache.table();
+  if (rules == nullptr) [[unlikely]]
+    return CachedRule(0);
   const CachedRule frame_record(cfi::CompactRule::FrameRecord(), owner);
   const uint64_t stack_end = walk.stack_end;
   CompactFrame frame = walk.frame;
@@ -73,7 +76,7 @@ template <typename Sink>
   Sink sink = outer_sink;
   CachedRule cached(0);
   while (sink.Wants(frame)) {
-    cached = CachedRule(rule_cache.Find(frame.pc));
+    cached = CachedRule(rules->Find(frame.pc));
     sink.Offer(frame, method, cached);
     if (cached == frame_record) {
       if (!cpu::StepByFrameRecord(frame, stack_end)) break;

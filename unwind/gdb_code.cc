@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "base/checked_memory.h"
+#include "base/lazy_mapping.h"
 #include "jitreg/gdb_index.h"
 #include "jitreg/gdb_object.h"
 #include "unwind/gdb_descriptors.h"
@@ -17,7 +18,7 @@ using jitreg::ListedFde;
 using jitreg::ListedObject;
 using jitreg::ObjectMemory;
 
-constinit jitreg::GdbIndex listed_objects;
+constinit LazyMapping<jitreg::GdbIndex> listed_objects;
 
 // The stages of a lookup are not inlined, since their frames would add up to
 // more than a capture may use.
@@ -32,7 +33,9 @@ constinit jitreg::GdbIndex listed_objects;
     const ObjectMemory& objects, uint64_t address) {
   GdbDescriptors descriptors;
   FindGdbDescriptors(&descriptors);
-  return listed_objects.Find(objects, descriptors.addresses(), address);
+  if (descriptors.addresses().empty()) return std::nullopt;
+  return jitreg::GdbIndex::Find(listed_objects.MapIfAllowed(), objects,
+                                descriptors.addresses(), address);
 }
 
 // Calls read(Copier, ListedObject) if a listed object holds the address.
@@ -65,6 +68,13 @@ template <typename User>
 }
 
 }  // namespace
+
+void ReserveGdbCaches() {
+  ReserveGdbDescriptors();
+  listed_objects.Map();
+  ObjectMemory::ReserveBuffers();
+  jitreg::ReserveFdeHints();
+}
 
 std::optional<ListedObject> FindGdbObject(uint64_t address) {
   std::optional<ListedObject> found;

@@ -14,6 +14,9 @@
 
 namespace unspool {
 
+// Maps what makes lookups quick, since a capture may not in a sandbox.
+void ReserveGdbCaches();
+
 // Code in a module is not looked for.
 std::optional<jitreg::ListedObject> FindGdbObject(uint64_t address);
 

@@ -1,5 +1,6 @@
 #include "unwind/gdb_descriptors.h"
 
+#include <array>
 #include <atomic>
 #include <cstring>
 #include <iterator>
@@ -8,6 +9,7 @@
 
 #include "base/checked_memory.h"
 #include "base/hash.h"
+#include "base/lazy_mapping.h"
 #include "elf/symbols.h"
 #include "jitreg/gdb_list.h"
 #include "unwind/known_modules.h"
@@ -53,7 +55,7 @@ std::optional<uint64_t> SearchModule(const Module& module) {
 
 // A tag for a module in the high half. In the low one, its descriptor's offset
 // from its header, or 0 for none.
-constinit std::atomic<uint64_t> searched_modules[4096];
+constinit LazyMapping<std::array<std::atomic<uint64_t>, 4096>> searched_modules;
 
 std::optional<uint64_t> DescriptorOf(const Module& module) {
   constexpr uint64_t kSlotsPerModule = 8;
@@ -64,9 +66,10 @@ std::optional<uint64_t> DescriptorOf(const Module& module) {
                  identity.build_id_prefix[0], identity.build_id_prefix[1]});
   const uint64_t tag = (hash >> 32 | 1) << 32;
 
+  auto* const searched = searched_modules.MapIfAllowed();
   std::atomic<uint64_t>* slot = nullptr;
-  for (uint64_t i = 0; i < kSlotsPerModule; ++i) {
-    slot = &searched_modules[(hash + i) % std::size(searched_modules)];
+  for (uint64_t i = 0; searched != nullptr && i < kSlotsPerModule; ++i) {
+    slot = &(*searched)[(hash + i) % searched->size()];
     const uint64_t held = slot->load(kRelaxed);
     if (held == 0) break;
     const uint64_t offset = held ^ tag;
@@ -80,7 +83,8 @@ std::optional<uint64_t> DescriptorOf(const Module& module) {
     return std::nullopt;
   }
   const uint64_t offset = *address == 0 ? 0 : *address - header;
-  if (offset <= UINT32_MAX) slot->store(tag | offset, kRelaxed);
+  if (slot != nullptr && offset <= UINT32_MAX)
+    slot->store(tag | offset, kRelaxed);
   return address;
 }
 
@@ -187,6 +191,8 @@ bool SurveyModules(Survey* survey) {
 }
 
 }  // namespace
+
+void ReserveGdbDescriptors() { searched_modules.Map(); }
 
 void FindGdbDescriptors(GdbDescriptors* descriptors) {
   Survey survey;

@@ -21,6 +21,9 @@ struct GdbDescriptors {
 // until another library is opened.
 void FindGdbDescriptors(GdbDescriptors* descriptors);
 
+// Maps the table of searched modules now.
+void ReserveGdbDescriptors();
+
 }  // namespace unspool
 
 #endif  // UNSPOOL_UNWIND_GDB_DESCRIPTORS_H_

@@ -1,11 +1,13 @@
 #include "unwind/known_modules.h"
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstring>
 
 #include "base/address_cache.h"
 #include "base/hash.h"
+#include "base/lazy_mapping.h"
 
 namespace unspool {
 namespace {
@@ -63,7 +65,8 @@ class Slot {
 };
 
 // Indexed by owner; kPermanentOwner's is not used.
-constinit Slot slots[CachedRule::kOwnerMask + 1];
+using Slots = std::array<Slot, CachedRule::kOwnerMask + 1>;
+constinit LazyMapping<Slots> module_slots;
 std::atomic<uint32_t> eviction_count = 0;
 
 constexpr uint32_t kSlotsPerModule = 8;
@@ -73,7 +76,8 @@ Owner Candidate(uint64_t header, uint32_t choice) {
   return 1 + (HashWords({header}) + choice) % CachedRule::kOwnerMask;
 }
 
-std::optional<Owner> SlotHolding(const ModuleIdentity& identity) {
+std::optional<Owner> SlotHolding(const Slots& slots,
+                                 const ModuleIdentity& identity) {
   for (uint32_t i = 0; i < kSlotsPerModule; ++i) {
     const Owner owner = Candidate(identity.placement.header, i);
     ModuleIdentity held;
@@ -85,7 +89,7 @@ std::optional<Owner> SlotHolding(const ModuleIdentity& identity) {
   return std::nullopt;
 }
 
-std::optional<Owner> TakeSlot(const Module& module) {
+std::optional<Owner> TakeSlot(Slots& slots, const Module& module) {
   const uint64_t header = module.identity.placement.header;
   uint32_t choice = 0;
   while (choice < kSlotsPerModule &&
@@ -103,12 +107,15 @@ std::optional<Owner> TakeSlot(const Module& module) {
 
 }  // namespace
 
+void ReserveKnownModules() { module_slots.Map(); }
+
 bool FindModule(uint64_t address, Pinned pinned, Module* module) {
   const std::optional<LoadedObject> object = FindLoadedObject(address);
   if (!object) return false;
   const uint64_t header = object->placement.header;
-  for (uint32_t i = 0; i < kSlotsPerModule; ++i) {
-    const Slot& slot = slots[Candidate(header, i)];
+  const Slots* const slots = module_slots.IfMapped();
+  for (uint32_t i = 0; slots != nullptr && i < kSlotsPerModule; ++i) {
+    const Slot& slot = (*slots)[Candidate(header, i)];
     if (slot.MayHold(header) && slot.Read(module) &&
         module->identity.placement == object->placement &&
         (module->permanent || module->identity.IsLoadedAt(address, pinned))) {
@@ -123,25 +130,31 @@ bool FindModule(uint64_t address, Pinned pinned, Module* module) {
 
 void RememberModule(const Module& module) {
   if (!module.can_be_remembered()) return;
-  if (const std::optional<Owner> owner = SlotHolding(module.identity)) {
-    slots[*owner].Write(module, *owner);
+  Slots* const slots = module_slots.MapIfAllowed();
+  if (slots == nullptr) return;
+  if (const std::optional<Owner> owner = SlotHolding(*slots, module.identity)) {
+    (*slots)[*owner].Write(module, *owner);
   } else {
-    TakeSlot(module);
+    TakeSlot(*slots, module);
   }
 }
 
 std::optional<Owner> OwnerOf(const Module& module) {
   if (module.permanent) return kPermanentOwner;
   if (!module.can_be_remembered()) return std::nullopt;
-  const std::optional<Owner> owner = SlotHolding(module.identity);
-  return owner ? owner : TakeSlot(module);
+  Slots* const slots = module_slots.MapIfAllowed();
+  if (slots == nullptr) return std::nullopt;
+  const std::optional<Owner> owner = SlotHolding(*slots, module.identity);
+  return owner ? owner : TakeSlot(*slots, module);
 }
 
 // Every capture through a library that can be closed pays for this.
 [[gnu::flatten]] bool OwnerIsLoadedAt(Owner owner, uint64_t address,
                                       Pinned pinned) {
+  const Slots* const slots = module_slots.IfMapped();
   ModuleIdentity identity;
-  return slots[owner].Read(&identity) && identity.IsLoadedAt(address, pinned);
+  return slots != nullptr && (*slots)[owner].Read(&identity) &&
+         identity.IsLoadedAt(address, pinned);
 }
 
 }  // namespace unspool

@@ -11,6 +11,9 @@
 
 namespace unspool {
 
+// Maps their table now, since a capture may not in a sandbox.
+void ReserveKnownModules();
+
 // Finds the module whose mapping holds `address`.
 bool FindModule(uint64_t address, Pinned pinned, Module* module);
 

@@ -4,13 +4,18 @@
 #include <cerrno>
 
 #include "base/address_cache.h"
+#include "base/auxv.h"
+#include "base/lazy_mapping.h"
 #include "base/pipe_copier.h"
 #include "cfi/search_table.h"
 #include "cfi/table_builder.h"
+#include "unwind/gdb_code.h"
+#include "unwind/known_modules.h"
 #include "unwind/merged_table.h"
 #include "unwind/module_cfi.h"
 #include "unwind/module_list.h"
 #include "unwind/module_snapshot.h"
+#include "unwind/walk_memory.h"
 
 namespace unspool {
 namespace {
@@ -55,6 +60,19 @@ int PrepareModule(const ListedModule& listed, Copier checked) {
   return 0;
 }
 
+// Captures cannot map these in a sandbox. They work without any that fails.
+void ReserveWalkCaches() {
+  rule_cache.Reserve();
+  ReserveKnownModules();
+  WalkMemory::Reserve();
+}
+
+// A program that starts in a sandbox, as in a pod, may never call
+// unspool_prepare. If the loader has mapped it, its filter allows mmap.
+[[gnu::constructor]] void ReserveIfLoadedInSandbox() {
+  if (AuxiliaryValue(AT_BASE) != 0 && !CaptureMayMap()) ReserveWalkCaches();
+}
+
 int Prepare() {
   PruneMergedTable();
   const PipeCopier pipe;
@@ -66,6 +84,9 @@ int Prepare() {
   for (const ListedModule& listed : objects) {
     if (const int error = PrepareModule(listed, checked)) result = error;
   }
+  // The program may be about to enter a sandbox.
+  ReserveWalkCaches();
+  ReserveGdbCaches();
   return result;
 }
 

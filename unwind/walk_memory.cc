@@ -2,12 +2,14 @@
 
 #include <iterator>
 
+#include "base/lazy_mapping.h"
+
 namespace unspool {
 namespace {
 
-// Only the pages that are used become resident.
-constinit WalkMemory memory_pool[64] = {};
+constinit LazyMapping<WalkMemory> memory_pool[64];
 std::atomic<uint32_t> memory_turn = 0;
+constexpr uint32_t kReservedPlaces = 8;
 
 }  // namespace
 
@@ -15,13 +17,19 @@ std::atomic<uint32_t> memory_turn = 0;
     "initial-exec")]] constinit thread_local WalkMemory::ThreadState
     WalkMemory::thread_ = {};
 
+void WalkMemory::Reserve() {
+  for (uint32_t i = 0; i < kReservedPlaces; ++i) memory_pool[i].Map();
+}
+
 // Takes the next place from whoever had it, who moves on in turn. That ends
 // once each busy thread has its own. If there are too many, most come to rest.
 WalkMemory* WalkMemory::MoveOn(uint64_t stack_end) {
-  WalkMemory* const memory =
-      &memory_pool[memory_turn.fetch_add(1, std::memory_order_relaxed) %
-                   std::size(memory_pool)];
-  if (!memory->TryLock()) {
+  const uint32_t turn = memory_turn.fetch_add(1, std::memory_order_relaxed);
+  WalkMemory* memory =
+      memory_pool[turn % std::size(memory_pool)].MapIfAllowed();
+  if (memory == nullptr)
+    memory = memory_pool[turn % kReservedPlaces].IfMapped();
+  if (memory == nullptr || !memory->TryLock()) {
     thread_.walks_to_rest = kRestingWalks;
     return nullptr;
   }

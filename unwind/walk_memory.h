@@ -4,7 +4,7 @@
 // nothing tells of a thread's end. So threads take turns in a fixed pool, and a
 // walk locks its place but never waits. One that is interrupted by another
 // capture makes that one move on. One that never returns costs the pool a
-// place.
+// place. Each place is mapped when it is first lent.
 #ifndef UNSPOOL_UNWIND_WALK_MEMORY_H_
 #define UNSPOOL_UNWIND_WALK_MEMORY_H_
 
@@ -17,8 +17,7 @@
 
 namespace unspool {
 
-// CPUs fetch cache lines in pairs, and each place is written by another thread.
-class alignas(128) WalkMemory {
+class WalkMemory {
  public:
   struct NewFrame {
     CompactFrame frame;
@@ -42,6 +41,9 @@ class alignas(128) WalkMemory {
     }
     return memory;
   }
+
+  // Maps a few places now, since Borrow may not in a sandbox.
+  static void Reserve();
 
   bool has_current_rules() const {
     return generation_ == rule_cache.generation();

@@ -85,6 +85,7 @@ unspool_test(
     size = "medium",
     srcs = [
         "binaries_test.cc",
+        "caches_test.cc",
         "environment_test.cc",
         "interruption_test.cc",
         "scale_test.cc",

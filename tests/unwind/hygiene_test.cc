@@ -237,7 +237,7 @@ bool MustMakeNoSystemCallWhenWarm(const Call& call, const Place& place) {
          (built_by_kernel || place.library == nullptr);
 }
 
-void ExpectClean(const Call& call, const Place& place,
+void ExpectClean(const Call& call, const Place& place, bool prepared,
                  const Observation& seen) {
   for (const Cost& cost : seen.costs) {
     EXPECT_TRUE(cost.succeeded || !place.sound);
@@ -246,10 +246,15 @@ void ExpectClean(const Call& call, const Place& place,
     EXPECT_EQ(cost.calls.locks, 0);
     EXPECT_TRUE(cost.kept_errno);
   }
-  const auto harmless = Each(Not(AnyOf(SYS_mmap, SYS_mremap, SYS_munmap,
-                                       SYS_brk, SYS_futex, SYS_sched_yield)));
+  const auto harmless = Each(
+      Not(AnyOf(SYS_mremap, SYS_munmap, SYS_brk, SYS_futex, SYS_sched_yield)));
   EXPECT_THAT(seen.cold, harmless);
   EXPECT_THAT(seen.warm, harmless);
+  // The first capture maps the caches, unless unspool_prepare has.
+  EXPECT_THAT(seen.warm, Not(Contains(SYS_mmap)));
+  if (prepared) {
+    EXPECT_THAT(seen.cold, Not(Contains(SYS_mmap)));
+  }
   if (MustMakeNoSystemCallWhenWarm(call, place)) {
     EXPECT_THAT(seen.warm, IsEmpty());
   }
@@ -269,7 +274,7 @@ void ExpectEveryCallClean(const std::vector<Place>& places) {
              << place.function;
         SCOPED_TRACE(name.str());
         const Observation seen = Observe(call, place, prepared);
-        ExpectClean(call, place, seen);
+        ExpectClean(call, place, prepared, seen);
         for (size_t i = 0; i < most_stack.size(); ++i) {
           most_stack[i] =
               std::max(most_stack[i], {seen.costs[i].stack_bytes, name.str()});
@@ -363,6 +368,13 @@ TEST(SharedLibrary, NeedsOnlyGlibcAndZydis) {
   EXPECT_THAT(needed, Contains(HasSubstr("[libc.so")));
   EXPECT_THAT(needed, Each(AnyOf(HasSubstr("[libc.so"), HasSubstr("[ld-linux"),
                                  HasSubstr("[libZydis.so"))));
+}
+
+// It counts against RLIMIT_AS and mlockall in every process that loads us.
+TEST(SharedLibrary, HasLittleZeroedData) {
+  const auto lines = Inspect({"size", "--format=sysv"}, ".bss ");
+  ASSERT_EQ(lines.size(), 1U);
+  EXPECT_LT(std::stoul(lines[0].substr(sizeof ".bss")), 160U << 10);
 }
 
 TEST(SharedLibrary, BindsNowAndHasASoname) {

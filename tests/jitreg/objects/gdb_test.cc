@@ -222,6 +222,14 @@ TEST_ISOLATED(Gdb, WorksWithoutProcessVmReadv) {
   ExpectKnown(Listed("eh_frame").code);
 }
 
+// So it has no index, no buffers and no hints.
+TEST_ISOLATED(Gdb, WorksInASandboxThatKillsForMmap) {
+  const Listed listed("eh_frame");
+  const Crowd crowd(5);
+  FilterSystemCall(SYS_mmap, SECCOMP_RET_KILL_PROCESS);
+  ExpectKnown(listed.code);
+}
+
 TEST_ISOLATED(Gdb, SurvivesBrokenLists) {
   PlacedObject unlisted("eh_frame");
   Crowd crowd(5);
