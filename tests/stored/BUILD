@@ -1,0 +1,11 @@
+load("//bazel:rules.bzl", "unspool_test")
+
+unspool_test(
+    name = "stored_test",
+    data = glob(["format1/*"]) + ["//cli:tree"],
+    deps = [
+        "//:unspool_shared",
+        "//profile",
+        "//tests/support:command",
+    ],
+)
