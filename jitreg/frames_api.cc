@@ -58,6 +58,7 @@ unspool_jit_status RegisterFrames(AddressRange key, uint64_t frames) {
 unspool_jit_status UnregisterFrames(AddressRange key) {
   if (key.empty()) return UNSPOOL_JIT_INVALID_ARGUMENT;
   const WriterLock lock;
+  if (lock.is_abandoned()) return UNSPOOL_JIT_OUT_OF_MEMORY;
   const auto entry = handles_by_key.LastOverlap(lock, key);
   if (!entry) return UNSPOOL_JIT_STALE_HANDLE;
   const BlockView handles(entry->value);

@@ -200,6 +200,7 @@ unspool_perf_status unspool_perf_export_start(uint32_t formats,
     return UNSPOOL_PERF_INVALID_ARGUMENT;
   }
   const unspool::WriterLock lock;
+  if (lock.is_abandoned()) return UNSPOOL_PERF_OUT_OF_MEMORY;
   return unspool::jitreg::exporter
       .Start(lock, formats, directory != nullptr ? directory : "/tmp")
       .Publish();
@@ -207,5 +208,6 @@ unspool_perf_status unspool_perf_export_start(uint32_t formats,
 
 unspool_perf_status unspool_perf_export_stop(void) {
   const unspool::WriterLock lock;
+  if (lock.is_abandoned()) return UNSPOOL_PERF_OUT_OF_MEMORY;
   return unspool::jitreg::exporter.Stop(lock).Publish();
 }

@@ -93,6 +93,7 @@ class Importer {
     for (uint64_t reached = 0;;) {
       // The file is opened under the lock, so that no forked child inherits it.
       const WriterLock lock;
+      if (lock.is_abandoned()) return {UNSPOOL_PERF_OUT_OF_MEMORY};
       PerfFile file;
       if (const PerfResult opened = file.Open(path); !opened.ok()) {
         return opened;

@@ -120,6 +120,7 @@ unspool_jit_status Register(unspool_jit_source source, RecordBuilder& builder,
                             unspool_jit_handle* handle) {
   if (const unspool_jit_status status = builder.Finish()) return status;
   Change change(source);
+  if (change.lock().is_abandoned()) return UNSPOOL_JIT_OUT_OF_MEMORY;
   const unspool_jit_handle issued = change.handles().Issue(source);
   if (issued == 0) return UNSPOOL_JIT_OUT_OF_MEMORY;
   const unspool_jit_status status =
@@ -136,6 +137,7 @@ unspool_jit_status Replace(unspool_jit_source source, unspool_jit_handle handle,
                            RecordBuilder& builder) {
   if (const unspool_jit_status status = builder.Finish()) return status;
   Change change(source);
+  if (change.lock().is_abandoned()) return UNSPOOL_JIT_OUT_OF_MEMORY;
   if (change.handles().Find(source, handle) == nullptr) {
     return UNSPOOL_JIT_STALE_HANDLE;
   }
@@ -145,6 +147,7 @@ unspool_jit_status Replace(unspool_jit_source source, unspool_jit_handle handle,
 unspool_jit_status Move(unspool_jit_source source, unspool_jit_handle handle,
                         uint64_t new_start) {
   Change change(source);
+  if (change.lock().is_abandoned()) return UNSPOOL_JIT_OUT_OF_MEMORY;
   const HandleTable::Slot* slot = change.handles().Find(source, handle);
   if (slot == nullptr) return UNSPOOL_JIT_STALE_HANDLE;
   const Record record{BlockView(slot->record)};
@@ -164,6 +167,7 @@ unspool_jit_status Move(unspool_jit_source source, unspool_jit_handle handle,
 unspool_jit_status Unregister(unspool_jit_source source,
                               unspool_jit_handle handle) {
   Change change(source);
+  if (change.lock().is_abandoned()) return UNSPOOL_JIT_OUT_OF_MEMORY;
   if (change.handles().Find(source, handle) == nullptr) {
     return UNSPOOL_JIT_STALE_HANDLE;
   }

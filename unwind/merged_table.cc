@@ -57,6 +57,7 @@ bool AddToMergedTable(const Module& module,
   const BlockHeader header = {
       module, sizeof(BlockHeader) + AlignUp(eh_frame_table.size(), 8)};
   const WriterLock lock;
+  if (lock.is_abandoned()) return false;
   while (const auto stale = tables.LastOverlap(lock, module.code)) {
     Drop(lock, *stale);
   }
@@ -70,6 +71,7 @@ bool AddToMergedTable(const Module& module,
 
 void PruneMergedTable() {
   const WriterLock lock;
+  if (lock.is_abandoned()) return;
   AddressRange unchecked = kAllAddresses;
   while (const auto entry = tables.LastOverlap(lock, unchecked)) {
     Module module;

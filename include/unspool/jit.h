@@ -7,7 +7,9 @@
  *
  * fork waits for a call that is under way. If you make these calls under a lock
  * that your own pthread_atfork handler takes, register that handler after
- * unspool is loaded, or the two can deadlock.
+ * unspool is loaded, or the two can deadlock. _Fork and clone do not wait. If
+ * they catch another thread in a call, every change in the child fails with
+ * UNSPOOL_JIT_OUT_OF_MEMORY, and captures go on working.
  */
 #ifndef UNSPOOL_JIT_H_
 #define UNSPOOL_JIT_H_

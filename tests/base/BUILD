@@ -9,3 +9,15 @@ unspool_test(
         "//tests/support",
     ],
 )
+
+unspool_test(
+    name = "writer_lock_test",
+    # Sanitizers do not follow _Fork or a raw clone.
+    tags = ["no_sanitize"],
+    deps = [
+        "//:unspool",
+        "//base",
+        "//tests/support",
+        "//tests/support:isolation",
+    ],
+)
