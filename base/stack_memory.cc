@@ -5,17 +5,21 @@ namespace unspool {
 AddressRange StackMemory::FindDirectRange(uint64_t address) {
   own_ = ThreadStack::ProveDownTo(address);
   if (own_.Contains(address)) return own_;
-
-  // A walk moves up a stack in small steps. An address further off than this
-  // is more likely in some other mapping, which its owner may unmap.
-  constexpr uint64_t kMaxStride = 16 << 10;
-  if (address >= running_.end && address - running_.end < kMaxStride) {
-    while (!running_is_whole_ && address >= running_.end) {
-      running_is_whole_ = !IsReadable(running_.end);
-      if (!running_is_whole_) running_.end += cpu::kMinPageSize;
-    }
-  }
   return running_.Contains(address) ? running_ : AddressRange{};
+}
+
+void StackMemory::AddToRunningStack(uint64_t sp, uint64_t size) {
+  if (!IsNearRunningStack(sp) || IsOwnStack(sp)) return;
+  // A root frame may reach the first word above its stack, so the first word of
+  // a page proves nothing.
+  if (!running_.Contains(sp)) {
+    const uint64_t page = AlignDown(sp, cpu::kMinPageSize);
+    if (sp == page || !IsReadable(page)) return;
+    running_ = AddressRange::Sized(page, cpu::kMinPageSize);
+  }
+  if (!IsNearRunningStack(sp + size)) return;
+  while (sp + size > running_.end + 8 && IsReadable(running_.end))
+    running_.end += cpu::kMinPageSize;
 }
 
 bool StackMemory::Read(uint64_t address, void* out, size_t size) {

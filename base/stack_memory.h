@@ -17,6 +17,10 @@ namespace unspool {
 // Loads directly from the two stacks that cannot go away during a capture: the
 // thread's own, and the one that the capture runs on. Everything else is copied
 // by the kernel.
+//
+// Nothing says where an alternate or fiber stack ends, and the readable page
+// above it may be one that another thread is about to unmap. So of that stack,
+// only pages that are known to hold a live frame are loaded directly.
 class StackMemory {
  public:
   // `capture_sp` is any live address on the stack that the capture runs on.
@@ -32,6 +36,17 @@ class StackMemory {
 
   bool IsOwnStack(uint64_t address) {
     return DirectRange(address).Contains(address) && own_.Contains(address);
+  }
+
+  // Whether a frame at `sp` could be on one of those two stacks.
+  bool MayBeLive(uint64_t sp) {
+    return !DirectRange(sp).empty() || IsNearRunningStack(sp);
+  }
+
+  // Call it for a frame in known code that was reached from live frames alone.
+  // `size` is 0 if it depends on a register, which may have been smashed.
+  void NoteLiveFrame(uint64_t sp, uint64_t size) {
+    if (!own_.Contains(sp)) AddToRunningStack(sp, size);
   }
 
   bool ReadWord(uint64_t address, uint64_t* out) {
@@ -54,12 +69,20 @@ class StackMemory {
   uint64_t failed_address() const { return failed_address_; }
 
  private:
+  // A walk moves up a stack in small steps. An address further off than this
+  // is more likely in some other mapping.
+  bool IsNearRunningStack(uint64_t address) const {
+    constexpr uint64_t kMaxStride = 16 << 10;
+    return AddressRange{running_.start, running_.end + kMaxStride}.Contains(
+        address);
+  }
+
   AddressRange FindDirectRange(uint64_t address);
+  void AddToRunningStack(uint64_t sp, uint64_t size);
   bool Read(uint64_t address, void* out, size_t size);
 
   AddressRange own_;
   AddressRange running_;
-  bool running_is_whole_ = false;
   uint64_t failed_address_ = 0;
   ByteSource elsewhere_{kAllAddresses, CheckedCopier()};
 };

@@ -89,6 +89,11 @@ class LastWalk {
     index_by_sp_[HashOf(frame.sp)] = index;
   }
 
+  unspool_method MethodOutOf(size_t index) const {
+    return steps_[index].uses_frame_pointer ? UNSPOOL_METHOD_FRAME_POINTER
+                                            : UNSPOOL_METHOD_TABLE;
+  }
+
   // Whether a frame still leads to the next one, which it stores.
   template <Way kWay, typename Element>
   [[gnu::always_inline]] bool LeadsOn(size_t index, uint64_t& fp,
@@ -104,9 +109,7 @@ class LastWalk {
       if (LoadWord(slot) != fp) [[unlikely]]
         return false;
     }
-    Store(out, {pc, sps_[index + 1], 0},
-          steps_[index].uses_frame_pointer ? UNSPOOL_METHOD_FRAME_POINTER
-                                           : UNSPOOL_METHOD_TABLE);
+    Store(out, {pc, sps_[index + 1], 0}, MethodOutOf(index));
     return true;
   }
 
@@ -197,6 +200,7 @@ template <typename Element, typename Judge>
     if (Element unwanted; RetraceAnyRun(last, last + 1, &unwanted) == last)
       return fail();
     walk.frame = {pcs_[last + 1], sps_[last + 1], needed_fps_[last + 1]};
+    walk.method = MethodOutOf(last);
   }
   return next + (last + 1 - first);
 }

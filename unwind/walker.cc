@@ -36,6 +36,12 @@ Stop Walker::Run(TraceWriter<Element>& writer) {
                                      : options_ | UNSPOOL_NO_ANALYSIS);
     if (const auto stop = CheckPc(found)) return *stop;
     if (!writer.Append(frame_)) return {UNSPOOL_END_BUFFER_FULL};
+    if (pinned_ == Pinned::kYes && found.is_known_code()) {
+      memory_.NoteLiveFrame(frame_.registers.sp(),
+                            found.origin == RuleOrigin::kInferred
+                                ? 0
+                                : cpu::FixedFrameSize(found.rule));
+    }
     if (const auto stop = Step(found)) return *stop;
   }
 }
@@ -81,7 +87,10 @@ template <typename Element>
     registers.Set(cpu::kPcRegister, walk.frame.pc);
     registers.Set(cpu::kSpRegister, walk.frame.sp);
     registers.Set(cpu::kFpRegister, walk.frame.fp);
-    frame_.method = walk.method;
+    // A bare trace keeps no methods, but CheckPc must see that this pc is a
+    // word from the stack.
+    frame_.method =
+        TraceSink<Element*>::kNeedsMethod ? walk.method : UNSPOOL_METHOD_TABLE;
   }
   return false;
 }
@@ -113,7 +122,7 @@ std::optional<Stop> Walker::CheckPc(const FoundRule& found) const {
     return Stop{UNSPOOL_END_NO_PROGRESS, caller.registers.sp()};
   }
   if (caller.method == UNSPOOL_METHOD_GUESS ||
-      memory_.DirectRange(frame_.registers.sp()).empty()) {
+      !memory_.MayBeLive(frame_.registers.sp())) {
     pinned_ = Pinned::kNo;
   }
   frame_ = caller;

@@ -33,6 +33,13 @@ unspool_test(
     deps = DEPS,
 )
 
+unspool_test(
+    name = "neighbour_test",
+    # Sanitizers keep their own account of stacks.
+    tags = ["no_sanitize"],
+    deps = DEPS,
+)
+
 # This one reaches inside, to act as an older glibc and to stage a race.
 unspool_test(
     name = "module_identity_test",

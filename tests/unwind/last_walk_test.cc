@@ -92,6 +92,11 @@ class MadeUpStack {
 
   void Return() { frames_.pop_back(); }
 
+  // Overwrites the pc of a frame, where the innermost is number 0.
+  void Smash(size_t number, uintptr_t pc) {
+    At(frames_[depth() - 1 - number].sp - 8) = pc;
+  }
+
   unspool_result Capture(std::span<unspool_frame> out, int skip = 0) const {
     return unspool_capture_registers(&frames_.back(), out.data(), out.size(),
                                      skip, 0);
@@ -222,6 +227,42 @@ void MakeRememberingPay() {
   MadeUpStack stack;
   for (int i = 0; i < 100; ++i) stack.Call(functions.all[1]);
   for (int i = 0; i < 300; ++i) ASSERT_TRUE(stack.IsCapturedRightly());
+}
+
+TEST_ISOLATED(LastWalk, TellsJunkFromAFullBuffer) {
+  constexpr size_t kMax = 40;
+  constexpr uintptr_t kJunk = 0x1234;
+  MakeRememberingPay();
+  const Functions functions;
+  for (const MadeUpFunction& function : functions.all) {
+    MadeUpStack stack;
+    for (size_t i = 0; i < kMax + 5; ++i) stack.Call(function);
+    stack.Smash(kMax, kJunk);
+    for (int round = 0; round < 4; ++round) {
+      std::array<unspool_frame, kMax> frames;
+      const unspool_result result = stack.Capture(frames);
+      EXPECT_EQ(result.count, int{kMax});
+      EXPECT_EQ(result.end, UNSPOOL_END_BAD_RETURN_ADDRESS) << round;
+      EXPECT_EQ(result.address, kJunk);
+    }
+  }
+}
+
+[[gnu::noinline]] int BacktraceBelowJunk(std::span<void*> pcs) {
+  auto* const slot =
+      static_cast<void* volatile*>(__builtin_frame_address(0)) + 1;
+  void* const return_address = *slot;
+  *slot = reinterpret_cast<void*>(0x1234);
+  const int count = unspool_backtrace(pcs.data(), pcs.size());
+  *slot = return_address;
+  return count;
+}
+
+// A walk for bare pcs does not keep track of methods.
+TEST_ISOLATED(CachedWalk, StoresNoJunkInABareTrace) {
+  std::array<void*, 8> pcs;
+  for (int round = 0; round < 4; ++round)
+    EXPECT_EQ(BacktraceBelowJunk(pcs), 1) << round;
 }
 
 TEST_ISOLATED(LastWalk, EndsWithTheRulesOfGeneratedCode) {

@@ -32,6 +32,11 @@ inline bool StepByFrameRecord(CompactFrame& frame, uint64_t stack_end) {
   return StepBySize(cfi::CompactRule::FrameRecord(), frame, stack_end);
 }
 
+// The distance from sp to the CFA, or 0 if the rule alone does not give it.
+inline uint64_t FixedFrameSize(cfi::CompactRule rule) {
+  return rule.has_size() && !rule.uses_frame_pointer() ? rule.size() : 0;
+}
+
 // For a rule that suits a call site, and the sp that it led to.
 inline SavedSlots SlotsOf(cfi::CompactRule rule, uint64_t cfa) {
   const uint64_t slot = cfa - rule.lr_offset();

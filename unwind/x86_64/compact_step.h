@@ -52,6 +52,11 @@ inline bool StepBySize(cfi::CompactRule rule, CompactFrame& frame,
   return true;
 }
 
+// The distance from sp to the CFA, or 0 if the rule alone does not give it.
+inline uint64_t FixedFrameSize(cfi::CompactRule rule) {
+  return uint64_t{8} * rule.cfa_offset_by_8();
+}
+
 // For a rule that suits a call site, and the sp that it led to.
 inline SavedSlots SlotsOf(cfi::CompactRule rule, uint64_t cfa) {
   const uint64_t fp_slot = rule.has_size() ? rule.fp_slot() : 2;
