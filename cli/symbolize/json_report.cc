@@ -20,14 +20,27 @@ constexpr int kMaxKeys = 1024;
 // It is matched against every line.
 constexpr size_t kMaxPrefixSize = 4096;
 
-size_t FindFormatName(std::string_view line) {
-  static const std::string kQuoted =
-      "\"" + std::string(crash::kJsonFormatName) + "\"";
-  return line.find(kQuoted);
-}
-
-std::string_view Trimmed(std::string_view line) {
-  return line.substr(0, line.find_last_not_of(" \t\r\n") + 1);
+// The last brace that `text` opens and does not close. Brackets do not count,
+// since colours in a log's prefix have unpaired ones.
+size_t FindOpenBrace(std::string_view text) {
+  size_t depth = 0;
+  bool is_in_string = false;
+  for (size_t i = text.size(); i-- > 0;) {
+    if (text[i] == '\n' || text[i] == '\r') {
+      // No string spans lines, but a prefix may have a lone quote.
+      is_in_string = false;
+    } else if (text[i] == '"') {
+      size_t backslashes = 0;
+      while (backslashes < i && text[i - 1 - backslashes] == '\\')
+        ++backslashes;
+      is_in_string ^= backslashes % 2 == 0;
+    } else if (!is_in_string && text[i] == '}') {
+      ++depth;
+    } else if (!is_in_string && text[i] == '{' && depth-- == 0) {
+      return i;
+    }
+  }
+  return kNone;
 }
 
 // A log's prefix varies in what it says, and in its width, but not in how many
@@ -140,81 +153,84 @@ void Complete(Json& report, const Lookup& lookup) {
       });
 }
 
-// Whether the object that opens at `start` has the format's name as a value of
-// its own. A tool may have sorted the keys, which puts "crash" before it.
-bool IsReport(Lines lines, size_t start) {
-  constexpr size_t kMaxLinesBefore = 64;
-  Nesting nesting;
-  for (size_t i = 0; i < std::min(lines.size(), kMaxLinesBefore); ++i) {
-    const std::string_view piece =
-        i == 0 ? lines[0].substr(start)
-               : WithoutPrefix(lines[i], lines[0].substr(0, start));
-    const size_t name = FindFormatName(piece);
-    if (nesting.Feed(piece.substr(0, name))) return false;
-    if (name != kNone) return nesting.depth() == 1;
-  }
-  return false;
-}
-
-// Where the object opens, if the line starts a report.
-size_t FindStart(Lines lines) {
-  constexpr int kMaxObjectsBefore = 8;
-  const std::string_view first = Trimmed(lines[0]);
-  size_t start = FindFormatName(first);
-  if (start == kNone)
-    return first.ends_with('{') && IsReport(lines, first.size() - 1)
-               ? first.size() - 1
-               : kNone;
-  for (int i = 0; i < kMaxObjectsBefore && start != 0 &&
-                  (start = first.rfind('{', start - 1)) != kNone;
-       ++i) {
-    if (IsReport(lines.first(1), start)) return start;
-  }
-  return kNone;
-}
-
-}  // namespace
-
-std::optional<absl::StatusOr<Completed>> CompleteJsonReport(
-    Lines lines, const Lookup& lookup) {
-  const size_t start = FindStart(lines);
-  if (start == kNone) return std::nullopt;
-  const std::string_view prefix = lines[0].substr(0, start);
+// A JSON object, without the prefixes of its lines.
+struct Extracted {
   std::string text;
-  std::optional<std::string_view> suffix;
+  // How much of the log it took.
+  size_t size = 0;
+  size_t line_count = 0;
+};
+
+// `rest` starts with the object's brace. `prefix` is what stands before that,
+// if each line has the like.
+absl::StatusOr<Extracted> Extract(std::string_view rest,
+                                  std::string_view prefix) {
+  Extracted object;
   Nesting nesting;
-  size_t count = 0;
-  for (int names = 0; count < lines.size() && !suffix; ++count) {
-    if (count > 0 && prefix.size() > kMaxPrefixSize)
+  for (bool has_ended = false; !has_ended; ++object.line_count) {
+    if (object.size == rest.size())
+      return absl::DataLossError("the JSON report is cut short");
+    if (object.line_count > 0 && prefix.size() > kMaxPrefixSize)
       return absl::OutOfRangeError(
           "the JSON report has several lines, after a prefix of over 4,096 "
           "bytes");
-    // The next report has begun.
-    if (FindFormatName(lines[count]) != kNone && ++names > 1) break;
-    const std::string_view piece = count == 0
-                                       ? lines[0].substr(start)
-                                       : WithoutPrefix(lines[count], prefix);
+    const std::string_view line = FirstLine(rest.substr(object.size));
+    const std::string_view piece =
+        object.line_count == 0 ? line : WithoutPrefix(line, prefix);
     const std::optional<size_t> end = nesting.Feed(piece);
-    text += piece.substr(0, end.value_or(kNone));
-    if (end) suffix = piece.substr(*end);
+    object.text += piece.substr(0, end.value_or(kNone));
+    object.size += line.size() - piece.size() + end.value_or(piece.size());
+    has_ended = end.has_value();
   }
-  if (!suffix) return absl::DataLossError("the JSON report is cut short");
   if (nesting.deepest() > kMaxDepth)
     return absl::OutOfRangeError("the JSON report nests more than 64 deep");
   if (nesting.most_keys() > kMaxKeys)
     return absl::OutOfRangeError(
         "an object of the JSON report has more than 1,024 keys");
+  return object;
+}
+
+}  // namespace
+
+// Each search goes back no further than to the name before, so that the log is
+// read a few times at most.
+std::vector<JsonExtent> FindJsonReports(std::string_view log) {
+  const std::string name = "\"" + std::string(crash::kJsonFormatName) + "\"";
+  std::vector<JsonExtent> reports;
+  size_t searched = 0;
+  for (size_t at = log.find(name); at != kNone;
+       at = log.find(name, at + name.size())) {
+    const std::string_view before = log.substr(searched, at - searched);
+    // A thread or a program may have the same name.
+    if (!before.substr(0, before.rfind('"') + 1).ends_with("\"format\""))
+      continue;
+    if (!reports.empty())
+      reports.back().limit = std::min(reports.back().limit, at);
+    if (const size_t brace = FindOpenBrace(before); brace != kNone)
+      reports.push_back({searched + brace, log.size()});
+    searched = at + name.size();
+  }
+  return reports;
+}
+
+absl::StatusOr<CompletedJson> CompleteJsonReport(std::string_view text,
+                                                 std::string_view prefix,
+                                                 const Lookup& lookup) {
+  // A logger may put its prefix before each line, or only before the first.
+  absl::StatusOr<Extracted> object = Extract(text, "");
+  if (!object.ok() || (object->line_count > 1 && !Json::accept(object->text)))
+    object = Extract(text, prefix);
+  if (!object.ok()) return object.status();
   try {
-    Json report = Json::parse(text);
+    Json report = Json::parse(object->text);
     if (report.at("version").get<uint64_t>() > crash::kFormatVersion) {
       return absl::UnimplementedError(
           "the report is of a later format than this unspool knows");
     }
     Complete(report, lookup);
-    const std::string written = report.dump(
-        count > 1 && prefix.empty() ? 2 : -1, ' ', /*ensure_ascii=*/true);
-    return Completed{std::string(prefix) + written + std::string(*suffix),
-                     count};
+    const int indent = object->line_count > 1 && prefix.empty() ? 2 : -1;
+    return CompletedJson{report.dump(indent, ' ', /*ensure_ascii=*/true),
+                         object->size};
   } catch (const std::exception& error) {
     return absl::DataLossError(std::string("the JSON report is damaged: ") +
                                error.what());

@@ -9,6 +9,13 @@
 
 namespace unspool::cli {
 
+std::string_view FirstLine(std::string_view text) {
+  const size_t end = std::min(text.find_first_of("\r\n"), text.size());
+  const size_t after = std::min(text.find_first_not_of('\r', end), text.size());
+  return text.substr(
+      0, after < text.size() && text[after] == '\n' ? after + 1 : after);
+}
+
 size_t ReportLookup::AddModule(std::string path, std::string_view build_id) {
   const bool is_hex = build_id.size() % 2 == 0 &&
                       std::ranges::all_of(build_id, absl::ascii_isxdigit);

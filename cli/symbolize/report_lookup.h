@@ -20,6 +20,9 @@ using Lookup = std::function<std::vector<symbolize::Places>(const Request&)>;
 
 inline constexpr size_t kNone = std::string_view::npos;
 
+// With its line end, which may be LF, CRLF or CR.
+std::string_view FirstLine(std::string_view text);
+
 // Each with its line end.
 using Lines = std::span<const std::string_view>;
 

@@ -17,11 +17,7 @@ namespace {
 std::vector<std::string_view> SplitLines(std::string_view text) {
   std::vector<std::string_view> lines;
   while (!text.empty()) {
-    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    const size_t after =
-        std::min(text.find_first_not_of('\r', end), text.size());
-    lines.push_back(text.substr(
-        0, after < text.size() && text[after] == '\n' ? after + 1 : after));
+    lines.push_back(FirstLine(text));
     text.remove_prefix(lines.back().size());
   }
   return lines;
@@ -41,22 +37,44 @@ std::string WhyNoReport(std::string_view log) {
 
 Completion CompleteReports(std::string_view log, const Lookup& lookup) {
   const std::vector<std::string_view> lines = SplitLines(log);
+  const std::vector<JsonExtent> extents = FindJsonReports(log);
+  auto json = extents.begin();
   Completion completion;
-  for (size_t next = 0; next < lines.size();) {
-    const Lines rest = Lines(lines).subspan(next);
-    std::optional<absl::StatusOr<Completed>> report =
-        CompleteTextReport(rest, lookup);
-    if (!report) report = CompleteJsonReport(rest, lookup);
-    completion.report_count += report.has_value();
-    if (report && report->ok()) {
-      completion.text += (*report)->text;
-      next += (*report)->line_count;
-      continue;
+  // The text so far stands for this much of the log.
+  size_t done = 0;
+  const auto copy_up_to = [&](size_t end) {
+    if (end > done) completion.text += log.substr(done, end - done);
+    done = std::max(done, end);
+  };
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const auto tally = [&](const absl::Status& status) {
+      ++completion.report_count;
+      if (!status.ok())
+        completion.errors.push_back(
+            absl::StrCat("line ", i + 1, ": ", status.message()));
+      return status.ok();
+    };
+    const size_t start = lines[i].data() - log.data();
+    const size_t end = start + lines[i].size();
+    if (done == start) {
+      const auto report = CompleteTextReport(Lines(lines).subspan(i), lookup);
+      if (report && tally(report->status())) {
+        completion.text += (*report)->text;
+        const std::string_view last = lines[i + (*report)->line_count - 1];
+        done = last.data() + last.size() - log.data();
+      }
     }
-    completion.text += lines[next++];
-    if (report)
-      completion.errors.push_back(
-          absl::StrCat("line ", next, ": ", report->status().message()));
+    for (; json != extents.end() && json->start < end; ++json) {
+      if (json->start < done) continue;
+      const auto report =
+          CompleteJsonReport(log.substr(json->start, json->limit - json->start),
+                             log.substr(start, json->start - start), lookup);
+      if (!tally(report.status())) continue;
+      copy_up_to(json->start);
+      completion.text += report->text;
+      done += report->size;
+    }
+    copy_up_to(end);
   }
   return completion;
 }

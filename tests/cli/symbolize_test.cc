@@ -276,6 +276,68 @@ TEST_F(SavedReport, MayHaveItsKeysSortedOrItsLinesEndInCr) {
               AllOf(HasSubstr(PlaceOf("NullWrite")), Not(HasSubstr("\n"))));
 }
 
+// The report with the keys of each object in the order that `change` gives.
+std::string Reordered(const std::string& json, const std::string& change,
+                      int indent) {
+  return RunCommand({"python3", "-c",
+                     "import json, random, sys\n"
+                     "random.seed(1)\n"
+                     "report = json.load(sys.stdin, object_pairs_hook=lambda "
+                     "pairs: dict(" +
+                         change +
+                         "))\n"
+                         "print(json.dumps(report, indent=" +
+                         std::to_string(indent) + " or None))"},
+                    {.input = json})
+      .output;
+}
+
+TEST_F(SavedReport, MayHaveItsKeysInAnyOrderOnOneLineOrMany) {
+  const std::vector<std::string> stack = Report(Complete(json).output).Stack();
+  // Strings must not be taken for structure, or for the format's name.
+  const std::string odd =
+      json.substr(0, json.size() - 2) +
+      R"(,"a":"unspool-report","b":"{\"format\":\"unspool-report\"","c":"}\\"})";
+  for (const char* change :
+       {"pairs[::-1]", "random.sample(pairs, len(pairs))"}) {
+    for (const int indent : {0, 2}) {
+      const std::string reordered = Reordered(odd, change, indent);
+      const Outcome outcome = Complete(reordered);
+      EXPECT_EQ(outcome.status, 0) << outcome.errors;
+      EXPECT_EQ(Report(outcome.output).Stack(), stack) << change << indent;
+      EXPECT_EQ(Report(outcome.output)["/c"], "}\\");
+      EXPECT_THAT(Complete(AsLog("a { \"\n" + reordered, true)).output,
+                  HasSubstr("WriteToNull"))
+          << change << indent;
+    }
+  }
+}
+
+TEST_F(SavedReport, MayBeInsideOtherJsonOrHaveAPrefixOnItsFirstLineAlone) {
+  for (const int indent : {0, 2}) {
+    std::string one = Reordered(json, "pairs[::-1]", indent);
+    one.pop_back();
+    std::string completed = Complete("> " + one).output;
+    ASSERT_THAT(completed,
+                AllOf(testing::StartsWith("> {"), HasSubstr("WriteToNull")));
+    completed.erase(0, 2);
+    const auto wrapped = [](const std::string& report) {
+      return R"({"host": "db7", "reports": [)" + report + ", " + report +
+             "]}\n";
+    };
+    EXPECT_EQ(Complete(wrapped(one)).output, wrapped(completed));
+  }
+}
+
+TEST_F(SavedReport, ThatIsCutShortDoesNotHideTheNext) {
+  const std::string cut = json.substr(0, json.size() / 2) + "\n";
+  const std::string next = Reordered(json, "pairs[::-1]", 2);
+  const Outcome outcome = Complete(cut + next);
+  EXPECT_THAT(outcome.errors,
+              HasSubstr("line 1: the JSON report is cut short"));
+  EXPECT_EQ(outcome.output, cut + Complete(next).output);
+}
+
 TEST_F(SavedReport, WithNoDebugFileSaysWhichIsNeeded) {
   const Outcome outcome = Complete(json, "/empty");
   EXPECT_THAT(outcome.errors, HasSubstr("no debug file has the build ID " +
@@ -293,7 +355,7 @@ TEST_F(SavedReport, ThatIsDamagedOrNewerIsLeftAsItIs) {
   const std::pair<std::string, const char*> kCases[] = {
       {replaced(json, "\"notes\":", keys + "\"notes\":"),
        "more than 1,024 keys"},
-      {std::string(5000, 'x') + replaced(json, "\"notes\":", "\n\"notes\":"),
+      {std::string(5000, 'x') + replaced(json, "\"notes\":", "\nx \"notes\":"),
        "prefix of over 4,096"},
       {text.substr(0, text.find("Modules")),
        "line 2: the report ends before its list of modules"},
