@@ -53,6 +53,10 @@ class ReportCommand : public Command {
           NameOfInput(input_path_) +
           " has no addresses; --hot needs a .pb.gz from 'unspool record'");
     }
+    if (lists_instructions_ && profile->HasNegativeWeights()) {
+      return Fail(NameOfInput(input_path_) +
+                  " has negative values, which --hot cannot add up to 80%");
+    }
     std::fputs((lists_instructions_ ? ListHotInstructions(*profile)
                                     : ListTopFunctions(*profile, count_))
                    .c_str(),

@@ -34,16 +34,31 @@ void Fuzz(Input input) {
   const auto saved = profile::Parse(profile::WritePprof(*profile));
   FUZZ_CHECK(saved.ok() && saved->TotalWeight() == profile->TotalWeight() &&
              saved->TotalCount() == profile->TotalCount());
+  FUZZ_CHECK(saved->chosen_type == profile->chosen_type);
+  for (size_t i = 0; i < profile->samples.size(); ++i) {
+    const profile::Sample& before = profile->samples[i];
+    const profile::Sample& after = saved->samples[i];
+    FUZZ_CHECK(after.locations == before.locations &&
+               (before.values.empty() || after.values == before.values) &&
+               saved->label_sets[after.label_set].size() ==
+                   profile->label_sets[before.label_set].size());
+  }
+  FUZZ_CHECK(IsSafeForTerminal(profile::ListTopFunctions(*profile, 5)));
+  // Only pprof and the list of functions can hold a difference of profiles.
+  if (profile->HasNegativeWeights()) return;
+
   const std::string folded = profile::WriteFolded(*profile);
   // pprof's strings are UTF-8, so there a stray byte becomes its escape.
   FUZZ_CHECK(folded.find("\\x") != std::string::npos ||
              profile::WriteFolded(*saved) == folded);
-  FUZZ_CHECK(IsSafeForTerminal(folded) &&
-             (folded.empty() || profile::ReadFolded(folded).ok()));
+  const auto unfolded = profile::ReadFolded(folded);
+  FUZZ_CHECK(IsSafeForTerminal(folded) && unfolded.ok());
+  // No name is taken for the count of a baseline.
+  FUZZ_CHECK(unfolded->sample_types.empty() ||
+             profile->sample_types.size() == 2);
 
   static const size_t kTags = CountOf(profile::WriteFlameGraph({}), "<");
   FUZZ_CHECK(CountOf(profile::WriteFlameGraph(*profile), "<") == kTags);
-  FUZZ_CHECK(IsSafeForTerminal(profile::ListTopFunctions(*profile, 5)));
   FUZZ_CHECK(IsSafeForTerminal(profile::ListHotInstructions(*profile)));
 }
 

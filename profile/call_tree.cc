@@ -27,8 +27,9 @@ CallTree::CallTree(const Profile& profile) {
   }
 
   for (const Sample& sample : profile.samples) {
+    const int64_t weight = sample.signed_weight();
     uint32_t node = 0;
-    nodes[0].total += sample.weight;
+    nodes[0].total += weight;
     for (auto location = sample.locations.rbegin();
          location != sample.locations.rend(); ++location) {
       for (const auto& function : functions_at[*location]) {
@@ -36,10 +37,10 @@ CallTree::CallTree(const Profile& profile) {
             nodes[node].children.try_emplace(function->second, nodes.size());
         node = child->second;
         if (is_new) nodes.push_back({function->second});
-        nodes[node].total += sample.weight;
+        nodes[node].total += weight;
       }
     }
-    nodes[node].self += sample.weight;
+    nodes[node].self += weight;
   }
 }
 

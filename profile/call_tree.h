@@ -21,8 +21,9 @@ struct CallTree {
 
   struct Node {
     uint32_t function = 0;
-    uint64_t self = 0;
-    uint64_t total = 0;
+    // These are negative only in a difference of profiles.
+    int64_t self = 0;
+    int64_t total = 0;
     // By function.
     std::map<uint32_t, uint32_t> children = {};
   };
@@ -51,7 +52,8 @@ struct CallTree {
 
   // In order of name.
   std::vector<Function> functions;
-  // The first is the root, which is no function.
+  // The first is the root, which is no function. Its own weight is that of the
+  // samples with no stack.
   std::vector<Node> nodes = {{}};
 };
 

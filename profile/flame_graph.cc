@@ -1,5 +1,7 @@
 #include "profile/flame_graph.h"
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "base/escaping.h"
 #include "base/text_writer.h"
@@ -20,13 +22,19 @@ std::string DataOf(const Profile& profile) {
       .JsonString(Escaped(profile.program))
       .Put(",\"event\":")
       .JsonString(Escaped(profile.event));
-  out.Put(",\"isTime\":")
-      .Put(profile.counts_time() ? "true" : "false")
-      .Put(",\"samples\":")
-      .Decimal(profile.TotalCount());
+  const Unit unit = UnitNamed(profile.unit);
+  out.Put(",\"unit\":").JsonString(Escaped(profile.unit));
+  out.Put(",\"quantity\":").Decimal(static_cast<int>(unit.quantity));
+  out.Put(absl::StrFormat(",\"unitSize\":%.17g", unit.size));
+  std::string total = profile.AmountOfEvent(profile.TotalWeight());
+  if (profile.event != "samples" && profile.TotalCount() != 0)
+    absl::StrAppend(&total, ", ", profile.TotalCount(), " samples");
+  out.Put(",\"total\":").JsonString(total);
+  out.Put(",\"withoutStack\":").Decimal(tree.nodes[0].self);
   out.Put(",\"notes\":[");
-  for (const std::string& note : profile.notes)
-    out.Put(&note == profile.notes.data() ? "" : ",").JsonString(Escaped(note));
+  const std::vector<std::string> notes = profile.ShownNotes();
+  for (const std::string& note : notes)
+    out.Put(&note == notes.data() ? "" : ",").JsonString(Escaped(note));
   out.Put("],\"functions\":[");
   for (const CallTree::Function& function : tree.functions) {
     out.Put(&function == tree.functions.data() ? "[" : ",[")

@@ -8,6 +8,7 @@
 
 namespace unspool::profile {
 
+// No weight may be negative.
 std::string WriteFlameGraph(const Profile& profile);
 
 }  // namespace unspool::profile

@@ -5,11 +5,13 @@
 /**
  * @typedef {{name: string, kind: string, parent: Frame | null, children:
  * Frame[], depth: number, self: number, total: number}} Frame
- * @type {{program: string, event: string, isTime: boolean, samples: number,
+ * @type {{program: string, event: string, unit: string, quantity: number,
+ *         unitSize: number, total: string, withoutStack: number,
  *         notes: string[], functions: [string, number][], nodes: number[]}}
  */
 const data = JSON.parse(byId('data').textContent ?? '');
 const KINDS = ['native', 'generated', 'cut-off'];
+const QUANTITIES = ['count', 'time', 'bytes', 'unknown'];
 const ROW_HEIGHT = 18;
 const MIN_PIXELS = 0.5;
 
@@ -28,8 +30,8 @@ function readFrames() {
       parent: null,
       children: [],
       depth: 0,
-      self: 0,
-      total: 0
+      self: data.withoutStack,
+      total: data.withoutStack
     },
   ];
   const path = [frames[0]];
@@ -61,11 +63,29 @@ const root = readFrames()[0];
 const frameOf = new Map();
 let zoomed = root;
 
+/** @param {number} ns */
+function describeTime(ns) {
+  if (ns >= 1e9) return `${(ns / 1e9).toFixed(2)} s`;
+  if (ns >= 1e5 || ns === 0) return `${(ns / 1e6).toFixed(1)} ms`;
+  return ns >= 1e3 ? `${(ns / 1e3).toFixed(1)} us` : `${ns} ns`;
+}
+
+/** @param {number} bytes */
+function describeBytes(bytes) {
+  const names = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'];
+  let step = 0;
+  for (; bytes >= 1024 && step + 1 < names.length; ++step) bytes /= 1024;
+  return `${bytes.toFixed(step === 0 ? 0 : 2)} ${names[step]}`;
+}
+
 /** @param {number} weight */
 function amount(weight) {
-  if (!data.isTime) return `${weight.toLocaleString('en')} ${data.event}`;
-  return weight < 1e9 ? `${(weight / 1e6).toFixed(1)} ms` :
-                        `${(weight / 1e9).toFixed(2)} s`;
+  const quantity = QUANTITIES[data.quantity];
+  const size = weight * data.unitSize;
+  if (quantity === 'time') return describeTime(size);
+  if (quantity === 'bytes') return describeBytes(size);
+  const number = size.toLocaleString('en', {maximumSignificantDigits: 15});
+  return `${number} ${quantity === 'count' ? data.event : data.unit}`;
 }
 
 /** @param {number} weight */
@@ -192,9 +212,7 @@ const programName =
     data.program.slice(data.program.lastIndexOf('/') + 1) || 'Profile';
 document.title = `${programName}: flame graph`;
 byId('title').textContent = programName;
-byId('summary').textContent =
-    `${amount(root.total)}${data.isTime ? ` of ${data.event} time` : ''}, ` +
-    `${data.samples.toLocaleString('en')} samples. Click a frame to zoom.`;
+byId('summary').textContent = `${data.total}. Click a frame to zoom.`;
 byId('notes').textContent = data.notes.join('\n');
 byId('graph').addEventListener(
     'click', (event) => zoomTo(frameOf.get(event.target) ?? zoomed));

@@ -46,8 +46,12 @@ absl::StatusOr<std::string> Gunzip(std::string_view bytes) {
   z_stream stream = {};
   if (inflateInit2(&stream, kGzipFormat) != Z_OK) throw std::bad_alloc();
   std::string output;
-  const int result =
-      Pump(stream, bytes, output, [&] { return inflate(&stream, Z_NO_FLUSH); });
+  const int result = Pump(stream, bytes, output, [&] {
+    const int step = inflate(&stream, Z_NO_FLUSH);
+    // A gzip file is a series of members.
+    return step == Z_STREAM_END && stream.avail_in != 0 ? inflateReset(&stream)
+                                                        : step;
+  });
   inflateEnd(&stream);
   if (output.size() > kMaxSize)
     return absl::OutOfRangeError("it unpacks to more than 1 GiB");

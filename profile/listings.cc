@@ -13,25 +13,48 @@
 namespace unspool::profile {
 namespace {
 
-std::string Heading(const Profile& profile) {
+// What shares are of. pprof's -diff_base marks the samples that it subtracts,
+// and pprof then compares with those alone.
+uint64_t WeightOfWhole(const Profile& profile) {
+  std::vector<bool> is_base;
+  is_base.reserve(profile.label_sets.size());
+  for (const std::vector<Label>& labels : profile.label_sets)
+    is_base.push_back(
+        std::ranges::count(labels, Label{"pprof::base", "true"}) != 0);
+  uint64_t base = 0;
+  for (const Sample& sample : profile.samples)
+    base += is_base[sample.label_set] ? sample.weight : 0;
+  return base != 0 ? base : profile.TotalWeight();
+}
+
+std::string Heading(const Profile& profile, uint64_t whole) {
   std::string text =
       profile.program.empty() ? "" : Escaped(profile.program) + ": ";
-  absl::StrAppend(&text, profile.Amount(profile.TotalWeight()));
-  if (profile.counts_time())
-    absl::StrAppend(&text, " of ", Escaped(profile.event), " time");
-  if (profile.event != "samples")
+  text += profile.AmountOfEvent(whole);
+  if (profile.event != "samples" && profile.TotalCount() != 0)
     absl::StrAppend(&text, " in ", profile.TotalCount(), " samples");
-  for (const std::string& note : profile.notes)
+  for (const std::string& note : profile.ShownNotes())
     absl::StrAppend(&text, "\nNote: ", Escaped(note));
+  if (profile.HasNegativeWeights())
+    text += "\nNote: This is a difference of profiles, so shares are changes.";
   return text + "\n\n";
 }
 
+std::string SignedPercent(int64_t part, uint64_t whole) {
+  return (part < 0 ? "-" : "") + Percent(Magnitude(part), whole);
+}
+
+void SortHeaviestFirst(std::vector<size_t>& order,
+                       const std::vector<int64_t>& weights) {
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t i) { return Magnitude(weights[i]); });
+}
+
 // The indexes of `weights`, heaviest first.
-std::vector<size_t> Ranked(const std::vector<uint64_t>& weights) {
+std::vector<size_t> Ranked(const std::vector<int64_t>& weights) {
   std::vector<size_t> order(weights.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(
-      order, [&](size_t a, size_t b) { return weights[a] > weights[b]; });
+  SortHeaviestFirst(order, weights);
   return order;
 }
 
@@ -81,8 +104,8 @@ std::string DescribeData(DataAddresses data, uint64_t weight,
 
 std::string ListTopFunctions(const Profile& profile, size_t count) {
   const CallTree tree(profile);
-  std::vector<uint64_t> self(tree.functions.size());
-  std::vector<uint64_t> total(tree.functions.size());
+  std::vector<int64_t> self(tree.functions.size());
+  std::vector<int64_t> total(tree.functions.size());
   // A function that recurs counts once for each stack.
   std::vector<uint32_t> active(tree.functions.size());
   tree.Walk(
@@ -93,30 +116,34 @@ std::string ListTopFunctions(const Profile& profile, size_t count) {
       [&](const CallTree::Node& node) { --active[node.function]; });
 
   std::vector<size_t> order = Ranked(total);
-  std::ranges::stable_sort(
-      order, [&](size_t a, size_t b) { return self[a] > self[b]; });
+  SortHeaviestFirst(order, self);
+  // Such a function is in no stack, or has values only of other sample types.
+  std::erase_if(order, [&](size_t i) { return self[i] == 0 && total[i] == 0; });
   order.resize(std::min(order.size(), count));
-  std::string text = Heading(profile) + "  self   total  function\n";
+  const uint64_t whole = WeightOfWhole(profile);
+  std::string text = Heading(profile, whole) + "  self   total  function\n";
   for (const size_t i : order) {
     const CallTree::Function& function = tree.functions[i];
     absl::StrAppendFormat(
-        &text, "%6s  %6s  %s%s\n", Percent(self[i], tree.nodes[0].total),
-        Percent(total[i], tree.nodes[0].total), Escaped(function.name),
+        &text, "%6s  %6s  %s%s\n", SignedPercent(self[i], whole),
+        SignedPercent(total[i], whole), Escaped(function.name),
         function.kind == CallTree::Kind::kGenerated ? " [JIT]" : "");
   }
   return text;
 }
 
 std::string ListHotInstructions(const Profile& profile) {
-  std::vector<uint64_t> weights(profile.locations.size());
-  for (const Sample& sample : profile.samples)
-    weights[sample.locations[0]] += sample.weight;
+  std::vector<int64_t> weights(profile.locations.size());
+  for (const Sample& sample : profile.samples) {
+    if (!sample.locations.empty())
+      weights[sample.locations[0]] += sample.signed_weight();
+  }
   const uint64_t total = profile.TotalWeight();
   const std::string indent(16, ' ');
-  std::string text = Heading(profile) + " share     sum  instruction\n";
+  std::string text = Heading(profile, total) + " share     sum  instruction\n";
   uint64_t sum = 0;
   for (const size_t i : Ranked(weights)) {
-    if (sum >= total - total / 5) break;
+    if (sum >= total - total / 5 || weights[i] == 0) break;
     sum += weights[i];
     const Location& location = profile.locations[i];
     absl::StrAppendFormat(&text, "%6s  %6s  %s\n%s%s",

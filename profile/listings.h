@@ -12,7 +12,8 @@ namespace unspool::profile {
 // The `count` functions that weigh the most themselves.
 std::string ListTopFunctions(const Profile& profile, size_t count);
 
-// The fewest instructions that make up 80% of the weight.
+// The fewest instructions that make up 80% of the weight, none of which may be
+// negative.
 std::string ListHotInstructions(const Profile& profile);
 
 }  // namespace unspool::profile

@@ -4,8 +4,9 @@
 #ifndef UNSPOOL_PROFILE_PPROF_FIELDS_H_
 #define UNSPOOL_PROFILE_PPROF_FIELDS_H_
 
+#include <algorithm>
 #include <cstdint>
-#include <string_view>
+#include <string>
 
 namespace unspool::profile::pprof {
 
@@ -18,12 +19,15 @@ enum : uint32_t {
   kLocation,
   kFunction,
   kString,
-  kTime = 9,
+  kDropFrames,
+  kKeepFrames,
+  kTime,
   kDuration,
   kPeriodType,
   kPeriod,
   kComment,
-  kDefaultSampleType
+  kDefaultSampleType,
+  kDocUrl
 };
 }
 namespace value_type {
@@ -33,7 +37,7 @@ namespace sample {
 enum : uint32_t { kLocation = 1, kValue, kLabel };
 }
 namespace label {
-enum : uint32_t { kKey = 1, kText, kNumber };
+enum : uint32_t { kKey = 1, kText, kNumber, kUnit };
 }
 namespace mapping {
 enum : uint32_t {
@@ -56,7 +60,7 @@ namespace line {
 enum : uint32_t { kFunction = 1, kLine, kColumn };
 }
 namespace function {
-enum : uint32_t { kId = 1, kName, kSystemName, kFile };
+enum : uint32_t { kId = 1, kName, kSystemName, kFile, kStartLine };
 }
 // NOLINTEND(readability-identifier-naming)
 
@@ -70,8 +74,16 @@ inline constexpr char kBytecodeFile[] = "[bytecode]";
 inline constexpr uint32_t kVersion = 1;
 inline constexpr char kVersionComment[] = "#unspool-version ";
 inline constexpr char kProgramComment[] = "#unspool-program ";
+// The true name of a type that is written as WithoutHyphens gives it.
+inline constexpr char kTypeComment[] = "#unspool-type ";
 // LOCATION ADDRESS BYTES [LOWEST HIGHEST [ADDRESS WEIGHT]...], in hexadecimal.
 inline constexpr char kCodeComment[] = "#unspool-code ";
+
+// Pyroscope refuses a profile that has a hyphen in a sample type.
+inline std::string WithoutHyphens(std::string type) {
+  std::ranges::replace(type, '-', '_');
+  return type;
+}
 
 }  // namespace unspool::profile::pprof
 

@@ -1,6 +1,5 @@
 #include <algorithm>
-#include <array>
-#include <protozero/pbf_reader.hpp>
+#include <protozero/exception.hpp>
 #include <stdexcept>
 
 #include "absl/container/flat_hash_map.h"
@@ -12,57 +11,12 @@
 #include "profile/gzip.h"
 #include "profile/pprof.h"
 #include "profile/pprof_fields.h"
+#include "profile/pprof_message.h"
 
 namespace unspool::profile {
 namespace {
 
-// A message's fields by number. It throws on what is malformed.
-class Message {
- public:
-  explicit Message(std::string_view bytes) {
-    for (protozero::pbf_reader reader(bytes.data(), bytes.size());
-         reader.next();) {
-      const uint32_t field = reader.tag();
-      if (field < fields_.size() &&
-          reader.wire_type() == protozero::pbf_wire_type::varint) {
-        fields_[field].numbers.push_back(reader.get_uint64());
-      } else if (field < fields_.size() &&
-                 reader.wire_type() ==
-                     protozero::pbf_wire_type::length_delimited) {
-        const protozero::data_view part = reader.get_view();
-        fields_[field].parts.emplace_back(part.data(), part.size());
-      } else {
-        reader.skip();
-      }
-    }
-  }
-
-  uint64_t Number(uint32_t field) const {
-    return fields_[field].numbers.empty() ? 0 : fields_[field].numbers.back();
-  }
-  const std::vector<std::string_view>& Parts(uint32_t field) const {
-    return fields_[field].parts;
-  }
-
-  // Packed or not.
-  std::vector<uint64_t> Numbers(uint32_t field) const {
-    std::vector<uint64_t> numbers = fields_[field].numbers;
-    for (const std::string_view part : Parts(field)) {
-      for (const char* next = part.data(); next != part.data() + part.size();)
-        numbers.push_back(
-            protozero::decode_varint(&next, part.data() + part.size()));
-    }
-    return numbers;
-  }
-
- private:
-  struct Field {
-    std::vector<uint64_t> numbers;
-    std::vector<std::string_view> parts;
-  };
-
-  std::array<Field, pprof::profile::kDefaultSampleType + 1> fields_;
-};
+using pprof::Message;
 
 class Reader {
  public:
@@ -71,8 +25,12 @@ class Reader {
 
   Profile Read() {
     ReadTypes();
-    profile_.period =
-        std::max<uint64_t>(root_.Number(pprof::profile::kPeriod), 1);
+    if (!Text(0).empty())
+      throw std::invalid_argument("its first string is not empty");
+    profile_.period = root_.Number(pprof::profile::kPeriod);
+    profile_.drop_frames = Text(root_.Number(pprof::profile::kDropFrames));
+    profile_.keep_frames = Text(root_.Number(pprof::profile::kKeepFrames));
+    profile_.doc_url = Text(root_.Number(pprof::profile::kDocUrl));
     profile_.start_ns = root_.Number(pprof::profile::kTime);
     profile_.duration_ns = root_.Number(pprof::profile::kDuration);
     for (const auto part : root_.Parts(pprof::profile::kMapping))
@@ -83,10 +41,14 @@ class Reader {
       ReadLocation(Message(part));
     for (const auto part : root_.Parts(pprof::profile::kSample))
       ReadSample(Message(part));
+    CountSamples();
+    const size_t chosen = DefaultType();
     if (!profile_.mappings.empty())
       profile_.program = profile_.mappings[0].path;
     for (const uint64_t comment : root_.Numbers(pprof::profile::kComment))
       ReadComment(Text(comment));
+    RestoreHyphens();
+    profile_.ChooseSampleType(chosen);
     return std::move(profile_);
   }
 
@@ -101,11 +63,22 @@ class Reader {
     return found->second;
   }
 
+  template <typename Table>
+  static void Define(Table& table, uint64_t id,
+                     typename Table::mapped_type value, const char* what) {
+    if (id == 0)
+      throw std::invalid_argument(absl::StrCat("a ", what, " has no ID"));
+    if (!table.try_emplace(id, std::move(value)).second)
+      throw std::invalid_argument(
+          absl::StrCat("two ", what, "s have the ID ", id,
+                       "; to join profiles, use 'pprof -proto'"));
+  }
+
   // A small file can refer to a long string very often.
   void Spend(size_t bytes) {
     constexpr size_t kMaxBytes = size_t{2} << 30;
     if ((spent_ += bytes) > kMaxBytes)
-      throw std::invalid_argument("its names take more than 2 GiB");
+      throw std::invalid_argument("it expands to more than 2 GiB");
   }
 
   std::string Text(uint64_t number) {
@@ -116,24 +89,57 @@ class Reader {
     return std::string(strings[number]);
   }
 
+  ValueType ReadType(const Message& in) {
+    Spend(sizeof(ValueType));
+    return {Text(in.Number(pprof::value_type::kType)),
+            Text(in.Number(pprof::value_type::kUnit))};
+  }
+
   void ReadTypes() {
-    const auto& types = root_.Parts(pprof::profile::kSampleType);
-    if (types.empty()) throw std::invalid_argument("it has no sample type");
-    const std::string preferred =
+    for (const auto part : root_.Parts(pprof::profile::kSampleType))
+      profile_.sample_types.push_back(ReadType(Message(part)));
+    if (profile_.sample_types.empty())
+      throw std::invalid_argument("it has no sample type");
+    totals_.resize(profile_.sample_types.size());
+    const auto& period_types = root_.Parts(pprof::profile::kPeriodType);
+    if (!period_types.empty())
+      profile_.period_type = ReadType(Message(period_types.back()));
+  }
+
+  // As in pprof, it is the first with the name that is given, or else the last.
+  size_t DefaultType() {
+    const std::string name =
         Text(root_.Number(pprof::profile::kDefaultSampleType));
-    for (size_t i = 0; i < types.size(); ++i) {
-      const Message type(types[i]);
-      const std::string name = Text(type.Number(pprof::value_type::kType));
-      if (name == "samples") count_index_ = i;
-      if (i > 0 && !preferred.empty() && profile_.event == preferred) continue;
-      weight_index_ = i;
-      profile_.event = name;
-      profile_.unit = Text(type.Number(pprof::value_type::kUnit));
-    }
+    const std::vector<ValueType>& types = profile_.sample_types;
+    const auto found = std::ranges::find(types, name, &ValueType::name);
+    return name.empty() || found == types.end() ? types.size() - 1
+                                                : found - types.begin();
+  }
+
+  // A heap profile has no number of samples, and a difference has no true one.
+  void CountSamples() {
+    const std::vector<ValueType>& types = profile_.sample_types;
+    const size_t index =
+        std::ranges::find_if(
+            types,
+            [](const ValueType& type) {
+              const Unit unit = UnitNamed(type.unit);
+              return (type.name == "samples" || type.name == "sample") &&
+                     unit.quantity == Quantity::kCount && unit.size == 1;
+            }) -
+        types.begin();
+    if (index == types.size() ||
+        std::ranges::any_of(profile_.samples, [&](const Sample& sample) {
+          return sample.values[index] < 0;
+        }))
+      return;
+    for (Sample& sample : profile_.samples) sample.count = sample.values[index];
   }
 
   void ReadMapping(const Message& in) {
-    mappings_[in.Number(pprof::mapping::kId)] = profile_.mappings.size();
+    Spend(sizeof(Mapping));
+    Define(mappings_, in.Number(pprof::mapping::kId), profile_.mappings.size(),
+           "mapping");
     profile_.mappings.push_back({Text(in.Number(pprof::mapping::kFile)),
                                  Text(in.Number(pprof::mapping::kBuildId)),
                                  in.Number(pprof::mapping::kStart),
@@ -144,40 +150,91 @@ class Reader {
   void ReadFunction(const Message& in) {
     const std::string linked = Text(in.Number(pprof::function::kSystemName));
     const std::string name = Text(in.Number(pprof::function::kName));
-    functions_[in.Number(pprof::function::kId)] = {
+    Spend(sizeof(symbolize::Place));
+    const symbolize::Place place = {
         name.empty() || linked.starts_with("_Z") ? linked : name,
         Text(in.Number(pprof::function::kFile))};
+    Define(functions_, in.Number(pprof::function::kId), place, "function");
+    if (const uint64_t line = in.Number(pprof::function::kStartLine))
+      profile_.start_lines[{place.function, place.file}] =
+          static_cast<int64_t>(line);
   }
 
   void ReadLocation(const Message& in) {
-    locations_[in.Number(pprof::location::kId)] = profile_.locations.size();
+    Spend(sizeof(Location));
+    Define(locations_, in.Number(pprof::location::kId),
+           profile_.locations.size(), "location");
     Location& location = profile_.locations.emplace_back(
         Location{in.Number(pprof::location::kAddress)});
-    if (const uint64_t id = in.Number(pprof::location::kMapping))
-      location.mapping = Find(mappings_, id, "mapping");
+    // pprof takes the ID of a missing mapping for none.
+    if (const auto found = mappings_.find(in.Number(pprof::location::kMapping));
+        found != mappings_.end())
+      location.mapping = found->second;
     for (const auto part : in.Parts(pprof::location::kLine)) {
       const Message line(part);
+      const uint64_t id = line.Number(pprof::line::kFunction);
       symbolize::Place& place = location.places.emplace_back(
-          Find(functions_, line.Number(pprof::line::kFunction), "function"));
+          id != 0 ? Find(functions_, id, "function") : symbolize::Place{});
       Spend(sizeof place + place.function.size() + place.file.size());
-      place.line = line.Number(pprof::line::kLine);
+      // Some profilers give a negative number for an unknown line.
+      const uint64_t number = line.Number(pprof::line::kLine);
+      place.line = number <= UINT32_MAX ? number : 0;
       place.column = line.Number(pprof::line::kColumn);
       if (place.file == pprof::kBytecodeFile)
         place = {.function = place.function, .bytecode_index = place.line};
     }
   }
 
-  void ReadSample(const Message& in) {
-    const std::vector<uint64_t> values = in.Numbers(pprof::sample::kValue);
-    if (values.size() != root_.Parts(pprof::profile::kSampleType).size())
+  std::vector<int64_t> ReadValues(const Message& in) {
+    const std::vector<uint64_t> numbers = in.Numbers(pprof::sample::kValue);
+    if (numbers.size() != totals_.size())
       throw std::invalid_argument("a sample has too many or too few values");
-    if (static_cast<int64_t>(values[weight_index_]) < 0)
-      throw std::invalid_argument(
-          "it is a difference of profiles, with negative values");
-    Sample sample = {.count = count_index_ ? values[*count_index_] : 1,
-                     .weight = values[weight_index_]};
+    std::vector<int64_t> values(numbers.begin(), numbers.end());
+    for (size_t i = 0; i < values.size(); ++i) {
+      if ((totals_[i] += Magnitude(values[i])) > INT64_MAX)
+        throw std::invalid_argument("its values add up to 2^63 or more");
+    }
+    return values;
+  }
+
+  void ReadLabels(const Message& in, Sample& sample) {
+    Thread thread;
+    std::vector<Label> labels;
+    for (const auto part : in.Parts(pprof::sample::kLabel)) {
+      const Message fields(part);
+      Label label = {Text(fields.Number(pprof::label::kKey)),
+                     Text(fields.Number(pprof::label::kText)),
+                     static_cast<int64_t>(fields.Number(pprof::label::kNumber)),
+                     Text(fields.Number(pprof::label::kUnit))};
+      // Parca refuses a label that has no key.
+      if (label.key.empty()) continue;
+      if (label.key == pprof::kThreadIdLabel && thread.id == 0 &&
+          label.number > 0 && label.number <= UINT32_MAX) {
+        thread.id = label.number;
+      } else if (label.key == pprof::kThreadNameLabel && thread.name.empty() &&
+                 !label.text.empty()) {
+        thread.name = label.text;
+      } else {
+        Spend(sizeof label);
+        labels.push_back(std::move(label));
+      }
+    }
+    const auto [entry, is_new] =
+        threads_.try_emplace({thread.id, thread.name}, profile_.threads.size());
+    if (is_new) profile_.threads.push_back(thread);
+    sample.thread = entry->second;
+    const auto [set, is_new_set] =
+        label_sets_.try_emplace(labels, profile_.label_sets.size());
+    if (is_new_set) profile_.label_sets.push_back(std::move(labels));
+    sample.label_set = set->second;
+  }
+
+  void ReadSample(const Message& in) {
+    Sample sample = {.values = ReadValues(in)};
     for (const uint64_t id : in.Numbers(pprof::sample::kLocation))
       sample.locations.push_back(Find(locations_, id, "location"));
+    Spend(sizeof sample + sample.values.size() * sizeof(int64_t) +
+          sample.locations.size() * sizeof(uint32_t));
     for (const uint32_t location : sample.locations) {
       const size_t frames = profile_.locations[location].places.size();
       if (frames > frames_left_)
@@ -185,23 +242,7 @@ class Reader {
             "it has more than 32 frames for each of its bytes");
       frames_left_ -= frames;
     }
-    if (sample.locations.empty()) {
-      sample.locations = {static_cast<uint32_t>(profile_.locations.size())};
-      profile_.locations.emplace_back();
-    }
-    Thread thread;
-    for (const auto part : in.Parts(pprof::sample::kLabel)) {
-      const Message label(part);
-      const std::string key = Text(label.Number(pprof::label::kKey));
-      if (key == pprof::kThreadIdLabel)
-        thread.id = label.Number(pprof::label::kNumber);
-      if (key == pprof::kThreadNameLabel)
-        thread.name = Text(label.Number(pprof::label::kText));
-    }
-    const auto [entry, is_new] =
-        threads_.try_emplace({thread.id, thread.name}, profile_.threads.size());
-    if (is_new) profile_.threads.push_back(thread);
-    sample.thread = entry->second;
+    ReadLabels(in, sample);
     profile_.samples.push_back(std::move(sample));
   }
 
@@ -233,6 +274,9 @@ class Reader {
       }
     } else if (absl::ConsumePrefix(&rest, pprof::kProgramComment)) {
       profile_.program = std::string(rest);
+    } else if (absl::ConsumePrefix(&rest, pprof::kTypeComment)) {
+      true_type_names_[pprof::WithoutHyphens(std::string(rest))] =
+          std::string(rest);
     } else if (absl::ConsumePrefix(&rest, pprof::kCodeComment)) {
       ReadCode(absl::StrSplit(rest, ' '));
     } else {
@@ -240,13 +284,25 @@ class Reader {
     }
   }
 
+  void RestoreHyphens() {
+    const auto restore = [&](ValueType& type) {
+      const auto found = true_type_names_.find(type.name);
+      if (found != true_type_names_.end()) type.name = found->second;
+    };
+    std::ranges::for_each(profile_.sample_types, restore);
+    if (profile_.period_type) restore(*profile_.period_type);
+  }
+
   Message root_;
   Profile profile_;
   // Long stacks of long chains of inlined calls would take quadratic room.
   size_t frames_left_;
   size_t spent_ = 0;
-  size_t weight_index_ = 0;
-  std::optional<size_t> count_index_;
+  // For each sample type, the sum of the sizes of its values.
+  std::vector<uint64_t> totals_;
+  absl::flat_hash_map<std::string, std::string> true_type_names_;
+  std::map<std::vector<Label>, uint32_t> label_sets_ = {
+      {std::vector<Label>(), 0}};
   // By ID.
   absl::flat_hash_map<uint64_t, uint32_t> mappings_;
   absl::flat_hash_map<uint64_t, uint32_t> locations_;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 #include <protozero/pbf_writer.hpp>
+#include <set>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/escaping.h"
@@ -30,13 +31,18 @@ std::string AsUtf8(std::string_view text) {
 
 class Writer {
  public:
-  explicit Writer(const Profile& profile) : profile_(profile) { Intern(""); }
+  explicit Writer(const Profile& profile)
+      : profile_(profile), types_(profile.sample_types) {
+    Intern("");
+    if (types_.empty()) {
+      if (profile.event != "samples") types_.push_back({"samples", "count"});
+      types_.push_back({profile.event, profile.unit});
+    }
+    for (const ValueType& type : types_) type_names_.insert(type.name);
+  }
 
   std::string Write() {
-    WriteType(pprof::profile::kSampleType, "samples", "count");
-    if (has_weights())
-      WriteType(pprof::profile::kSampleType, profile_.event, profile_.unit);
-    WriteType(pprof::profile::kPeriodType, profile_.event, profile_.unit);
+    WriteTypes();
     out_.add_int64(pprof::profile::kPeriod, profile_.period);
     out_.add_int64(pprof::profile::kTime, profile_.start_ns);
     out_.add_int64(pprof::profile::kDuration, profile_.duration_ns);
@@ -44,14 +50,15 @@ class Writer {
     WriteMappings();
     for (size_t i = 0; i < profile_.locations.size(); ++i) WriteLocation(i);
     WriteComments();
+    AddText(out_, pprof::profile::kDropFrames, profile_.drop_frames);
+    AddText(out_, pprof::profile::kKeepFrames, profile_.keep_frames);
+    AddText(out_, pprof::profile::kDocUrl, profile_.doc_url);
     for (const std::string& text : strings_)
       out_.add_string(pprof::profile::kString, AsUtf8(text));
     return std::move(bytes_);
   }
 
  private:
-  bool has_weights() const { return profile_.event != "samples"; }
-
   int64_t Intern(const std::string& text) {
     const auto [entry, is_new] =
         string_numbers_.try_emplace(text, strings_.size());
@@ -59,11 +66,49 @@ class Writer {
     return entry->second;
   }
 
-  void WriteType(uint32_t field, const std::string& type,
-                 const std::string& unit) {
+  void AddText(pbf_writer& out, uint32_t field, const std::string& text) {
+    if (!text.empty()) out.add_int64(field, Intern(text));
+  }
+
+  // A type keeps its hyphens if it would otherwise take another type's name.
+  std::string NameOf(const ValueType& type) {
+    std::string plain = pprof::WithoutHyphens(type.name);
+    if (plain == type.name || !type_names_.insert(plain).second)
+      return renamed_types_.contains(type.name) ? plain : type.name;
+    renamed_types_.insert(type.name);
+    return plain;
+  }
+
+  void WriteType(uint32_t field, const ValueType& type) {
     pbf_writer out(out_, field);
-    out.add_int64(pprof::value_type::kType, Intern(type));
-    out.add_int64(pprof::value_type::kUnit, Intern(unit));
+    out.add_int64(pprof::value_type::kType, Intern(NameOf(type)));
+    out.add_int64(pprof::value_type::kUnit, Intern(type.unit));
+  }
+
+  void WriteTypes() {
+    for (const ValueType& type : types_)
+      WriteType(pprof::profile::kSampleType, type);
+    WriteType(pprof::profile::kPeriodType,
+              profile_.period_type.value_or(
+                  ValueType{profile_.event, profile_.unit}));
+    // With no default, readers take the last.
+    if (profile_.chosen_type + 1 < profile_.sample_types.size())
+      AddText(out_, pprof::profile::kDefaultSampleType,
+              NameOf(types_[profile_.chosen_type]));
+  }
+
+  std::vector<int64_t> ValuesOf(const Sample& sample) const {
+    if (!profile_.sample_types.empty()) return sample.values;
+    if (types_.size() == 1) return {sample.signed_weight()};
+    return {static_cast<int64_t>(sample.count), sample.signed_weight()};
+  }
+
+  void WriteLabel(pbf_writer& sample, const Label& label) {
+    pbf_writer out(sample, pprof::sample::kLabel);
+    AddText(out, pprof::label::kKey, label.key);
+    AddText(out, pprof::label::kText, label.text);
+    if (label.number != 0) out.add_int64(pprof::label::kNumber, label.number);
+    AddText(out, pprof::label::kUnit, label.unit);
   }
 
   void WriteSample(const Sample& sample) {
@@ -71,20 +116,15 @@ class Writer {
     std::vector<uint64_t> ids(sample.locations.begin(), sample.locations.end());
     for (uint64_t& id : ids) ++id;
     out.add_packed_uint64(pprof::sample::kLocation, ids.begin(), ids.end());
-    const uint64_t values[] = {has_weights() ? sample.count : sample.weight,
-                               sample.weight};
-    out.add_packed_uint64(pprof::sample::kValue, values,
-                          values + 1 + has_weights());
-    const auto add_label = [&](const char* key, uint32_t field, int64_t value) {
-      if (value == 0) return;
-      pbf_writer label(out, pprof::sample::kLabel);
-      label.add_int64(pprof::label::kKey, Intern(key));
-      label.add_int64(field, value);
-    };
-    add_label(pprof::kThreadIdLabel, pprof::label::kNumber,
-              profile_.threads[sample.thread].id);
-    add_label(pprof::kThreadNameLabel, pprof::label::kText,
-              Intern(profile_.threads[sample.thread].name));
+    const std::vector<int64_t> values = ValuesOf(sample);
+    out.add_packed_int64(pprof::sample::kValue, values.begin(), values.end());
+    const Thread& thread = profile_.threads[sample.thread];
+    if (thread.id != 0)
+      WriteLabel(out, {.key = pprof::kThreadIdLabel, .number = thread.id});
+    if (!thread.name.empty())
+      WriteLabel(out, {pprof::kThreadNameLabel, thread.name});
+    for (const Label& label : profile_.label_sets[sample.label_set])
+      WriteLabel(out, label);
   }
 
   void WriteMappings() {
@@ -102,10 +142,14 @@ class Writer {
     std::stable_partition(order.begin(), order.end(), [&](size_t i) {
       return profile_.mappings[i].path == profile_.program;
     });
+    // Parca wants IDs to count from 1, in the order of the file.
+    mapping_ids_.resize(order.size());
+    uint64_t id = 0;
     for (const size_t i : order) {
+      mapping_ids_[i] = ++id;
       const Mapping& mapping = profile_.mappings[i];
       pbf_writer out(out_, pprof::profile::kMapping);
-      out.add_uint64(pprof::mapping::kId, i + 1);
+      out.add_uint64(pprof::mapping::kId, id);
       out.add_uint64(pprof::mapping::kStart, mapping.start);
       out.add_uint64(pprof::mapping::kLimit, mapping.end);
       out.add_uint64(pprof::mapping::kFileOffset, mapping.file_offset);
@@ -134,6 +178,9 @@ class Writer {
     if (place.function.starts_with("_Z"))
       out.add_int64(pprof::function::kSystemName, entry->first.first);
     out.add_int64(pprof::function::kFile, entry->first.second);
+    if (const auto start = profile_.start_lines.find({place.function, file});
+        start != profile_.start_lines.end())
+      out.add_int64(pprof::function::kStartLine, start->second);
     return entry->second;
   }
 
@@ -146,7 +193,8 @@ class Writer {
     pbf_writer out(out_, pprof::profile::kLocation);
     out.add_uint64(pprof::location::kId, index + 1);
     if (location.mapping)
-      out.add_uint64(pprof::location::kMapping, *location.mapping + 1);
+      out.add_uint64(pprof::location::kMapping,
+                     mapping_ids_[*location.mapping]);
     out.add_uint64(pprof::location::kAddress, location.address);
     for (size_t i = 0; i < functions.size(); ++i) {
       pbf_writer line(out, pprof::location::kLine);
@@ -165,6 +213,8 @@ class Writer {
     };
     add(absl::StrCat(pprof::kVersionComment, pprof::kVersion));
     add(pprof::kProgramComment + profile_.program);
+    for (const std::string& name : renamed_types_)
+      add(pprof::kTypeComment + name);
     for (const std::string& note : profile_.notes) add(note);
     for (size_t i = 0; i < profile_.locations.size(); ++i) {
       const Location& location = profile_.locations[i];
@@ -183,6 +233,10 @@ class Writer {
   }
 
   const Profile& profile_;
+  std::vector<ValueType> types_;
+  std::set<std::string> type_names_;
+  std::set<std::string> renamed_types_;
+  std::vector<uint64_t> mapping_ids_;
   std::string bytes_;
   pbf_writer out_{bytes_};
   std::vector<std::string> strings_;

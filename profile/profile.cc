@@ -1,10 +1,23 @@
 #include "profile/profile.h"
 
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/escaping.h"
 #include "base/text_writer.h"
 
 namespace unspool::profile {
+
+void Profile::ChooseSampleType(size_t index) {
+  chosen_type = index;
+  event = sample_types[index].name;
+  unit = sample_types[index].unit;
+  for (Sample& sample : samples) {
+    sample.weight = Magnitude(sample.values[index]);
+    sample.is_negative = sample.values[index] < 0;
+  }
+}
 
 uint64_t Profile::TotalWeight() const {
   uint64_t total = 0;
@@ -18,16 +31,46 @@ uint64_t Profile::TotalCount() const {
   return total;
 }
 
+bool Profile::HasNegativeWeights() const {
+  return std::ranges::any_of(samples, &Sample::is_negative);
+}
+
 std::string Profile::Amount(uint64_t weight) const {
-  if (!counts_time()) return absl::StrFormat("%d %s", weight, Escaped(event));
-  const double milliseconds = static_cast<double>(weight) / 1e6;
-  return milliseconds < 1000 ? absl::StrFormat("%.1f ms", milliseconds)
-                             : absl::StrFormat("%.2f s", milliseconds / 1000);
+  const auto [quantity, size] = UnitNamed(unit);
+  const double amount = static_cast<double>(weight) * size;
+  if (quantity == Quantity::kTime) return DescribeTime(amount);
+  if (quantity == Quantity::kBytes) return DescribeBytes(amount);
+  return absl::StrCat(DecimalCount(weight, unit), " ",
+                      Escaped(quantity == Quantity::kCount ? event : unit));
+}
+
+std::string Profile::AmountOfEvent(uint64_t weight) const {
+  if (UnitNamed(unit).quantity == Quantity::kCount) return Amount(weight);
+  return absl::StrCat(Amount(weight), " of ", Escaped(event),
+                      counts_time() && !event.ends_with("time") ? " time" : "");
+}
+
+std::vector<std::string> Profile::ShownNotes() const {
+  std::vector<std::string> shown = notes;
+  // pprof hides these too.
+  std::erase_if(shown, [](const auto& note) { return note.starts_with('#'); });
+  uint64_t without_stack = 0;
+  for (const Sample& sample : samples)
+    without_stack += sample.locations.empty() ? sample.weight : 0;
+  if (without_stack != 0)
+    shown.push_back(Percent(without_stack, TotalWeight()) +
+                    " of the total has no stack.");
+  if (!drop_frames.empty())
+    shown.emplace_back(
+        "The profile asks for some frames to be dropped, as pprof would. They "
+        "are shown here.");
+  return shown;
 }
 
 std::vector<std::string> Profile::NamesAt(const Location& location) const {
   std::string unknown =
       location.mapping ? mappings[*location.mapping].path : "[unknown]";
+  if (unknown.empty()) unknown = "[unknown]";
   if (!unknown.starts_with('['))
     unknown = "[" + unknown.substr(unknown.rfind('/') + 1) + "]";
   std::vector<std::string> names;

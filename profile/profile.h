@@ -2,13 +2,16 @@
 #ifndef UNSPOOL_PROFILE_PROFILE_H_
 #define UNSPOOL_PROFILE_PROFILE_H_
 
+#include <compare>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "profile/units.h"
 #include "symbolize/place.h"
 
 namespace unspool::profile {
@@ -54,22 +57,61 @@ struct Thread {
   std::string name = {};
 };
 
+// It has a text or a number.
+struct Label {
+  std::string key = {};
+  std::string text = {};
+  int64_t number = 0;
+  std::string unit = {};
+
+  auto operator<=>(const Label&) const = default;
+};
+
+struct ValueType {
+  std::string name = {};
+  std::string unit = {};
+
+  bool operator==(const ValueType&) const = default;
+};
+
 struct Sample {
-  // Innermost first.
+  int64_t signed_weight() const {
+    return static_cast<int64_t>(is_negative ? -weight : weight);
+  }
+
+  // Innermost first. Another profiler's sample may have none.
   std::vector<uint32_t> locations = {};
   uint32_t thread = 0;
+  // 0 if the file does not say how many samples this stands for.
   uint64_t count = 0;
   uint64_t weight = 0;
+  // In a difference of profiles, whether the weight is taken away.
+  bool is_negative = false;
+  uint32_t label_set = 0;
+  // One for each of the profile's sample types.
+  std::vector<int64_t> values = {};
 };
 
 struct Profile {
-  bool counts_time() const { return unit == "nanoseconds"; }
+  bool counts_time() const {
+    return UnitNamed(unit).quantity == Quantity::kTime;
+  }
 
+  // Takes the event, the unit and the weights from one of `sample_types`.
+  void ChooseSampleType(size_t index);
+
+  // Negative weights count by their size, as in pprof.
   uint64_t TotalWeight() const;
   uint64_t TotalCount() const;
+  bool HasNegativeWeights() const;
 
-  // "12.3 ms", or "456 page-faults".
+  // "12.3 ms", "1.50 MiB", or "456 page-faults".
   std::string Amount(uint64_t weight) const;
+  // The same with what it is of, as in "12.3 ms of cpu time".
+  std::string AmountOfEvent(uint64_t weight) const;
+
+  // The notes for people, with what else they need to read the figures.
+  std::vector<std::string> ShownNotes() const;
 
   // The names of a location's functions for people, innermost first. There is
   // at least one: code with no name goes by that of its module.
@@ -92,7 +134,27 @@ struct Profile {
   // At least one.
   std::vector<Thread> threads = {{}};
   std::vector<Sample> samples = {};
+  // The labels that samples have besides their thread's. At least one.
+  std::vector<std::vector<Label>> label_sets = {std::vector<Label>()};
+
+  // Empty if samples have only a count and a weight. The sizes of each type's
+  // values add up to less than 2^63.
+  std::vector<ValueType> sample_types = {};
+  size_t chosen_type = 0;
+  // What `period` is in, if that is not the event and its unit.
+  std::optional<ValueType> period_type = {};
+
+  // These only pass from one pprof file to the next.
+  std::string drop_frames = {};
+  std::string keep_frames = {};
+  std::string doc_url = {};
+  // By function and file.
+  std::map<std::pair<std::string, std::string>, int64_t> start_lines = {};
 };
+
+inline uint64_t Magnitude(int64_t value) {
+  return value < 0 ? -static_cast<uint64_t>(value) : value;
+}
 
 // "12.3%"
 std::string Percent(uint64_t part, uint64_t whole);

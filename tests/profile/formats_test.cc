@@ -12,6 +12,7 @@
 #include "profile/listings.h"
 #include "profile/pprof.h"
 #include "profile/pprof_fields.h"
+#include "profile/pprof_message.h"
 #include "tests/profile/recording.h"
 
 namespace unspool::test {
@@ -67,6 +68,15 @@ TEST(Folded, HasTheRootFirstAndNamesAsText) {
             "a;b c 5\n");
 }
 
+TEST(Folded, KeepsANumberAtTheEndOfAStackFromPassingForACount) {
+  Profile numbered;
+  numbered.locations = {{.places = {{"pool 1"}}}, {.places = {{"job 2.5"}}}};
+  numbered.samples = {{{1, 0}, 0, 3, 3}};
+  const std::string text = profile::WriteFolded(numbered);
+  EXPECT_EQ(text, "pool 1;job\\x202.5 3\n");
+  EXPECT_EQ(profile::Parse(text)->locations[1].places[0].function, "job 2.5");
+}
+
 TEST(Pprof, ReadsBackAsItWasWritten) {
   const auto read = profile::ReadPprof(profile::WritePprof(Example()));
   ASSERT_TRUE(read.ok()) << read.status();
@@ -80,6 +90,39 @@ TEST(Pprof, ReadsBackAsItWasWritten) {
             profile::ListHotInstructions(Example()));
 }
 
+// Parca checks the IDs and the labels, and Pyroscope the types.
+TEST(Pprof, KeepsTheRulesOfParcaAndPyroscope) {
+  namespace pprof = profile::pprof;
+  Profile faults = Example();
+  faults.event = "page-faults";
+  faults.unit = "count";
+  const std::string bytes = *profile::Gunzip(profile::WritePprof(faults));
+  const pprof::Message root(bytes);
+  const auto& strings = root.Parts(pprof::profile::kString);
+  EXPECT_EQ(strings[0], "");
+  for (const auto& [field, count] : {std::pair(pprof::profile::kMapping, 3),
+                                     {pprof::profile::kLocation, 5},
+                                     {pprof::profile::kFunction, 6}}) {
+    int id = 0;
+    for (const auto part : root.Parts(field))
+      EXPECT_EQ(pprof::Message(part).Number(1), ++id) << field;
+    EXPECT_EQ(id, count) << field;
+  }
+  for (const uint32_t field :
+       {pprof::profile::kSampleType, pprof::profile::kPeriodType}) {
+    const pprof::Message type(root.Parts(field).back());
+    EXPECT_EQ(strings.at(type.Number(pprof::value_type::kType)), "page_faults");
+  }
+
+  const auto read = profile::ReadPprof(bytes);
+  EXPECT_EQ(read->event, "page-faults");
+  EXPECT_THAT(read->notes, testing::IsEmpty());
+  for (size_t i = 0; i < 4; ++i) {
+    EXPECT_EQ(read->mappings[*read->locations[i].mapping].path,
+              faults.mappings[*faults.locations[i].mapping].path);
+  }
+}
+
 TEST(Pprof, ThatIsDamagedIsRefusedOrHarmless) {
   const std::string whole = *profile::Gunzip(profile::WritePprof(Example()));
   std::mt19937 random(1);
@@ -90,7 +133,7 @@ TEST(Pprof, ThatIsDamagedIsRefusedOrHarmless) {
       bytes[random() % bytes.size()] = static_cast<char>(random());
     const auto read = profile::ReadPprof(bytes);
     refused += !read.ok();
-    if (!read.ok()) continue;
+    if (!read.ok() || read->HasNegativeWeights()) continue;
     ASSERT_THAT(profile::ListTopFunctions(*read, 9) +
                     profile::ListHotInstructions(*read) +
                     profile::WriteFolded(*read),
@@ -162,11 +205,6 @@ TEST(Report, ConvertsAndRefusesWithTheCause) {
 // The tools of others see no sanitizer.
 #ifndef __SANITIZE_ADDRESS__
 
-std::string GoPprof(const std::string& folder, const std::string& arguments) {
-  return Shell(folder, "HOME=$PWD GOTOOLCHAIN=local go tool pprof " +
-                           arguments + " 2>&1");
-}
-
 TEST(Pprof, OpensInGoToolPprof) {
   const std::string folder = MakeFolder();
   ASSERT_TRUE(profile::Save(Example(), folder + "/a.pb.gz").ok());
@@ -214,17 +252,38 @@ lines.push(`reset ${width("a;b")}`);
 document.documentElement.textContent = lines.join("\n");
 </script>)";
 
-TEST(FlameGraph, DrawsZoomsAndSearchesInChromium) {
+// The page once `script` has run at its end.
+std::string InChromium(const Profile& shown, const std::string& script) {
   const std::string folder = MakeFolder();
-  const std::string page = profile::WriteFlameGraph(Example());
-  EXPECT_THAT(page, Not(ContainsRegex("https?:")));
-  WriteFile(folder + "/a.html", page + kDriver);
+  WriteFile(folder + "/a.html", profile::WriteFlameGraph(shown) + script);
+  return Shell(folder,
+               "HOME=$PWD TMPDIR=/tmp timeout 100 chromium --headless "
+               "--no-sandbox --disable-gpu --disable-background-networking "
+               "--host-resolver-rules='MAP * ~NOTFOUND' --window-size=1200,600 "
+               "--dump-dom file://$PWD/a.html");
+}
+
+TEST(FlameGraph, ShowsOtherUnitsAndSamplesWithNoStack) {
+  Profile heap = *profile::Parse("main 1536\n 512\n");
+  heap.event = "space";
+  heap.unit = "kilobytes";
+  EXPECT_THAT(InChromium(heap, R"(<script>
+const lines = [byId("summary").textContent, `${percent(root.children[0].total)} ${amount(1536)}`];
+Object.assign(data, {quantity: 1, unitSize: 1000});
+lines.push(amount(19), amount(1900));
+Object.assign(data, {quantity: 0, unitSize: 0.001, event: "samples"});
+lines.push(amount(1100));
+document.documentElement.textContent = lines.join("|");
+</script>)"),
+              HasSubstr("2.00 MiB of space, 2048 samples. Click a frame to "
+                        "zoom.|75.0% 1.50 MiB|19.0 us|1.9 ms|1.1 samples"));
+}
+
+TEST(FlameGraph, DrawsZoomsAndSearchesInChromium) {
+  EXPECT_THAT(profile::WriteFlameGraph(Example()),
+              Not(ContainsRegex("https?:")));
   EXPECT_THAT(
-      Shell(folder,
-            "HOME=$PWD TMPDIR=/tmp timeout 100 chromium --headless "
-            "--no-sandbox --disable-gpu --disable-background-networking "
-            "--host-resolver-rules='MAP * ~NOTFOUND' --window-size=1200,600 "
-            "--dump-dom file://$PWD/a.html"),
+      InChromium(Example(), kDriver),
       HasSubstr("widths 80 48 32 20\n"
                 "colours 3 frame generated, frame cut-off\n"
                 "images 0, name " +

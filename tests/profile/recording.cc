@@ -51,4 +51,9 @@ Recording Record(std::vector<std::string> arguments,
   return {Recorded(path), path, outcome};
 }
 
+std::string GoPprof(const std::string& folder, const std::string& arguments) {
+  return Shell(folder, "HOME=$PWD GOTOOLCHAIN=local go tool pprof " +
+                           arguments + " 2>&1");
+}
+
 }  // namespace unspool::test

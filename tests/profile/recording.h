@@ -41,6 +41,9 @@ struct Recording : Recorded {
 Recording Record(std::vector<std::string> arguments,
                  const RunOptions& options = {});
 
+// What "go tool pprof ARGUMENTS" prints in `folder`.
+std::string GoPprof(const std::string& folder, const std::string& arguments);
+
 }  // namespace unspool::test
 
 #endif  // UNSPOOL_TESTS_PROFILE_RECORDING_H_
