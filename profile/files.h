@@ -13,7 +13,7 @@ namespace unspool::profile {
 // Whether Save is likely to work. It leaves a file that is there untouched.
 absl::Status CheckOutputPath(const std::string& path);
 
-// A file that is there is replaced at one stroke, or not at all.
+// A file that is there is replaced as ReplaceFile does it.
 absl::Status Save(const Profile& profile, const std::string& path);
 
 // "a.TAG.pb.gz" for "a.pb.gz".

@@ -52,6 +52,23 @@ unspool_test(
 )
 
 unspool_test(
+    name = "other_tools_test",
+    size = "medium",
+    data = ["heap_and_locks.go"],
+    deps = [
+        ":recording",
+        "@unspool_system//:protozero",
+    ],
+)
+
+unspool_test(
+    name = "output_file_test",
+    # In the sandbox there is one user.
+    tags = ["no-sandbox"],
+    deps = [":recording"],
+)
+
+unspool_test(
     name = "parts_test",
     deps = [
         "//:unspool_shared",
