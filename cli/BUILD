@@ -40,10 +40,13 @@ host_library(
     srcs = [
         "launch.cc",
         "program_file.cc",
+        "signal_witness.cc",
     ],
     hdrs = [
         "launch.h",
         "program_file.h",
+        "sighting.h",
+        "signal_witness.h",
     ],
     deps = [
         ":command_interface",
@@ -51,6 +54,15 @@ host_library(
         "//elf",
         "@unspool_system//:absl",
     ],
+)
+
+cc_binary(
+    name = "signal-witness",
+    srcs = [
+        "sighting.h",
+        "signal_witness_main.cc",
+    ],
+    copts = WARNINGS,
 )
 
 cc_binary(
@@ -76,6 +88,7 @@ cc_binary(
 tree(
     name = "tree",
     folders = {
+        ":signal-witness": "lib/unspool",
         ":unspool": "bin",
         "//:libunspool.so.0": "lib",
         "//:libunspool_backtrace.so.0": "lib",

@@ -1,16 +1,21 @@
 #include "cli/launch.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <string_view>
+#include <utility>
 
 #include "cli/command.h"
 
@@ -74,6 +79,11 @@ std::vector<char*> Pointers(const std::vector<std::string>& strings) {
   return pointers;
 }
 
+std::string WitnessPath() {
+  return std::filesystem::path(OwnPath()).parent_path().parent_path() /
+         "lib/unspool/signal-witness";
+}
+
 sigset_t AllSignals() {
   sigset_t signals;
   sigfillset(&signals);
@@ -92,21 +102,31 @@ void TakeDefaultAction(int signal) {
 }
 
 // So that whoever is at the other end sees when the program closes them.
-void LetGoOfInputAndOutput() {
+void LetGoOfStreams(std::initializer_list<int> descriptors) {
   const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-  if (null < 0) return;
-  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO}) {
+  for (const int descriptor : descriptors) {
     // One that we opened in the place of a closed stream is not the program's.
-    if (fcntl(descriptor, F_GETFD) == 0) dup2(null, descriptor);
+    if (null >= 0 && fcntl(descriptor, F_GETFD) == 0) dup2(null, descriptor);
   }
   if (null > STDERR_FILENO) close(null);
 }
 
-// The terminal signals its whole foreground group, the program included. Only
-// a hang-up goes to the session's leader alone.
-bool ReachedProgramToo(const siginfo_t& info) {
-  return info.si_code == SI_KERNEL && info.si_signo != SIGALRM &&
-         !(info.si_signo == SIGHUP && getsid(0) == getpid());
+// All that we open ourselves have FD_CLOEXEC, and no inherited one can.
+void CloseInheritedDescriptors() {
+  const auto close_if_inherited = [](int descriptor) {
+    if (descriptor > STDERR_FILENO && fcntl(descriptor, F_GETFD) == 0)
+      close(descriptor);
+  };
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry("/proc/self/fd", error), end;
+       entry != end; entry.increment(error)) {
+    close_if_inherited(std::stoi(entry->path().filename()));
+  }
+  if (!error) return;
+  // There is no /proc. The limit may be a billion.
+  const int count = std::min(getdtablesize(), 1 << 16);
+  for (int descriptor = 0; descriptor < count; ++descriptor)
+    close_if_inherited(descriptor);
 }
 
 }  // namespace
@@ -141,8 +161,11 @@ absl::StatusOr<Program> Program::Start(const Launch& launch) {
   const auto old_child_action = std::signal(SIGCHLD, SIG_DFL);
 
   const pid_t parent = getpid();
-  int exec_error[2];
-  const pid_t pid = pipe2(exec_error, O_CLOEXEC) == 0 ? fork() : -1;
+  // We tell the child when to go on, and it tells us why exec failed.
+  int channel[2];
+  const pid_t pid =
+      socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) == 0 ? fork()
+                                                                       : -1;
   if (pid < 0) {
     return absl::InternalError(std::string("cannot start a process: ") +
                                std::strerror(errno));
@@ -151,17 +174,23 @@ absl::StatusOr<Program> Program::Start(const Launch& launch) {
     // SIGKILL cannot be passed on in any other way.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) _exit(kExitOwnFailure);
+    if (char go; read(channel[1], &go, 1) < 0) _exit(kExitOwnFailure);
     std::signal(SIGCHLD, old_child_action);
     sigprocmask(SIG_SETMASK, &old_mask, nullptr);
     execvpe(launch.path.c_str(), argv.data(), envp.data());
     const int error = errno;
-    _exit(write(exec_error[1], &error, sizeof error) < 0 ? kExitOwnFailure : 0);
+    _exit(write(channel[1], &error, sizeof error) < 0 ? kExitOwnFailure : 0);
   }
 
-  close(exec_error[1]);
+  close(channel[1]);
+  CloseInheritedDescriptors();
+  // The witnesses come after the child, so that it gets whatever they get, and
+  // before the program, so that they miss nothing that it handles.
+  auto watch = std::make_unique<Watch>(WitnessPath());
+  shutdown(channel[0], SHUT_WR);
   int error = 0;
-  const bool failed = read(exec_error[0], &error, sizeof error) > 0;
-  close(exec_error[0]);
+  const bool failed = read(channel[0], &error, sizeof error) > 0;
+  close(channel[0]);
   if (failed) {
     waitpid(pid, nullptr, 0);
     // The file itself was there a moment ago.
@@ -170,27 +199,22 @@ absl::StatusOr<Program> Program::Start(const Launch& launch) {
         (error == ENOENT ? "cannot run the interpreter of '" : "cannot run '") +
             launch.path + "'");
   }
-  LetGoOfInputAndOutput();
-  return Program(pid);
+  LetGoOfStreams({STDIN_FILENO, STDOUT_FILENO});
+  return Program(pid, std::move(watch));
+}
+
+Program::Watch::Watch(const std::string& witness_path)
+    : in_group(witness_path, SignalWitness::Group::kOurs),
+      outside_group(witness_path, SignalWitness::Group::kItsOwn) {
+  const sigset_t all = AllSignals();
+  signals.Adopt(signalfd(-1, &all, SFD_CLOEXEC));
 }
 
 std::optional<int> Program::WaitFor(std::chrono::milliseconds timeout) {
-  const sigset_t all = AllSignals();
-  const timespec limit = {timeout.count() / 1000,
-                          timeout.count() % 1000 * 1000000};
-  siginfo_t info;
-  if (!wait_status_ && sigtimedwait(&all, &info, &limit) > 0) {
-    was_interrupted_ |= info.si_signo == SIGINT && info.si_code == SI_KERNEL;
-    was_asked_to_stop_ |= info.si_signo == SIGTSTP;
-    // What we or the program send, to ourselves or the group, is not for it.
-    const bool is_from_outside =
-        info.si_code > 0 ? info.si_code == SI_KERNEL
-                         : info.si_pid != pid_ && info.si_pid != getpid();
-    if (is_from_outside && info.si_code == SI_QUEUE) {
-      sigqueue(pid_, info.si_signo, info.si_value);
-    } else if (is_from_outside && !ReachedProgramToo(info)) {
-      kill(pid_, info.si_signo);
-    }
+  if (const auto info = wait_status_ ? std::nullopt : TakeSignal(timeout)) {
+    was_interrupted_ |= info->si_signo == SIGINT && info->si_code == SI_KERNEL;
+    was_asked_to_stop_ |= info->si_signo == SIGTSTP;
+    PassOn(*info);
   }
   if (!wait_status_) Reap();
   if (!wait_status_) return std::nullopt;
@@ -204,6 +228,57 @@ int Program::Wait() {
   }
 }
 
+std::optional<siginfo_t> Program::TakeSignal(
+    std::chrono::milliseconds timeout) {
+  auto& [signals, in_group, outside_group] = *watch_;
+  if (in_group.has_sightings() || outside_group.has_sightings() ||
+      signals.descriptor() < 0)
+    timeout = std::min(timeout, SignalWitness::kSpread);
+  pollfd sources[] = {{signals.descriptor(), POLLIN, 0},
+                      {in_group.descriptor(), POLLIN, 0},
+                      {outside_group.descriptor(), POLLIN, 0}};
+  poll(sources, std::size(sources), static_cast<int>(timeout.count()));
+  in_group.Update();
+  outside_group.Update();
+
+  const sigset_t all = AllSignals();
+  const timespec no_wait = {};
+  siginfo_t info;
+  if (sigtimedwait(&all, &info, &no_wait) < 0) return std::nullopt;
+  return info;
+}
+
+bool Program::ReachedProgramToo(const siginfo_t& info) {
+  const bool is_in_group = getpgid(pid_) == getpgrp();
+  // The terminal signals its whole foreground group. Only a hang-up goes to the
+  // session's leader alone.
+  if (info.si_code == SI_KERNEL) {
+    return is_in_group && info.si_signo != SIGALRM &&
+           !(info.si_signo == SIGHUP && getsid(0) == getpid());
+  }
+  return (is_in_group ? watch_->in_group : watch_->outside_group).AlsoGot(info);
+}
+
+void Program::PassOn(const siginfo_t& info) {
+  // What we or the program send, to ourselves or the group, is not for it.
+  const bool is_from_outside =
+      info.si_code > 0 ? info.si_code == SI_KERNEL
+                       : info.si_pid != pid_ && info.si_pid != getpid();
+  if (!is_from_outside) return;
+  const int signal = info.si_signo;
+  // The program's own SIGCONT may have overtaken a stop that we passed on.
+  const bool must_continue =
+      signal == SIGCONT && std::exchange(has_passed_on_a_stop_, false);
+  if (ReachedProgramToo(info) && !must_continue) return;
+  has_passed_on_a_stop_ |=
+      signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+  if (info.si_code == SI_QUEUE) {
+    sigqueue(pid_, signal, info.si_value);
+  } else {
+    kill(pid_, signal);
+  }
+}
+
 void Program::Reap() {
   int status;
   if (waitpid(pid_, &status, WNOHANG | WUNTRACED) != pid_) return;
@@ -211,6 +286,7 @@ void Program::Reap() {
     StopLikeProgram(WSTOPSIG(status));
   } else {
     wait_status_ = status;
+    watch_.reset();
   }
 }
 
@@ -227,6 +303,13 @@ void Program::FollowInterrupt() const {
       WTERMSIG(*wait_status_) == SIGINT) {
     TakeDefaultAction(SIGINT);
   }
+}
+
+void LetGoOfErrorsAndDirectory() {
+  LetGoOfStreams({STDERR_FILENO});
+  // A directory that is in use keeps its file system from being unmounted.
+  std::error_code ignored;
+  std::filesystem::current_path("/", ignored);
 }
 
 }  // namespace unspool::cli

@@ -6,11 +6,13 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "cli/signal_witness.h"
 
 namespace unspool::cli {
 
@@ -37,7 +39,9 @@ class Program {
  public:
   // Blocks every signal in the caller from now on, so call it before starting
   // threads, and on the main thread. The program gets the descriptors that lack
-  // FD_CLOEXEC. Our standard input and output become /dev/null.
+  // FD_CLOEXEC, and we close them, so that their other ends and their locks
+  // depend on the program alone. Our standard input and output become
+  // /dev/null, and standard error stays.
   static absl::StatusOr<Program> Start(const Launch& launch);
 
   pid_t pid() const { return pid_; }
@@ -52,16 +56,37 @@ class Program {
   void FollowInterrupt() const;
 
  private:
-  explicit Program(pid_t pid) : pid_(pid) {}
+  // What waiting for signals needs while the program lives.
+  struct Watch {
+    explicit Watch(const std::string& witness_path);
 
+    // Readable while a signal is pending.
+    File signals;
+    SignalWitness in_group;
+    // It stands for a program that has left our process group.
+    SignalWitness outside_group;
+  };
+
+  Program(pid_t pid, std::unique_ptr<Watch> watch)
+      : pid_(pid), watch_(std::move(watch)) {}
+
+  std::optional<siginfo_t> TakeSignal(std::chrono::milliseconds timeout);
+  bool ReachedProgramToo(const siginfo_t& info);
+  void PassOn(const siginfo_t& info);
   void Reap();
   void StopLikeProgram(int signal);
 
   pid_t pid_;
+  std::unique_ptr<Watch> watch_;
   std::optional<int> wait_status_;
   bool was_interrupted_ = false;
   bool was_asked_to_stop_ = false;
+  bool has_passed_on_a_stop_ = false;
 };
+
+// For a caller that has nothing more to say or to save after Program::Start.
+// Standard error becomes /dev/null, and the working directory the root.
+void LetGoOfErrorsAndDirectory();
 
 }  // namespace unspool::cli
 

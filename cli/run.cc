@@ -93,6 +93,7 @@ class RunCommand : public Command {
     auto program = Program::Start({*path, program_, *variables});
     if (!program.ok())
       return Fail(program.status(), ExitStatusOfFailedStart(program.status()));
+    LetGoOfErrorsAndDirectory();
     const int status = program->Wait();
     program->FollowInterrupt();
     return status;

@@ -1,4 +1,5 @@
-load("//bazel:rules.bzl", "unspool_test")
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//bazel:rules.bzl", "WARNINGS", "unspool_test")
 load("//tests/support:fixture.bzl", "fixture_library")
 
 unspool_test(
@@ -12,6 +13,28 @@ unspool_test(
         "no_sanitize",
     ],
     deps = ["//tests/crash:report"],
+)
+
+cc_binary(
+    name = "obedient",
+    testonly = True,
+    srcs = ["obedient.cc"],
+    copts = WARNINGS,
+    tags = ["no_sanitize"],
+)
+
+unspool_test(
+    name = "launch_test",
+    data = [
+        ":obedient",
+        "//cli:tree",
+    ],
+    tags = ["no_sanitize"],
+    deps = [
+        "//:unspool_shared",
+        "//tests/support",
+        "//tests/support:command",
+    ],
 )
 
 unspool_test(
