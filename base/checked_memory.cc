@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "base/address_range.h"
+#include "base/file.h"
 #include "base/sandbox.h"
 #include "base/syscall.h"
 
@@ -25,9 +26,30 @@ __attribute__((no_sanitize("address", "thread"))) bool ProbeThenLoad(
   return true;
 }
 
+// Fails where /proc is absent, is not the kernel's, or is closed to a process
+// that has changed its user.
+bool OpenOwnMemory(File& memory) {
+  const uint64_t known = reinterpret_cast<uint64_t>(&memory);
+  uint64_t copy = 0;
+  return memory.Open("/proc/thread-self/mem") == 0 &&
+         memory.Read(reinterpret_cast<uint64_t>(&known), &copy, sizeof copy) &&
+         copy == known;
+}
+
+// The file alone would also give pages that the process may not read.
+bool ProbeThenRead(const File& memory, uint64_t address, void* out,
+                   size_t size) {
+  for (size_t i = 0; i < size;
+       i += cpu::kMinPageSize - (address + i) % cpu::kMinPageSize) {
+    if (!IsReadable(address + i)) return false;
+  }
+  return memory.Read(address, out, size);
+}
+
 bool CopyChecked(const void* /*context*/, uint64_t address, void* out,
                  size_t size) {
-  if (!IsSandboxed()) {
+  const bool is_sandboxed = IsSandboxed();
+  if (!is_sandboxed) {
     const iovec local = {out, size};
     const iovec remote = {reinterpret_cast<void*>(address), size};
     // By thread ID: the process ID stops working once the main thread exits.
@@ -37,6 +59,10 @@ bool CopyChecked(const void* /*context*/, uint64_t address, void* out,
       return copied == static_cast<int64_t>(size);
     }
   }
+  // A sandbox that the program has entered by itself often kills for openat.
+  if (File memory;
+      (!is_sandboxed || WasSandboxedAtStart()) && OpenOwnMemory(memory))
+    return ProbeThenRead(memory, address, out, size);
   return ProbeThenLoad(address, out, size);
 }
 

@@ -16,8 +16,9 @@ namespace unspool {
 bool IsReadable(uint64_t address);
 
 // Copies from any address, and fails where a load would fault. The kernel does
-// the copy, so it also survives a concurrent munmap. In a seccomp sandbox,
-// which may kill for process_vm_readv, it probes and then loads instead.
+// the copy, so it also survives a concurrent munmap. A seccomp sandbox may kill
+// for process_vm_readv. In one that the process started in, it reads through
+// /proc. In any other, or if that fails, it probes and then loads.
 Copier CheckedCopier();
 
 // A plain load that sanitizers let pass: stacks hold their red zones, and other

@@ -15,17 +15,34 @@ namespace {
 // It guards no other data, so any memory order would do.
 constinit std::atomic<bool> are_filters_trusted = false;
 
-}  // namespace
+// 0 if there was no sandbox. Written before there can be a reader.
+constinit int filters_at_start = 0;
 
 // A program that sandboxes itself sets no_new_privs first, and may have the
 // kernel kill for a call that it did not expect. A filter without that flag is
 // a container runtime's, which allows the call or refuses it with an error.
-// Asked every time, since a filter can be installed at any moment.
-bool IsSandboxed() {
-  if (are_filters_trusted.load()) return false;
+bool HasFilterThatMayKill() {
   const int64_t mode = Syscall(SYS_prctl, PR_GET_SECCOMP);
   return mode != 0 && (mode != SECCOMP_MODE_FILTER ||
                        Syscall(SYS_prctl, PR_GET_NO_NEW_PRIVS) != 0);
+}
+
+[[gnu::constructor(101)]] void CountFiltersAtStart() {
+  if (HasFilterThatMayKill()) filters_at_start = SeccompFilterCount();
+}
+
+}  // namespace
+
+// Asked every time, since a filter can be installed at any moment.
+bool IsSandboxed() {
+  return !are_filters_trusted.load() && HasFilterThatMayKill();
+}
+
+bool WasSandboxedAtStart() { return filters_at_start != 0; }
+
+bool HasOwnSandbox() {
+  return IsSandboxed() &&
+         (!WasSandboxedAtStart() || SeccompFilterCount() != filters_at_start);
 }
 
 int SeccompFilterCount() {

@@ -8,6 +8,14 @@ namespace unspool {
 // not expect. It asks the kernel each time, with at most two calls of prctl.
 bool IsSandboxed();
 
+// Whether that was so when this library was loaded, as it is in a restricted
+// Kubernetes pod. The loader has opened files under such filters.
+bool WasSandboxedAtStart();
+
+// Whether the program has added a filter since then, which was written for
+// the program's own system calls and not for ours. It may open a file.
+bool HasOwnSandbox();
+
 // How many seccomp filters this thread has, or -1 if /proc does not say, as
 // before Linux 5.9. It opens a file.
 int SeccompFilterCount();

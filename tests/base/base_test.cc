@@ -20,6 +20,7 @@
 #include "base/maps_reader.h"
 #include "base/pipe_copier.h"
 #include "base/range_index.h"
+#include "base/sandbox.h"
 #include "base/thread_stack.h"
 #include "tests/support/process.h"
 #include "tests/support/seccomp.h"
@@ -56,6 +57,58 @@ TEST(CheckedReads, WorkWhereProcessVmReadvKills) {
   const pid_t child = StartChild([] {
     FilterSystemCall(SYS_process_vm_readv, SECCOMP_RET_KILL_PROCESS);
     return StopsAtGuardPage(CheckedCopier()) ? 0 : 1;
+  });
+  EXPECT_EQ(WaitFor(child), ExitedWith(0));
+}
+
+// It runs itself again, to inherit a filter as in a pod.
+TEST(CheckedReads, SurviveVanishingPagesInAnInheritedSandbox) {
+  if (getenv("INHERITS_FILTER") == nullptr) {
+    const pid_t child = StartChild([] {
+      FilterSystemCall(SYS_process_vm_readv, SECCOMP_RET_KILL_PROCESS);
+      const char* variables[] = {"INHERITS_FILTER=1", nullptr};
+      return execle("/proc/self/exe", "base_test",
+                    "--gtest_filter=*.SurviveVanishingPages*", nullptr,
+                    variables);
+    });
+    EXPECT_EQ(WaitFor(child), ExitedWith(0));
+    return;
+  }
+  ASSERT_TRUE(WasSandboxedAtStart());
+  EXPECT_TRUE(StopsAtGuardPage(CheckedCopier()));
+  void* page =
+      mmap(nullptr, kPage, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  std::atomic<bool> is_done = false;
+  std::thread rival([&] {
+    for (int i = 0; i < 20000; ++i)
+      mprotect(page, kPage, i % 2 == 0 ? PROT_NONE : PROT_READ);
+    is_done = true;
+  });
+  char copy[kPage];
+  while (!is_done)
+    CheckedCopier().Read(reinterpret_cast<uint64_t>(page), &copy);
+  rival.join();
+}
+
+TEST(CheckedReads, OpenNoFileInTheProgramsOwnSandbox) {
+  if (WasSandboxedAtStart()) GTEST_SKIP() << "the test runs in a sandbox";
+  const pid_t child = StartChild([] {
+    FilterSystemCall(SYS_openat, SECCOMP_RET_KILL_PROCESS);
+    return StopsAtGuardPage(CheckedCopier()) ? 0 : 1;
+  });
+  EXPECT_EQ(WaitFor(child), ExitedWith(0));
+}
+
+TEST(Sandbox, FiltersAreCountedAndCanBeTrusted) {
+  const pid_t child = StartChild([] {
+    const int before = SeccompFilterCount();
+    FilterSystemCall(SYS_getpgid, SECCOMP_RET_KILL_PROCESS);
+    if (SeccompFilterCount() != before + 1) return 1;
+    if (!IsSandboxed() || !HasOwnSandbox()) return 2;
+    TrustSeccompFilters(true);
+    if (IsSandboxed() || HasOwnSandbox()) return 3;
+    TrustSeccompFilters(false);
+    return IsSandboxed() ? 0 : 4;
   });
   EXPECT_EQ(WaitFor(child), ExitedWith(0));
 }
