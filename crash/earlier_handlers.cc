@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "crash/libc_abort.h"
+#include "crash/own_action.h"
 
 namespace unspool::crash {
 namespace {
@@ -52,7 +53,7 @@ void TakeCrashSignals(Handler handler) {
     const Action present = ActionOf(signal);
     if (!is_first && present.has_handler()) continue;
     earlier_actions[signal].Store(present);
-    Handle(signal, handler);
+    SetAction(signal, OwnAction(handler));
   }
 }
 
@@ -69,7 +70,7 @@ bool PassToEarlierHandler(int signal, siginfo_t* info, ucontext_t* context) {
   // It has stood down. If it repaired nothing, the fault recurs and is ours.
   if (const Action left = ActionOf(signal); !left.has_handler()) {
     earlier.Store(left);
-    Handle(signal, own_handler);
+    SetAction(signal, OwnAction(own_handler));
   }
   if (earlier.Load().is_default() && (PendingSignals() & MaskOf(signal)) != 0) {
     // It has raised the signal again, to die of it.

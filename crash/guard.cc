@@ -7,6 +7,7 @@
 #include <atomic>
 
 #include "base/clock.h"
+#include "crash/own_action.h"
 #include "crash/signals.h"
 
 namespace unspool::crash {
@@ -42,7 +43,8 @@ Guard::Guard(std::span<char> signal_stack) {
   event.sigev_signo = SIGALRM;
   event.sigev_value.sival_ptr = escape;
   event._sigev_un._tid = ThreadId();
-  if (Handle(SIGALRM, OnAlarm))
+  SetAction(SIGALRM, OwnAction(OnAlarm));
+  if (ActionOf(SIGALRM).handler == OnAlarm)
     Syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer_);
 }
 

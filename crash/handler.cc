@@ -9,9 +9,10 @@
 #include "cfi/disassembly.h"
 #include "crash/dump.h"
 #include "crash/earlier_handlers.h"
+#include "crash/own_action.h"
 #include "crash/process_lock.h"
 #include "crash/reporter.h"
-#include "crash/roll_call.h"
+#include "crash/thread_stopper.h"
 #include "crash/workspace.h"
 
 namespace unspool::crash {
@@ -64,7 +65,7 @@ void HandleCrash(int signal, siginfo_t& info, ucontext_t& context) {
     if (original.si_code > 0) Guard::AbandonStep();
     return;
   }
-  if (!crash_lock.TryLock()) WaitForTheEnd({signal, &context});
+  if (!crash_lock.TryLock()) StopThisThread({signal, &context});
   workspace.Run([&] {
     Guard guard(workspace.signal_stack());
     MakeReport(*InstalledSettings(),
@@ -102,16 +103,14 @@ void OnCrashSignal(int signal, siginfo_t* info, void* context) {
 // 0 for none. The lock is held.
 void SetDumpSignal(int signal) {
   static constinit int present = 0;
-  static constinit struct sigaction displaced = {};
-  if (signal == present && signal != 0)
-    return void(Handle(signal, OnDumpSignal));
-  if (struct sigaction action; present != 0 &&
-                               sigaction(present, nullptr, &action) == 0 &&
-                               action.sa_sigaction == OnDumpSignal)
-    sigaction(present, &displaced, nullptr);
-  if ((present = signal) == 0) return;
-  sigaction(signal, nullptr, &displaced);
-  Handle(signal, OnDumpSignal);
+  static constinit Action displaced;
+  if (signal != present) {
+    if (present != 0 && ActionOf(present).handler == OnDumpSignal)
+      SetAction(present, displaced);
+    if (signal != 0) displaced = ActionOf(signal);
+    present = signal;
+  }
+  if (signal != 0) SetAction(signal, OwnAction(OnDumpSignal));
 }
 
 int InstallHandlers(const unspool_crash_options* options) {

@@ -3,6 +3,7 @@
 #include <unspool/jit.h>
 
 #include "base/cursor.h"
+#include "base/sandbox.h"
 #include "crash/helper_process.h"
 #include "crash/helper_protocol.h"
 #include "crash/modules.h"
@@ -120,8 +121,6 @@ class Replies {
     return cursor_.ok();
   }
 
-  bool has_improved() const { return has_improved_; }
-
  private:
   // Valid until the next call.
   std::string_view ReadString() {
@@ -156,13 +155,11 @@ class Replies {
       if (places.back().function.empty()) places.back().function = old.function;
     }
     code.places = places;
-    has_improved_ = true;
   }
 
   ByteSource bytes_;
   Cursor cursor_;
   Draft& draft_;
-  bool has_improved_ = false;
   char text_[4096];
 };
 
@@ -177,14 +174,34 @@ void NoteFailure(Draft& draft, std::string_view what, uint64_t number,
   }));
 }
 
+void NoteAbsence(Draft& draft, std::string_view cause) {
+  draft.Note(draft.arena.Compose([&](TextWriter& out) {
+    out.Put("Lines are missing: ")
+        .Put(cause)
+        .Put(". 'unspool symbolize' can add them.");
+  }));
+}
+
+// Nothing survives a filter that kills for clone, and nothing tells beforehand.
+// One that the process started with is taken for a container's, unless it has
+// just punished a system call.
+bool MayDieOfStartingProcess(const Report& report) {
+  const bool is_punished =
+      report.fault != nullptr && report.fault->signal_name == "SIGSYS";
+  return HasOwnSandbox() || (is_punished && IsSandboxed());
+}
+
 }  // namespace
 
-bool AskHelper(const Settings& settings, Draft& draft) {
-  if (settings.helper_path[0] == '\0') {
-    draft.Note(
-        "Lines are missing: the unspool command was not found. 'unspool "
-        "symbolize' can add them.");
-    return false;
+void AskHelper(const Settings& settings, Draft& draft) {
+  if (settings.helper_path[0] == '\0')
+    return NoteAbsence(draft, "the unspool command was not found");
+  if (MayDieOfStartingProcess(draft.report))
+    return NoteAbsence(draft, "the seccomp sandbox may forbid a new process");
+  // The helper's loader and libraries would come from there too.
+  if (!settings.helper_root.IsCurrent()) {
+    return NoteAbsence(
+        draft, "the process has changed its root or its mount namespace");
   }
   HelperProcess helper;
   int error = helper.OpenFiles();
@@ -199,12 +216,13 @@ bool AskHelper(const Settings& settings, Draft& draft) {
     ++answered;
   if (error == ETIMEDOUT) {
     NoteFailure(draft, "took more than ", settings.helper_timeout_ms, " ms");
+  } else if (error == ESTALE) {
+    NoteAbsence(draft, "the unspool command has changed since the install");
   } else if (error != 0) {
     NoteFailure(draft, "could not be run (errno ", error, ")");
   } else if (answered < requests.batches().size()) {
     NoteFailure(draft, "failed after ", answered, " modules");
   }
-  return replies.has_improved();
 }
 
 }  // namespace unspool::crash

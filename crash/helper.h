@@ -7,8 +7,8 @@
 
 namespace unspool::crash {
 
-// What goes wrong becomes a note. Returns whether any frame has gained.
-bool AskHelper(const Settings& settings, Draft& draft);
+// What goes wrong becomes a note.
+void AskHelper(const Settings& settings, Draft& draft);
 
 }  // namespace unspool::crash
 

@@ -12,6 +12,17 @@
 #include "base/signals.h"
 #include "crash/helper_protocol.h"
 
+namespace unspool::cpu {
+
+// Makes a process that runs function(argument) with the stack pointer at `top`,
+// and exits with its result. Returns its ID or -errno. ThreadSanitizer would
+// take libc's clone for a fork, and reset its state in the memory that we
+// share.
+extern "C" int64_t UnspoolClone(uint64_t flags, void* top,
+                                int (*function)(void*), void* argument);
+
+}  // namespace unspool::cpu
+
 namespace unspool::crash {
 namespace {
 
@@ -23,8 +34,48 @@ struct Launch {
   int error;
 };
 
+// Whatever changes a file, or makes a new one with its inode, sets the ctime.
+bool IsUnchanged(int descriptor, const struct stat& checked) {
+  struct stat status = {};
+  return Syscall(SYS_fstat, descriptor, &status) == 0 &&
+         FileIdentity::Of(status) == FileIdentity::Of(checked) &&
+         status.st_ctim.tv_sec == checked.st_ctim.tv_sec &&
+         status.st_ctim.tv_nsec == checked.st_ctim.tv_nsec;
+}
+
+// While the real and effective IDs differ, as in a setuid program, the loader
+// does not look for the helper's libraries beside it. With the real ones, the
+// user who started the program could take over the helper.
+void KeepOnlyEffectiveIds() {
+  if (const int64_t group = Syscall(SYS_getegid); group != Syscall(SYS_getgid))
+    Syscall(SYS_setresgid, group, group, group);
+  if (const int64_t user = Syscall(SYS_geteuid); user != Syscall(SYS_getuid))
+    Syscall(SYS_setresuid, user, user, user);
+}
+
+// It goes by a descriptor, so that the file which is compared is the one that
+// runs. Returns an errno value, if at all.
+int ExecuteHelper(const Settings& settings) {
+  const int64_t file =
+      Syscall(SYS_openat, AT_FDCWD, settings.helper_path, O_PATH | O_CLOEXEC);
+  if (file < 0) return -file;
+  if (!IsUnchanged(file, settings.helper_status)) return ESTALE;
+  const char* arguments[] = {"unspool", kHelperSubcommand, nullptr};
+  const char* variables[] = {settings.helper_variable, nullptr};
+  const auto execute = [&] {
+    return -Syscall(SYS_execveat, file, "", arguments, variables,
+                    AT_EMPTY_PATH);
+  };
+  if (const int error = execute(); error != ENOENT) return error;
+  // The interpreter of a script opens it as /dev/fd/N.
+  Syscall(SYS_fcntl, file, F_SETFD, 0);
+  return execute();
+}
+
 __attribute__((no_sanitize("address"))) int StartHelper(void* argument) {
   Launch& launch = *static_cast<Launch*>(argument);
+  SetMask(kAllSignals);
+  KeepOnlyEffectiveIds();
   Syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
   Syscall(SYS_dup3, launch.input, STDIN_FILENO, 0);
   Syscall(SYS_dup3, launch.output, STDOUT_FILENO, 0);
@@ -34,10 +85,7 @@ __attribute__((no_sanitize("address"))) int StartHelper(void* argument) {
       Syscall(SYS_close, descriptor);
   }
   Syscall(SYS_openat, AT_FDCWD, "/dev/null", O_WRONLY);
-  const char* arguments[] = {"unspool", kHelperSubcommand, nullptr};
-  const char* variables[] = {launch.settings.helper_variable, nullptr};
-  launch.error =
-      -Syscall(SYS_execve, launch.settings.helper_path, arguments, variables);
+  launch.error = ExecuteHelper(launch.settings);
   return 127;
 }
 
@@ -65,15 +113,16 @@ int HelperProcess::Run(const Settings& settings) {
   Syscall(SYS_lseek, input_.descriptor(), 0, SEEK_SET);
   Launch launch = {settings, input_.descriptor(), output_.descriptor(), 0};
   alignas(16) char stack[16 << 10];
-  // None of the program's handlers may run in the child.
-  const SignalMask mask = SetMask(kAllSignals);
-  const int saved_errno = errno;
-  const int child = clone(StartHelper, stack + sizeof stack,
-                          CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
-  if (child < 0) launch.error = errno;
-  errno = saved_errno;
+  // None of the program's handlers may run in the child. But a filter that
+  // traps clone kills if SIGSYS is blocked, so that stays as it is.
+  const SignalMask others = ~MaskOf(SIGSYS);
+  SignalMask mask = 0;
+  Syscall(SYS_rt_sigprocmask, SIG_BLOCK, &others, &mask, sizeof mask);
+  const int64_t child =
+      cpu::UnspoolClone(CLONE_VM | CLONE_VFORK | SIGCHLD, stack + sizeof stack,
+                        StartHelper, &launch);
   SetMask(mask);
-  if (child < 0) return launch.error;
+  if (child < 0) return -child;
 
   // An error means that the program has reaped it, or ignores SIGCHLD.
   const auto has_ended = [&] {

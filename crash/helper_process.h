@@ -12,7 +12,8 @@ namespace unspool::crash {
 // other.
 class HelperProcess {
  public:
-  // These return 0 or an errno value. ETIMEDOUT says that it had to be killed.
+  // These return 0 or an errno value. ETIMEDOUT says that it had to be killed,
+  // and ESTALE that its file is not the one that was checked.
   int OpenFiles();
   int Run(const Settings& settings);
 

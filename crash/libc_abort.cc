@@ -13,13 +13,16 @@
 namespace unspool::crash {
 namespace {
 
+bool FindLibc(unspool::Module* libc) {
+  // A string of libc's: the address of a function may be that of a stub.
+  return FindModule(reinterpret_cast<uint64_t>(gnu_get_libc_version()),
+                    Pinned::kNo, libc);
+}
+
 // Empty in a static program. dlsym would take the loader's lock.
 [[gnu::noinline]] AddressRange FindInLibc(std::string_view name) {
   unspool::Module libc;
-  // A string of libc's: the address of a function may be that of a stub.
-  if (!FindModule(reinterpret_cast<uint64_t>(gnu_get_libc_version()),
-                  Pinned::kNo, &libc))
-    return {};
+  if (!FindLibc(&libc)) return {};
   ByteSource memory(libc.mapping, CheckedCopier());
   const auto image = elf::Image::Open(memory, libc.identity.placement.header);
   const auto symbol =
@@ -30,6 +33,11 @@ namespace {
 }
 
 }  // namespace
+
+bool IsInLibc(uint64_t address) {
+  unspool::Module libc;
+  return FindLibc(&libc) && libc.mapping.Contains(address);
+}
 
 bool IsRaisedByAbort(const siginfo_t& info, const void* context) {
   // abort calls raise within so many bytes of its start.

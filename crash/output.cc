@@ -1,6 +1,5 @@
 #include "crash/output.h"
 
-#include <fcntl.h>
 #include <poll.h>
 
 #include <cerrno>
@@ -16,10 +15,6 @@ constexpr int64_t kMaxStallMs = 2000;
 constexpr int64_t kMaxTotalWaitMs = 15000;
 
 }  // namespace
-
-Output::Output(int descriptor) : descriptor_(descriptor) {
-  if (Syscall(SYS_fcntl, descriptor, F_GETFD) == -EBADF) error_ = EBADF;
-}
 
 void Output::append(std::string_view text) {
   for (const char next : text) {
@@ -45,6 +40,10 @@ void Output::Write(size_t size) {
     if (waited_ms_ > kMaxTotalWaitMs ||
         Syscall(SYS_ppoll, &wanted, 1, &limit, nullptr, 0) == 0) {
       error_ = ETIMEDOUT;
+      break;
+    }
+    if (destination_ && !destination_->PrepareWrite()) {
+      error_ = EBADF;
       break;
     }
     const int64_t written =

@@ -6,14 +6,22 @@
 #include <climits>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
+
+#include "crash/destination.h"
 
 namespace unspool::crash {
 
 class Output {
  public:
-  // One that is not open now is never written to, though its number is reused.
-  explicit Output(int descriptor);
+  // For a file that we have opened.
+  explicit Output(int descriptor) : descriptor_(descriptor) {}
+
+  // For a descriptor of the program's, which another thread may reuse at any
+  // time.
+  explicit Output(const Destination& destination)
+      : descriptor_(destination.descriptor()), destination_(destination) {}
 
   // As TextWriter needs it.
   void append(std::string_view text);
@@ -25,6 +33,7 @@ class Output {
   void Write(size_t size);
 
   int descriptor_;
+  std::optional<Destination> destination_;
   int error_ = 0;
   int64_t waited_ms_ = 0;
   size_t size_ = 0;

@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <climits>
 
+#include "base/clock.h"
+#include "base/digits.h"
 #include "base/file.h"
 #include "base/syscall.h"
 #include "crash/output.h"
@@ -18,26 +20,35 @@ namespace {
 constexpr std::string_view kText = ".txt";
 constexpr std::string_view kJson = ".json";
 
-class Path {
+class FileName {
  public:
-  Path(std::string_view stem, std::string_view extension,
-       std::string_view more = "") {
+  FileName(std::string_view stem, std::string_view extension,
+           std::string_view more = "") {
     BoundedText text(storage_);
     TextWriter(&text).Put(stem).Put(extension).Put(more);
   }
 
-  // One that was cut is too long for the kernel.
   const char* c_str() const { return storage_; }
 
  private:
-  char storage_[PATH_MAX + 1];
+  char storage_[NAME_MAX + 1];
 };
 
+// Another user of the directory cannot take all such names beforehand.
+// getrandom would be one more call for a sandbox to allow.
+Digits UnforeseeableNumber() {
+  return {static_cast<uint64_t>(Nanoseconds(CLOCK_MONOTONIC) % kSecond), 10};
+}
+
 // O_EXCL also refuses a link that someone has planted.
-int Save(const Path& path, std::string_view extension, const Report& report) {
+int Save(const File& directory, const FileName& name,
+         std::string_view extension, const Report& report) {
+  const int64_t made =
+      Syscall(SYS_openat, directory.descriptor(), name.c_str(),
+              O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (made < 0) return -made;
   File file;
-  if (const int error = file.Open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL))
-    return error;
+  file.Adopt(made);
   Output output(file.descriptor());
   TextWriter out(&output);
   if (extension == kJson) {
@@ -64,27 +75,68 @@ void WritePlainName(TextWriter& out, std::string_view path) {
 
 }  // namespace
 
-int ReportFiles::Create(std::string_view directory, Draft& draft) {
+// After a chroot, or if another user has replaced a part of it, the path leads
+// elsewhere. Its owner may have made the directory anew, though.
+int ReportFiles::OpenDirectory(const Settings& settings) {
+  if (const int error =
+          directory_.Open(settings.directory, O_PATH | O_DIRECTORY))
+    return error;
+  const struct stat& checked = settings.directory_status;
+  const FileIdentity opened = FileIdentity::At(".", directory_.descriptor());
+  if (opened == FileIdentity::Of(checked)) return 0;
+  struct stat entry = {};
+  Syscall(SYS_newfstatat, AT_FDCWD, settings.directory, &entry,
+          AT_SYMLINK_NOFOLLOW);
+  const bool is_made_anew = FileIdentity::Of(entry) == opened &&
+                            entry.st_uid == checked.st_uid &&
+                            FileIdentity::At("..", directory_.descriptor()) ==
+                                settings.directory_parent;
+  return is_made_anew ? 0 : ESTALE;
+}
+
+int ReportFiles::SaveBoth(std::string_view stem, const Report& report) const {
+  const FileName text(stem, kText);
+  if (const int error = Save(directory_, text, kText, report)) return error;
+  const int error = Save(directory_, {stem, kJson}, kJson, report);
+  if (error == EEXIST)
+    Syscall(SYS_unlinkat, directory_.descriptor(), text.c_str(), 0);
+  return error;
+}
+
+int ReportFiles::Create(const Settings& settings, Draft& draft) {
   constexpr int kMaxInOneSecond = 100;
+  const std::string_view directory = settings.directory;
   const Report& report = draft.report;
   std::string_view stem;
-  int error = EEXIST;
-  for (int attempt = 1; error == EEXIST && attempt <= kMaxInOneSecond;
+  int error = OpenDirectory(settings);
+  if (error == 0) error = EEXIST;
+  for (int attempt = 1; error == EEXIST && attempt <= 2 * kMaxInOneSecond;
        ++attempt) {
     stem = draft.arena.Compose([&](TextWriter& out) {
-      WritePlainName(out.Put(directory).Put('/'), report.program);
+      WritePlainName(out, report.program);
       WriteUtcTime(out.Put(report.fault != nullptr ? "-crash-" : "-dump-"),
                    report.time, /*is_compact=*/true);
       out.Put('-').Decimal(report.process_id);
-      if (attempt > 1) out.Put('-').Decimal(attempt);
+      if (attempt > kMaxInOneSecond) {
+        out.Put('-').Put(UnforeseeableNumber().view());
+      } else if (attempt > 1) {
+        out.Put('-').Decimal(attempt);
+      }
     });
-    error = stem.empty() ? ENOMEM : Save({stem, kText}, kText, report);
+    error = stem.empty() ? ENOMEM : SaveBoth(stem, report);
   }
-  if (error == 0) error = Save({stem, kJson}, kJson, report);
   if (error == 0) stem_ = stem;
   draft.Note(draft.arena.Compose([&](TextWriter& out) {
     if (error == 0) {
-      out.Put("The report is saved as ").Put(stem).Put(".txt and .json.");
+      out.Put("The report is saved as ")
+          .Put(directory)
+          .Put('/')
+          .Put(stem)
+          .Put(".txt and .json.");
+    } else if (error == ESTALE) {
+      out.Put("The report is not saved, since ")
+          .Put(directory)
+          .Put(" is another directory than at the install.");
     } else {
       out.Put("The report could not be saved in ")
           .Put(directory)
@@ -99,13 +151,14 @@ int ReportFiles::Create(std::string_view directory, Draft& draft) {
 void ReportFiles::Update(const Report& report) const {
   if (stem_.empty()) return;
   for (const std::string_view extension : {kText, kJson}) {
-    const Path part(stem_, extension, ".part");
-    const int error = Save(part, extension, report);
+    const int directory = directory_.descriptor();
+    const FileName part(stem_, ".part", UnforeseeableNumber().view());
+    const int error = Save(directory_, part, extension, report);
     if (error == 0) {
-      Syscall(SYS_renameat, AT_FDCWD, part.c_str(), AT_FDCWD,
-              Path(stem_, extension).c_str());
+      Syscall(SYS_renameat, directory, part.c_str(), directory,
+              FileName(stem_, extension).c_str());
     } else if (error != EEXIST) {
-      Syscall(SYS_unlinkat, AT_FDCWD, part.c_str(), 0);
+      Syscall(SYS_unlinkat, directory, part.c_str(), 0);
     }
   }
 }

@@ -4,7 +4,9 @@
 
 #include <string_view>
 
+#include "base/file.h"
 #include "crash/draft.h"
+#include "crash/settings.h"
 
 namespace unspool::crash {
 
@@ -12,13 +14,17 @@ class ReportFiles {
  public:
   // Makes DIRECTORY/PROGRAM-crash-TIME-PID.txt and .json, or -dump-. Returns 0
   // or an errno value, and notes either in the report.
-  int Create(std::string_view directory, Draft& draft);
+  int Create(const Settings& settings, Draft& draft);
 
   // Replaces each file at one stroke, or leaves it as it is.
   void Update(const Report& report) const;
 
  private:
-  // The path without its extension.
+  int OpenDirectory(const Settings& settings);
+  int SaveBoth(std::string_view stem, const Report& report) const;
+
+  File directory_;
+  // The name without its extension.
   std::string_view stem_;
 };
 

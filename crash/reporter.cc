@@ -6,7 +6,6 @@
 
 #include "base/auxv.h"
 #include "base/clock.h"
-#include "base/sandbox.h"
 #include "base/signals.h"
 #include "base/trampolines.h"
 #include "crash/cause.h"
@@ -17,18 +16,32 @@
 #include "crash/modules.h"
 #include "crash/names.h"
 #include "crash/output.h"
+#include "crash/output_lock.h"
 #include "crash/report_files.h"
 #include "crash/report_json.h"
 #include "crash/report_text.h"
 #include "crash/roll_call.h"
 #include "crash/signal_names.h"
+#include "crash/thread_stopper.h"
 
 namespace unspool::crash {
 namespace {
 
 // Each step keeps to lower limits of its own, unless a system call hangs.
 constexpr int64_t kStepLimitMs = 20000;
+// What another report may need, besides its helper's time.
+constexpr int64_t kTurnSlackMs = 3000;
 constexpr size_t kMaxFrames = 1 << 20;
+
+// A dump returns an error instead, which a crash cannot.
+std::optional<Destination> ChooseDestination(const Settings& settings,
+                                             const Occasion& occasion) {
+  if (settings.Has(UNSPOOL_CRASH_FILES_ONLY)) return std::nullopt;
+  const std::optional<Destination> chosen = settings.destination.Confirm();
+  return chosen || occasion.crash == nullptr
+             ? chosen
+             : settings.standard_error.Confirm();
+}
 
 class Reporter {
  public:
@@ -37,8 +50,6 @@ class Reporter {
       : settings_(settings),
         occasion_(occasion),
         draft_(memory),
-        output_(settings.descriptor),
-        colour_(WantsColour(settings.descriptor)),
         walk_room_(draft_.arena.Reserve<unspool_frame>(
             std::min(kMaxFrames, memory.size() / 4 / sizeof(unspool_frame)))),
         thread_room_(draft_.arena.Reserve<Thread>(
@@ -56,7 +67,7 @@ class Reporter {
         Explain(*occasion_.crash, *occasion_.context,
                 report().threads[0].frames, draft_.arena, fault_);
     });
-    Step("writing", [&] { WriteHead(); });
+    Step("writing", [&] { WriteHeadIfFree(); });
     Step("walking the other stacks", [&] { WalkOtherStacks(); });
     if (occasion_.crash == nullptr) roll_call_.Dismiss();
 
@@ -68,6 +79,8 @@ class Reporter {
       draft_.Note(
           "The report lacks some frames or names, since memory ran out.");
     Deliver();
+    if (!output_ && !settings_.Has(UNSPOOL_CRASH_FILES_ONLY))
+      output_error_ = EBADF;
     return file_error_ != 0 ? file_error_ : output_error_;
   }
 
@@ -86,6 +99,8 @@ class Reporter {
   }
 
   void Begin() {
+    if (occasion_.crash != nullptr)
+      Step("stopping the threads", [] { StopOtherThreads(); });
     report().process_id = ProcessId();
     report().time = Milliseconds(CLOCK_REALTIME) / 1000;
     char name[16] = {};
@@ -99,8 +114,10 @@ class Reporter {
       report().fault = &fault_;
       own.state = Thread::State::kCrashed;
       own.signal = fault_.signal_name;
-      MakeDescriptorsFree(settings_.descriptor);
+      MakeDescriptorsFree(settings_.destination.descriptor());
     }
+    // Before a file of ours can take the number of a closed descriptor.
+    Step("checking the descriptor", [&] { OpenOutput(); });
     Step("finding the program", [&] {
       char path[PATH_MAX];
       unspool_location location = {};
@@ -134,7 +151,7 @@ class Reporter {
   void WalkOtherStacks() {
     roll_call_.AwaitAnswers();
     for (size_t i = 1; i < report().threads.size(); ++i) {
-      const Casualty answer = roll_call_.AnswerOf(i - 1);
+      const StoppedThread answer = roll_call_.AnswerOf(i - 1);
       if (answer.context == nullptr) continue;
       Thread& thread = report().threads[i];
       thread.state = answer.signal != 0 ? Thread::State::kCrashed
@@ -144,57 +161,69 @@ class Reporter {
     }
   }
 
+  void OpenOutput() {
+    const std::optional<Destination> destination =
+        ChooseDestination(settings_, occasion_);
+    if (!destination) return;
+    output_.emplace(*destination);
+    lock_.emplace(destination->descriptor());
+    colour_ = WantsColour(destination->descriptor());
+  }
+
   template <typename Write>
   void Send(Write write) {
-    if (settings_.Has(UNSPOOL_CRASH_FILES_ONLY)) return;
-    TextWriter out(&output_);
+    TextWriter out(&*output_);
     write(out);
     out.Flush();
-    output_error_ = output_.Flush();
+    output_error_ = output_->Flush();
   }
 
   void WriteHead() {
-    if (!settings_.Has(UNSPOOL_CRASH_JSON))
-      Send([&](TextWriter& out) { WriteTextHead(out, report(), colour_); });
+    has_head_ = true;
+    Send([&](TextWriter& out) { WriteTextHead(out, report(), colour_); });
+  }
+
+  // The head goes out before anything that takes time, unless another report
+  // has the turn. Then this one gets ready in the meantime.
+  void WriteHeadIfFree() {
+    if (output_ && !settings_.Has(UNSPOOL_CRASH_JSON) && lock_->TryLock())
+      WriteHead();
   }
 
   void WriteRest() {
-    Send([&](TextWriter& out) {
-      settings_.Has(UNSPOOL_CRASH_JSON) ? WriteJson(out, report())
-                                        : WriteTextBody(out, report(), colour_);
-    });
+    if (settings_.Has(UNSPOOL_CRASH_JSON))
+      return Send([&](TextWriter& out) { WriteJson(out, report()); });
+    if (!has_head_) WriteHead();
+    Send([&](TextWriter& out) { WriteTextBody(out, report(), colour_); });
   }
 
   // Files get the basic report before the helper starts. The descriptor cannot
-  // take anything back, so it waits, unless the start itself could be fatal.
+  // take anything back, so it waits.
   void Deliver() {
-    const bool uses_helper = !settings_.Has(UNSPOOL_CRASH_NO_HELPER);
-    const bool is_risky = uses_helper && occasion_.crash != nullptr &&
-                          settings_.helper_path[0] != '\0' && IsSandboxed();
     if (settings_.directory[0] != '\0')
-      Step("saving",
-           [&] { file_error_ = files_.Create(settings_.directory, draft_); });
-    if (is_risky) Step("writing", [&] { WriteRest(); });
-    bool has_improved = false;
-    if (uses_helper) {
+      Step("saving", [&] { file_error_ = files_.Create(settings_, draft_); });
+    if (!settings_.Has(UNSPOOL_CRASH_NO_HELPER)) {
       Step(
-          "asking the helper",
-          [&] { has_improved = AskHelper(settings_, draft_); },
+          "asking the helper", [&] { AskHelper(settings_, draft_); },
           settings_.helper_timeout_ms + kStepLimitMs);
       Step("saving", [&] { files_.Update(report()); });
     }
-    if (is_risky && !has_improved) return;
-    Step("writing", [&] {
-      if (is_risky) WriteHead();
-      WriteRest();
-    });
+    if (!output_) return;
+    Step(
+        "waiting for another report",
+        [&] { lock_->Lock(settings_.helper_timeout_ms + kTurnSlackMs); },
+        OutputLock::kMaxWaitMs + kStepLimitMs);
+    Step("writing", [&] { WriteRest(); });
   }
 
   const Settings& settings_;
   const Occasion& occasion_;
   Draft draft_;
-  Output output_;
-  bool colour_;
+  // Both are empty if no descriptor gets the report.
+  std::optional<Output> output_;
+  std::optional<OutputLock> lock_;
+  bool colour_ = false;
+  bool has_head_ = false;
   std::span<unspool_frame> walk_room_;
   std::span<Thread> thread_room_;
   Fault fault_;

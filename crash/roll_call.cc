@@ -8,6 +8,8 @@
 #include "base/file.h"
 #include "base/signals.h"
 #include "base/thread_list.h"
+#include "crash/libc_abort.h"
+#include "crash/own_action.h"
 #include "crash/process_lock.h"
 
 namespace unspool::crash {
@@ -21,6 +23,7 @@ enum Phase : uint32_t { kIdle, kAsked, kWaiting };
 constexpr uint32_t StateOf(uint32_t thread, Phase phase) {
   return thread << 2 | phase;
 }
+constexpr uint32_t ThreadOf(uint32_t state) { return state >> 2; }
 constexpr Phase PhaseOf(uint32_t state) {
   return static_cast<Phase>(state & 3);
 }
@@ -29,7 +32,7 @@ constexpr Phase PhaseOf(uint32_t state) {
 // sequentially consistent, and so is that to `answer`.
 struct Slot {
   std::atomic<uint32_t> state;
-  // A QuestionFor, until that thread puts the address of its Casualty here. So
+  // A QuestionFor, until that thread puts the address of its context here. So
   // one that is very late cannot spoil another's answer.
   std::atomic<uintptr_t> answer;
 } slots[kMaxThreads];
@@ -39,26 +42,25 @@ constexpr uintptr_t QuestionFor(uint32_t thread) {
 }
 
 ProcessLock roll_call_lock;
-Action glibc_action;
+Action displaced_action;
+// Whether a thread has ever failed to answer, and so may do that at any time.
+bool has_stray_question = false;
 
-[[gnu::tls_model(
-    "initial-exec")]] constinit thread_local const Casualty* own_crash =
-    nullptr;
+// A question poses as a timer's signal, since exec discards those (see the
+// kernel's flush_itimer_signals). Any other would stay pending, and kill the
+// new program when it unblocks the signal. No real timer has this ID.
+constexpr int kQuestionTimerId = -1;
 
 void OnRollCall(int signal, siginfo_t* info, void* context) {
-  if (info->si_code != SI_QUEUE)
-    return glibc_action.handler(signal, info, context);
+  if (info->si_code != SI_TIMER || info->si_timerid != kQuestionTimerId)
+    return displaced_action.handler(signal, info, context);
   Slot& slot =
       slots[static_cast<unsigned>(info->si_value.sival_int) % kMaxThreads];
   const uint32_t self = ThreadId();
-  const Casualty answer =
-      own_crash != nullptr
-          ? *own_crash
-          : Casualty{0, static_cast<const ucontext_t*>(context)};
   uintptr_t question = QuestionFor(self);
   uint32_t asked = StateOf(self, kAsked);
   if (!slot.answer.compare_exchange_strong(
-          question, reinterpret_cast<uintptr_t>(&answer)) ||
+          question, reinterpret_cast<uintptr_t>(context)) ||
       !slot.state.compare_exchange_strong(asked, StateOf(self, kWaiting)))
     return;
   // Dismiss ends this, or the process's death.
@@ -68,15 +70,36 @@ void OnRollCall(int signal, siginfo_t* info, void* context) {
   }
 }
 
-bool Ask(uint32_t thread, size_t index) {
+// Returns false if the thread has ended. Without a handler, it is left silent.
+bool Ask(uint32_t thread, size_t index, bool has_handler) {
   slots[index].state.store(StateOf(thread, kAsked));
   slots[index].answer.store(QuestionFor(thread));
   siginfo_t info = {};
-  info.si_code = SI_QUEUE;
+  info.si_code = SI_TIMER;
+  info.si_timerid = kQuestionTimerId;
   info.si_value.sival_int = static_cast<int>(index);
-  return glibc_action.has_handler() &&
-         Syscall(SYS_rt_tgsigqueueinfo, ProcessId(), thread, kUnblockableSignal,
-                 &info) != -ESRCH;
+  return !has_handler || Syscall(SYS_rt_tgsigqueueinfo, ProcessId(), thread,
+                                 kUnblockableSignal, &info) != -ESRCH;
+}
+
+// Returns whether the signal has a handler of ours. glibc installs its own when
+// it starts the first thread. Ours may be left from an earlier roll call.
+bool BorrowSignal() {
+  if (AreThreadsStopping()) return true;
+  const Action present = ActionOf(kUnblockableSignal);
+  if (!present.has_handler()) return false;
+  if (present.handler != OnRollCall) displaced_action = present;
+  SetAction(kUnblockableSignal, OwnAction(OnRollCall));
+  return true;
+}
+
+// glibc's handler ignores a stray question. Any other might die of it, so ours
+// stays in front of that one.
+void ReturnSignal() {
+  if (ActionOf(kUnblockableSignal).handler == OnRollCall &&
+      (!has_stray_question ||
+       IsInLibc(reinterpret_cast<uint64_t>(displaced_action.handler))))
+    SetAction(kUnblockableSignal, displaced_action);
 }
 
 // From "ID (NAME) STATE ...". Empty for a thread that has ended.
@@ -102,13 +125,6 @@ std::optional<std::string_view> NameOfLiveThread(uint32_t thread,
 
 }  // namespace
 
-void WaitForTheEnd(const Casualty& casualty) {
-  own_crash = &casualty;
-  const SignalMask mask = ~MaskOf(kUnblockableSignal);
-  // The thread that reports ends the process within its time limits.
-  for (;;) Syscall(SYS_rt_sigsuspend, &mask, sizeof mask);
-}
-
 void RollCall::Start(Draft& draft, std::span<Thread> room) {
   // A dump may be holding its own.
   if (!WaitUntil(3 * kAnswerLimitMs, [&] {
@@ -118,17 +134,7 @@ void RollCall::Start(Draft& draft, std::span<Thread> room) {
         "The other threads are not listed, since another report was listing "
         "them.");
   }
-  // glibc installs its handler when it starts the first thread. Ours is there
-  // already in a child that was forked during a roll call.
-  if (const Action action = ActionOf(kUnblockableSignal);
-      action.handler != OnRollCall)
-    glibc_action = action;
-  if (glibc_action.has_handler()) {
-    SetAction(
-        kUnblockableSignal,
-        {OnRollCall, glibc_action.flags | SA_SIGINFO | SA_RESTART | SA_ONSTACK,
-         glibc_action.restorer, kAllSignals});
-  }
+  const bool has_handler = BorrowSignal();
   const uint32_t self = ThreadId();
   const bool is_listed = ForEachThread([&](uint32_t id) {
     const std::optional<std::string_view> name =
@@ -138,7 +144,7 @@ void RollCall::Start(Draft& draft, std::span<Thread> room) {
       draft.Note("There are more threads than a report can list.");
       return false;
     }
-    if (Ask(id, count_) || !glibc_action.has_handler()) {
+    if (Ask(id, count_, has_handler)) {
       ++count_;
       Append(draft.report.threads, room, {.id = id, .name = *name});
     }
@@ -153,26 +159,28 @@ void RollCall::Start(Draft& draft, std::span<Thread> room) {
 void RollCall::AwaitAnswers() const {
   size_t answered = 0;
   WaitUntil(kAnswerLimitMs, [&] {
-    while (answered < count_ &&
-           PhaseOf(slots[answered].state.load()) == kWaiting)
+    while (answered < count_ && AnswerOf(answered).context != nullptr)
       ++answered;
     return answered == count_;
   });
 }
 
-Casualty RollCall::AnswerOf(size_t index) const {
-  if (PhaseOf(slots[index].state.load()) != kWaiting) return {0, nullptr};
+StoppedThread RollCall::AnswerOf(size_t index) const {
+  const uint32_t state = slots[index].state.load();
+  if (const StoppedThread* stopped = FindStoppedThread(ThreadOf(state)))
+    return *stopped;
   const uintptr_t answer = slots[index].answer.load();
-  return answer % 2 == 0 ? *reinterpret_cast<const Casualty*>(answer)
-                         : Casualty{0, nullptr};
+  if (PhaseOf(state) != kWaiting || answer % 2 != 0) return {0, nullptr};
+  return {0, reinterpret_cast<const ucontext_t*>(answer)};
 }
 
 void RollCall::Dismiss() {
   if (!is_started_) return;
+  for (const Slot& slot : std::span(slots, count_))
+    has_stray_question |= PhaseOf(slot.state.load()) != kWaiting;
   // First, since a thread may have been about to install the profiler's
   // handler.
-  if (ActionOf(kUnblockableSignal).handler == OnRollCall)
-    SetAction(kUnblockableSignal, glibc_action);
+  ReturnSignal();
   for (Slot& slot : std::span(slots, count_)) {
     slot.state.store(kIdle);
     Syscall(SYS_futex, &slot.state, FUTEX_WAKE_PRIVATE, 1);

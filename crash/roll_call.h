@@ -2,7 +2,8 @@
 // Signal-safe.
 //
 // Thread pools block every signal that they can, so kUnblockableSignal is
-// borrowed. A question that arrives after it has been given back does no harm.
+// borrowed. A question that is still pending when the roll call ends does no
+// harm. After a crash, the threads answer by stopping for good.
 #ifndef UNSPOOL_CRASH_ROLL_CALL_H_
 #define UNSPOOL_CRASH_ROLL_CALL_H_
 
@@ -13,19 +14,11 @@
 #include <string_view>
 
 #include "crash/draft.h"
+#include "crash/thread_stopper.h"
 
 namespace unspool::crash {
 
 inline constexpr size_t kMaxThreads = 4096;
-
-// A thread that has crashed while another reports.
-struct Casualty {
-  int signal;
-  const ucontext_t* context;
-};
-
-// Makes the calling thread answer with the place of its crash. Never returns.
-[[noreturn]] void WaitForTheEnd(const Casualty& casualty);
 
 class RollCall {
  public:
@@ -36,8 +29,7 @@ class RollCall {
   void AwaitAnswers() const;
 
   // For each thread that Start appended. `context` is null for a silent one.
-  // `signal` is 0 unless it has crashed.
-  Casualty AnswerOf(size_t index) const;
+  StoppedThread AnswerOf(size_t index) const;
 
   // Lets the threads go on. After a crash they stay.
   void Dismiss();

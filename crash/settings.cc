@@ -25,12 +25,12 @@ constexpr uint32_t kKnownFlags = UNSPOOL_CRASH_JSON | UNSPOOL_CRASH_FILES_ONLY |
 constexpr uint32_t kDefaultHelperTimeoutMs = 10000;
 
 // A report may be reading one while the other is written.
-Settings versions[2];
+constinit Settings versions[2] = {};
 std::atomic<const Settings*> installed = nullptr;
 
 // The program may change its directory before it crashes.
 int KeepAbsolute(std::string_view path, mode_t type, int access,
-                 std::span<char> storage) {
+                 std::span<char> storage, struct stat& status) {
   if (path.empty()) return ENOENT;
   BoundedText text(storage);
   if (char current[PATH_MAX]; !path.starts_with('/')) {
@@ -40,7 +40,8 @@ int KeepAbsolute(std::string_view path, mode_t type, int access,
     TextWriter(&text).Put(current).Put('/');
   }
   text.append(path);
-  return text.is_cut() ? ENAMETOOLONG : CheckPath(storage.data(), type, access);
+  return text.is_cut() ? ENAMETOOLONG
+                       : CheckPath(storage.data(), type, access, status);
 }
 
 bool IsValid(const unspool_crash_options& options) {
@@ -69,21 +70,32 @@ int Settings::Read(const unspool_crash_options* options) {
     if (mode < 0 || (mode & O_ACCMODE) == O_RDONLY) return EBADF;
   }
   flags = given.flags;
-  descriptor = given.descriptor != 0 ? given.descriptor : STDERR_FILENO;
+  standard_error = Destination::Of(0);
+  destination = given.descriptor != 0 ? Destination::Of(given.descriptor)
+                                      : standard_error;
   helper_timeout_ms = given.helper_timeout_ms != 0 ? given.helper_timeout_ms
                                                    : kDefaultHelperTimeoutMs;
   directory[0] = helper_path[0] = '\0';
   WriteHelperVariable(helper_variable);
 
   if (given.directory != nullptr) {
-    if (const int error =
-            KeepAbsolute(given.directory, S_IFDIR, W_OK | X_OK, directory))
+    if (const int error = KeepAbsolute(given.directory, S_IFDIR, W_OK | X_OK,
+                                       directory, directory_status))
       return error;
+    char parent[PATH_MAX + sizeof "/.."];
+    BoundedText text(parent);
+    TextWriter(&text).Put(directory).Put("/..");
+    directory_parent = FileIdentity::At(parent);
   }
   if (Has(UNSPOOL_CRASH_NO_HELPER)) return 0;
-  if (given.helper_path != nullptr)
-    return KeepAbsolute(given.helper_path, S_IFREG, X_OK, helper_path);
+  helper_root = RootDirectory::Current();
+  if (given.helper_path != nullptr) {
+    return KeepAbsolute(given.helper_path, S_IFREG, X_OK, helper_path,
+                        helper_status);
+  }
   FindCommand(helper_path);
+  if (CheckPath(helper_path, S_IFREG, X_OK, helper_status) != 0)
+    helper_path[0] = '\0';
   return 0;
 }
 

@@ -2,10 +2,15 @@
 #ifndef UNSPOOL_CRASH_SETTINGS_H_
 #define UNSPOOL_CRASH_SETTINGS_H_
 
+#include <sys/stat.h>
 #include <unspool/crash.h>
 
 #include <climits>
 #include <cstdint>
+
+#include "base/file_identity.h"
+#include "base/root_directory.h"
+#include "crash/destination.h"
 
 namespace unspool::crash {
 
@@ -16,11 +21,18 @@ struct Settings {
   bool Has(uint32_t flag) const { return (flags & flag) != 0; }
 
   uint32_t flags;
-  int descriptor;
+  Destination destination;
+  // Where a crash is reported if the descriptor that was given is gone.
+  Destination standard_error;
   uint32_t helper_timeout_ms;
   // Absolute, or empty.
   char directory[PATH_MAX];
   char helper_path[PATH_MAX];
+  // What the paths led to when they were checked.
+  struct stat directory_status;
+  FileIdentity directory_parent;
+  struct stat helper_status;
+  RootDirectory helper_root;
   // "NAME=value", the helper's whole environment.
   char helper_variable[PATH_MAX];
 };

@@ -14,7 +14,7 @@ struct Bookmark {
   // Says that `file` has been read up to `new_offset`.
   void Advance(const PerfFile& file, uint64_t new_offset);
 
-  PerfFile::Identity identity = {};
+  FileIdentity identity = {};
   uint32_t format = 0;
   uint64_t offset = 0;
   // Of the bytes at both ends of what has been read. The size alone would miss

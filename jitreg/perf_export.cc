@@ -54,7 +54,7 @@ class Exporter {
   PerfResult result_;
   Path directory_;
   Path jitdump_path_;
-  PerfFile::Identity jitdump_identity_ = {};
+  FileIdentity jitdump_identity_ = {};
   int64_t marker_ = 0;
   uint64_t next_index_ = 0;
 };

@@ -10,6 +10,7 @@
 #include <span>
 
 #include "base/file.h"
+#include "base/file_identity.h"
 #include "jitreg/fixed_string.h"
 
 namespace unspool::jitreg {
@@ -51,12 +52,7 @@ class PerfFile {
   // As of Open.
   uint64_t size() const { return status_.st_size; }
 
-  struct Identity {
-    uint64_t device;
-    uint64_t inode;
-    bool operator==(const Identity&) const = default;
-  };
-  Identity identity() const { return {status_.st_dev, status_.st_ino}; }
+  FileIdentity identity() const { return FileIdentity::Of(status_); }
 
   // Whether the contents predate this process. False without /proc.
   bool IsStale() const;

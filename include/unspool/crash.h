@@ -19,7 +19,8 @@ extern "C" {
 #define UNSPOOL_CRASH_JSON 0x1u
 /* The descriptor gets nothing. It takes a `directory`. */
 #define UNSPOOL_CRASH_FILES_ONLY 0x2u
-/* Other threads are neither stopped nor listed. */
+/* Other threads are not listed. A dump leaves them running. A crash still stops
+ * them, so that none can end the process as if all were well. */
 #define UNSPOOL_CRASH_NO_OTHER_THREADS 0x4u
 /* No process is started, so frames in modules get function names only. */
 #define UNSPOOL_CRASH_NO_HELPER 0x8u
@@ -29,13 +30,15 @@ typedef struct unspool_crash_options {
   /* sizeof(unspool_crash_options). */
   size_t size;
   uint32_t flags;
-  /* Where reports go. 0 stands for standard error. */
+  /* Where reports go. 0 stands for standard error. If its number goes to
+   * another file later on, that gets reports only if it looks like a log. */
   int descriptor;
   /* If not null, each report is also saved here, as text and as JSON, in new
    * files that only their owner can read. */
   const char* directory;
   /* The unspool command, which adds lines and inlined calls. If null, it is
-   * ../bin/unspool from libunspool.so, or else the one on PATH. */
+   * ../bin/unspool from libunspool.so, or else the one on PATH. It is not run
+   * once that file, or the process's root directory, has changed. */
   const char* helper_path;
   /* How long the helper may take. 0 for 10 seconds. */
   uint32_t helper_timeout_ms;
@@ -67,8 +70,9 @@ UNSPOOL_API int unspool_crash_prepare_thread(void);
  * one is in may fail with EINTR. With null `options` it uses those installed,
  * or the defaults.
  *
- * Returns 0, an errno value as above, EBUSY if a report is under way, or why
- * the report could not be written. Signal-safe, though it can take seconds. */
+ * Returns 0, an errno value as above, EBUSY if a report is under way, EBADF if
+ * the descriptor is no place for a report, or why the report could not be
+ * written. Signal-safe, though it can take seconds. */
 UNSPOOL_API int unspool_dump_threads(const unspool_crash_options* options);
 
 #ifdef __cplusplus

@@ -24,9 +24,17 @@ int Refuse(int error, std::span<char> message, std::string_view text,
 
 int StartCollector(const unspool_profile_options& options,
                    std::span<char> reply) {
+  // The collector would write files with privileges that its user lacks.
+  if (Syscall(SYS_getuid) != Syscall(SYS_geteuid) ||
+      Syscall(SYS_getgid) != Syscall(SYS_getegid))
+    return Refuse(EPERM, reply,
+                  "a setuid or setgid program cannot be profiled");
   char command[PATH_MAX];
   if (options.helper_path != nullptr) {
-    BoundedText(command).append(options.helper_path);
+    BoundedText path(command);
+    path.append(options.helper_path);
+    if (path.is_cut())
+      return Refuse(ENAMETOOLONG, reply, "helper_path is too long");
   } else {
     FindCommand(command);
     if (command[0] == '\0')

@@ -34,3 +34,26 @@ unspool_test(
         "//:unspool_shared",
     ],
 )
+
+unspool_test(
+    name = "destination_test",
+    deps = [":report"],
+)
+
+unspool_test(
+    name = "rivals_test",
+    deps = [":report"],
+)
+
+unspool_test(
+    name = "confinement_test",
+    # Bazel's sandbox has only one user.
+    tags = ["no-sandbox"],
+    deps = [":report"],
+)
+
+unspool_test(
+    name = "sanitizer_test",
+    tags = ["no_sanitize"],
+    deps = [":report"],
+)

@@ -146,15 +146,13 @@ TEST(Report, NamesTheSenderOfASignal) {
   EXPECT_NE(report["/crash/signal/sender"], report["/process_id"]);
 }
 
-// In a sandbox the basic report comes first, in case the helper is fatal.
+// In a sandbox the helper could be fatal, so there are no lines.
 TEST(Report, NamesAForbiddenSystemCall) {
-  const Outcome outcome = RunScenario("ForbiddenCall", {"FLAGS=1"});
-  EXPECT_EQ(outcome.status, -SIGSYS);
-  const Report report = ReportsIn(outcome.errors).at(1);
+  const Report report = ReportOf("ForbiddenCall", -SIGSYS);
   EXPECT_THAT(report["/crash/description"],
               HasSubstr("system call " + std::to_string(SYS_getpgrp) + " "));
   EXPECT_EQ(report["/crash/instruction/text"], "syscall");
-  EXPECT_THAT(report.Stack(), Contains(EndsWith(PlaceOf("ForbiddenCall"))));
+  EXPECT_THAT(report.Stack(), Contains(HasSubstr("ForbiddenCall")));
 }
 
 TEST(Report, FoldsRecursionAndCountsEveryFrame) {

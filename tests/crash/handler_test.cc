@@ -51,13 +51,6 @@ std::map<std::string, std::string> FilesIn(const std::string& folder) {
   return files;
 }
 
-std::string Script(const std::string& body) {
-  std::string path = MakeFolder() + "/helper";
-  WriteFile(path, "#!/bin/sh\n" + body + "\n");
-  fs::permissions(path, fs::perms::owner_all);
-  return path;
-}
-
 TEST(Hardship, CorruptHeapWithItsLockHeld) {
   SKIP_IF_SANITIZED();
   const Report report = ReportOf("CorruptHeap", -SIGABRT);
@@ -178,14 +171,15 @@ TEST(Helper, IsNotNeededForDemangledNames) {
 
 TEST(Helper, NeverLosesTheBasicReport) {
   const std::pair<std::string, const char*> kFailures[] = {
-      {Script("exit 1"), "failed after 0"},
-      {Script("kill -SEGV $$"), "failed after 0"},
-      {Script("echo 'this is not the protocol, but it is long enough to be "
-              "taken for it'"),
+      {HelperScript("exit 1"), "failed after 0"},
+      {HelperScript("kill -SEGV $$"), "failed after 0"},
+      {HelperScript(
+           "echo 'this is not the protocol, but it is long enough to be "
+           "taken for it'"),
        "failed after 0"},
-      {Script("'" + UnspoolPath() + "' \"$@\" | /usr/bin/head -c 30"),
+      {HelperScript("'" + UnspoolPath() + "' \"$@\" | /usr/bin/head -c 30"),
        "failed after 0"},
-      {Script("exec /bin/sleep 100"), "took more than 1000 ms"}};
+      {HelperScript("exec /bin/sleep 100"), "took more than 1000 ms"}};
   for (const auto& [helper, note] : kFailures) {
     const Report report = ReportOf("NullWrite", -SIGSEGV,
                                    {"HELPER=" + helper, "TIMEOUT_MS=1000"});
@@ -196,16 +190,12 @@ TEST(Helper, NeverLosesTheBasicReport) {
 
 TEST(Helper, FindsTheBasicReportSavedBeforeItStarts) {
   const std::string folder = MakeFolder();
-  EXPECT_EQ(RunScenario("NullWrite", {"HELPER=" + Script("kill -KILL $PPID"),
-                                      "DIRECTORY=" + folder})
-                .status,
-            -SIGKILL);
+  EXPECT_EQ(
+      RunScenario("NullWrite", {"HELPER=" + HelperScript("kill -KILL $PPID"),
+                                "DIRECTORY=" + folder})
+          .status,
+      -SIGKILL);
   EXPECT_THAT(Report(ReadFile(FilesIn(folder).at(".json"))).Stack(),
-              HasNamesOnly());
-}
-
-TEST(Helper, ComesAfterTheBasicReportInASandbox) {
-  EXPECT_THAT(ReportOf("SandboxKillsForClone", -SIGSYS).Stack(),
               HasNamesOnly());
 }
 
@@ -305,7 +295,7 @@ TEST(Chain, OneThatIsNotIsReportedAsItCame) {
   }
   EXPECT_EQ(ReportOf("ReturnsFromAbort", -SIGABRT)["/crash/cause"], "abort");
   EXPECT_THAT(ReportOf("AbortsInHandler", -SIGABRT).Stack(),
-              AllOf(HasLines(), Contains("__restore_rt")));
+              AllOf(HasLines(), Contains(StartsWith("__restore_rt"))));
   EXPECT_THAT(ReportOf("LaterHandlerChainsBare", -SIGSEGV).Stack(), HasLines());
 }
 

@@ -22,6 +22,13 @@ Outcome RunScenario(const std::string& name, std::vector<std::string> variables,
                                       .timeout_seconds = 60});
 }
 
+std::string HelperScript(const std::string& body) {
+  std::string path = MakeFolder() + "/helper";
+  WriteFile(path, "#!/bin/sh\n" + body + "\n");
+  std::filesystem::permissions(path, std::filesystem::perms::owner_all);
+  return path;
+}
+
 std::string PlaceOf(const std::string& marker) {
   const std::string comment = "// crash: " + marker + "\n";
   for (const auto& entry :

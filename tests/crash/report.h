@@ -25,6 +25,9 @@ Outcome RunScenario(const std::string& name,
                     std::vector<std::string> variables = {},
                     const std::string& program = kLinked);
 
+// The path of a new shell script, to be run in place of the command.
+std::string HelperScript(const std::string& body);
+
 // "FILE:LINE" of the comment "crash: MARKER" in the scenarios.
 std::string PlaceOf(const std::string& marker);
 

@@ -27,7 +27,10 @@ cc_library(
     srcs = [
         "causes.cc",
         "chains.cc",
+        "confinement.cc",
+        "descriptors.cc",
         "hardships.cc",
+        "rivals.cc",
         "x86_64/causes.cc",
         "x86_64/jits.cc",
     ],

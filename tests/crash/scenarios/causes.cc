@@ -129,7 +129,7 @@ SCENARIO(KilledByAnother) {
 SCENARIO(ForbiddenCall) {
   InstallHandler();
   FilterSystemCall(SYS_getpgrp, SECCOMP_RET_TRAP);
-  Hidden(getpgrp());  // crash: ForbiddenCall
+  Hidden(getpgrp());
 }
 
 SCENARIO(InVdso) {
