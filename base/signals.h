@@ -67,16 +67,6 @@ inline void SetAction(int signal, const Action& action) {
   Syscall(SYS_rt_sigaction, signal, &action, nullptr, sizeof action.mask);
 }
 
-// `handler` runs with all signals blocked, on the alternate stack. This goes
-// through libc, which supplies the code that a handler returns to.
-inline bool Handle(int signal, Handler handler) {
-  struct sigaction action = {};
-  action.sa_sigaction = handler;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
-  std::memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
-  return sigaction(signal, &action, nullptr) == 0;
-}
-
 }  // namespace unspool
 
 #endif  // UNSPOOL_BASE_SIGNALS_H_

@@ -47,9 +47,9 @@ typedef struct unspool_profile_options {
  *
  * Returns 0 or an errno value: EBUSY if the process is being profiled, EINVAL
  * for the options, ENOTSUP for an event that cannot be counted here, ENOENT if
- * the helper is missing, EIO if the path cannot be written. Then the cause is
- * stored in `message`, as much as fits with a NUL. `message` may be null if
- * `capacity` is 0. */
+ * the helper is missing, EPERM in a setuid or setgid program, EIO if the path
+ * cannot be written. Then the cause is stored in `message`, as much as fits
+ * with a NUL. `message` may be null if `capacity` is 0. */
 UNSPOOL_API int unspool_profile_start(const unspool_profile_options* options,
                                       char* message, size_t capacity);
 

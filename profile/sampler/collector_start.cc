@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/find_command.h"
+#include "base/syscall.h"
 #include "base/text_writer.h"
 #include "profile/sampler/link.h"
 

@@ -49,7 +49,10 @@ unspool_test(
     name = "confinement_test",
     # Bazel's sandbox has only one user.
     tags = ["no-sandbox"],
-    deps = [":report"],
+    deps = [
+        ":report",
+        "//:profile_shared",
+    ],
 )
 
 unspool_test(

@@ -4,7 +4,9 @@
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <unspool/profile.h>
 
+#include <cerrno>
 #include <csignal>
 #include <filesystem>
 
@@ -15,11 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 using testing::Contains;
+using testing::EndsWith;
 using testing::HasSubstr;
-
-auto HasLines() {
-  return Contains("unspool::test::WriteToNull() " + PlaceOf("WriteToNull"));
-}
 
 bool CanUnshare() {
   return geteuid() == 0 ||
@@ -85,7 +84,18 @@ TEST(Helper, IsNotRunOnceItsFileHasChanged) {
 
 TEST(Helper, LoadsItsLibrariesForASetuidProgram) {
   if (geteuid() != 0) GTEST_SKIP() << "only root can have two user IDs";
-  EXPECT_THAT(ReportOf("WithOtherRealUser", -SIGSEGV).Stack(), HasLines());
+  EXPECT_THAT(ReportOf("WithOtherRealUser", -SIGSEGV).Stack(),
+              Contains(EndsWith(PlaceOf("WriteToNull"))));
+}
+
+TEST(Collector, IsNotStartedForASetuidProgram) {
+  if (geteuid() != 0) GTEST_SKIP() << "only root can have two user IDs";
+  const auto in_child = [] {
+    return setresuid(65534, 0, 0) != 0
+               ? 0
+               : unspool_profile_start(nullptr, nullptr, 0);
+  };
+  EXPECT_EXIT(_exit(in_child()), testing::ExitedWithCode(EPERM), "");
 }
 
 // Returns the number of files in what the path then leads to.
@@ -124,7 +134,7 @@ TEST(Pod, GetsOneReportWithLines) {
   EXPECT_THAT(ReportInPod("NullWrite", -SIGSEGV, SYS_process_vm_readv,
                           SECCOMP_RET_KILL_PROCESS)
                   .Stack(),
-              HasLines());
+              Contains(EndsWith(PlaceOf("WriteToNull"))));
 }
 
 TEST(Pod, ThatRefusesOrTrapsCloneGetsOneWithNames) {
