@@ -8,6 +8,7 @@
 #include <openssl/evp.h>
 #include <pcre2.h>
 
+#include <algorithm>
 #include <array>
 #include <iostream>
 #include <string>
@@ -27,14 +28,15 @@ void ExpectOnTarget(const Tally& tally) {
 
 // The steps that have CFI all the way are judged apart, so that they cannot
 // make up for the others.
-void Step(const std::string& name, int64_t least_steps_without_cfi,
-          const std::function<void()>& workload,
-          const StepOptions& options = {}) {
-  const StepReport report = SingleStep(workload, options);
+StepReport Step(const std::string& name, int64_t least_steps_without_cfi,
+                const std::function<void()>& workload,
+                const StepOptions& options = {}) {
+  StepReport report = SingleStep(workload, options);
   std::cout << name << ": " << report << '\n';
   EXPECT_GE(report.without_cfi.steps(), least_steps_without_cfi);
   ExpectOnTarget(report.without_cfi);
   ExpectOnTarget(report.with_cfi);
+  return report;
 }
 
 TEST(SingleStep, Gmp) {
@@ -83,7 +85,12 @@ void UseOpenSsl() {
 
 TEST(SingleStep, OpenSsl) {
   UseOpenSsl();  // Loads the providers, which takes millions of steps.
-  Step("OpenSSL", 0, UseOpenSsl);
+  // How much of its assembly lacks CFI depends on the version and the CPU.
+  const StepReport report = Step("OpenSSL", 0, UseOpenSsl);
+  EXPECT_GT(report.steps(), 10'000);
+  EXPECT_GT(std::ranges::count_if(
+                report.pcs, [](uintptr_t pc) { return IsIn(pc, "libcrypto"); }),
+            500);
 }
 
 TEST(SingleStep, InitAndFiniStubs) {

@@ -339,6 +339,7 @@ void ExpectExactAroundTheJump(const std::string& name,
   std::cout << name << ": " << report.steps() << " steps, " << report.exact()
             << " exact\n";
   EXPECT_GT(report.exact(), report.steps() * 9 / 10) << report;
+  EXPECT_LT(report.steps() - report.exact(), 200) << report;
   for (const Mismatch& mismatch : report.with_cfi.mismatches) {
     EXPECT_TRUE(IsIn(mismatch.pc, "libgcc_s") || IsIn(mismatch.pc, "libc.so"))
         << DescribeAddress(mismatch.pc);

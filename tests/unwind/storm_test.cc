@@ -1,6 +1,7 @@
 // Samples threads that are in the places where unwinders deadlock or fault.
 #include <dlfcn.h>
 #include <gtest/gtest.h>
+#include <link.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -37,6 +38,7 @@ constexpr int kMinimumSamples = 200;
 struct Findings {
   std::atomic<int> samples = 0;
   std::atomic<int> complete = 0;
+  std::atomic<int> in_jump = 0;
   // Neither complete nor excused. The first is kept.
   std::atomic<int> bad = 0;
   FullTrace first_bad;
@@ -57,20 +59,57 @@ constinit thread_local Worker* this_worker = nullptr;
 
 // Threads that start and end have no worker, and no frames known in advance.
 Findings* passing_findings = nullptr;
-std::array<uintptr_t, 2> libgcc_code;
 
-bool InLibgcc(const unspool_frame& frame) {
-  return frame.pc >= libgcc_code[0] && frame.pc < libgcc_code[1];
+struct Code {
+  bool Holds(const unspool_frame& frame) const {
+    return frame.pc >= start && frame.pc < end;
+  }
+
+  uintptr_t start;
+  uintptr_t end;
+};
+
+Code libgcc_code;
+// The ends of the two functions that jump to a handler or a clean-up.
+std::array<Code, 2> jumping_code;
+
+void FindLibgccCode() {
+  constexpr uintptr_t kTailSize = 256;
+  const Library libgcc("libgcc_s.so.1");
+  const auto tail_of = [&](const char* name) {
+    void* const function = libgcc.Get<void>(name);
+    Dl_info info = {};
+    void* symbol = nullptr;
+    CheckCall(dladdr1(function, &info, &symbol, RTLD_DL_SYMENT) != 0, name);
+    const uintptr_t end =
+        AddressOf(function) + static_cast<ElfW(Sym)*>(symbol)->st_size;
+    return Code{end - kTailSize, end};
+  };
+  jumping_code = {tail_of("_Unwind_RaiseException"), tail_of("_Unwind_Resume")};
+  dl_find_object found = {};
+  ASSERT_EQ(_dl_find_object(libgcc.Get<void>("_Unwind_GetIP"), &found), 0);
+  libgcc_code = {AddressOf(found.dlfo_map_start),
+                 AddressOf(found.dlfo_map_end)};
 }
 
-bool IsExcused(const FullTrace& trace, const Worker* worker) {
-  const Frames frames = trace.frames();
-  // _init, _fini and the first instructions of a thread have no CFI.
-  if (trace.result.end == UNSPOOL_END_NO_RULE && !HasCfi(frames.back())) {
-    return true;
+// Just before it jumps, libgcc overwrites the registers that it has saved for
+// its caller. One helper does that, which calls memcpy through the PLT.
+bool IsInstallingRegisters(Frames frames) {
+  int helpers = 0;
+  for (const unspool_frame& frame : frames) {
+    if (jumping_code[0].Holds(frame) || jumping_code[1].Holds(frame))
+      return true;
+    if (libgcc_code.Holds(frame) && frame.is_return_address != 0 &&
+        ++helpers > 1)
+      break;
   }
-  return worker != nullptr && worker->jumps &&
-         std::any_of(frames.begin(), frames.end(), InLibgcc);
+  return false;
+}
+
+// _init, _fini and the first instructions of a thread have no CFI.
+bool EndsWithoutCfi(const FullTrace& trace) {
+  return trace.result.end == UNSPOOL_END_NO_RULE &&
+         !HasCfi(trace.frames().back());
 }
 
 // One shot at a time. A capture in code with no CFI can outlast the period, and
@@ -100,7 +139,10 @@ void TakeSample(ucontext_t& context) {
   ++findings.samples;
   if (right) {
     ++findings.complete;
-  } else if (!IsExcused(trace, worker) && findings.bad++ == 0) {
+  } else if (worker != nullptr && worker->jumps &&
+             IsInstallingRegisters(trace.frames())) {
+    ++findings.in_jump;
+  } else if (!EndsWithoutCfi(trace) && findings.bad++ == 0) {
     findings.first_bad = trace;
   }
   ScheduleNextSample();
@@ -211,20 +253,18 @@ void Prepare() { EXPECT_EQ(unspool_prepare(), 0); }
 
 void Report(const std::string& name, const Findings& findings) {
   std::cout << name << ": " << findings.samples << " samples, "
-            << findings.complete << " complete\n";
+            << findings.complete << " complete, " << findings.in_jump
+            << " in a jump\n";
   EXPECT_EQ(findings.bad, 0) << name << findings.first_bad;
+  // A jump is some 60 instructions of a throw's tens of thousands.
+  EXPECT_LT(findings.in_jump, findings.samples / 10) << name;
   // Page faults hold a loading thread in _init for a third of its time or more.
   EXPECT_GT(findings.complete, findings.samples / 10) << name;
 }
 
 void RunStorm(std::span<Worker> workers) {
   ArmWatchdog(60);
-  dl_find_object libgcc = {};
-  ASSERT_EQ(_dl_find_object(Library("libgcc_s.so.1").Get<void>("_Unwind_GetIP"),
-                            &libgcc),
-            0);
-  libgcc_code = {AddressOf(libgcc.dlfo_map_start),
-                 AddressOf(libgcc.dlfo_map_end)};
+  FindLibgccCode();
   Findings passing;
   passing_findings = &passing;
   const ScopedHandler handler(kSampleSignal, TakeSample);

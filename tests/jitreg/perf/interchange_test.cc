@@ -209,8 +209,8 @@ TEST(RealPerf, NamesAndUnwindsRegisteredCode) {
   const std::string record =
       "perf record -q -N -B --no-bpf-event -e cpu-clock:u -F 1000 -k mono "
       "--call-graph dwarf,2048 -o recorded ";
-  if (!Succeeds(directory, record + "true")) {
-    GTEST_SKIP() << "perf is missing, or may not record here";
+  if (!Succeeds(directory, "perf stat -e cpu-clock:u true")) {
+    GTEST_SKIP() << "perf is missing, or may not open events here";
   }
   const std::string jit = fs::absolute("tests/jitreg/perf/exporting_jit");
   const ScopedPath map = ScopedPath::MapOf(
@@ -322,11 +322,17 @@ TEST_ISOLATED(RealRuntime, Node) {
 
 TEST_ISOLATED(RealRuntime, Java) {
   const ScopedPath directory = ScopedPath::NewDirectory();
-  const std::string java =
-      "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -version";
-  const ScopedPath map = ScopedPath::MapOf(
-      std::stoi(RunIn(directory, java + " >&2 & echo $!; wait")));
-  if (!fs::exists(map.path())) GTEST_SKIP() << "there is no Java 16 or later";
+  if (!Succeeds(directory, "command -v java"))
+    GTEST_SKIP() << "java is missing";
+  const std::string java = "java -XX:+UnlockDiagnosticVMOptions ";
+  const std::string flags =
+      RunIn(directory, java + "-XX:+PrintFlagsFinal -version");
+  ASSERT_NE(Count(flags, "UnlockDiagnosticVMOptions"), 0) << flags;
+  if (Count(flags, "DumpPerfMapAtExit") == 0)
+    GTEST_SKIP() << "this Java is older than 16";
+  const ScopedPath map = ScopedPath::MapOf(std::stoi(
+      RunIn(directory,
+            java + "-XX:+DumpPerfMapAtExit -version >&2 & echo $!; wait $!")));
   EXPECT_NE(ExpectMapIsImported(map.path(), "Interpreter"), 0);
 }
 
