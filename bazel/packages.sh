@@ -44,6 +44,13 @@ declare -A PROGRAM_OF_PACKAGE=(
 
 say() { echo "dev: $*" >&2; }
 
+# skip NAME REASON: for a part of a check that cannot be done here. .ci/run
+# collects these.
+skip() {
+  say "$2"
+  [[ -z ${DEV_SKIP_LOG:-} ]] || echo "$1" >>"$DEV_SKIP_LOG"
+}
+
 die() {
   say "$@"
   exit 1

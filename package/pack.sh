@@ -20,7 +20,7 @@ tar -C root --owner=0 --group=0 --sort=name --transform="s/^usr/$name/S" -czf "$
 say "made $folder/$name.tar.gz"
 
 if ! has_program dpkg-shlibdeps; then
-  say "there is no dpkg-shlibdeps, so no .deb was made"
+  skip deb "there is no dpkg-shlibdeps, so no .deb was made"
   exit
 fi
 # It runs only in what looks like a source package.
