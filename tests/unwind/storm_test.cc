@@ -1,7 +1,5 @@
 // Samples threads that are in the places where unwinders deadlock or fault.
-#include <dlfcn.h>
 #include <gtest/gtest.h>
-#include <link.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -38,7 +36,6 @@ constexpr int kMinimumSamples = 200;
 struct Findings {
   std::atomic<int> samples = 0;
   std::atomic<int> complete = 0;
-  std::atomic<int> in_jump = 0;
   // Neither complete nor excused. The first is kept.
   std::atomic<int> bad = 0;
   FullTrace first_bad;
@@ -47,8 +44,6 @@ struct Findings {
 struct Worker {
   const char* name;
   void (*activity)();
-  // Whether the activity installs registers, during which no trace is true.
-  bool jumps = false;
   std::atomic<int> rounds = 0;
   Findings findings = {};
   // The frames that every trace of the thread must end with.
@@ -60,54 +55,8 @@ constinit thread_local Worker* this_worker = nullptr;
 // Threads that start and end have no worker, and no frames known in advance.
 Findings* passing_findings = nullptr;
 
-struct Code {
-  bool Holds(const unspool_frame& frame) const {
-    return frame.pc >= start && frame.pc < end;
-  }
-
-  uintptr_t start;
-  uintptr_t end;
-};
-
-Code libgcc_code;
-// The ends of the two functions that jump to a handler or a clean-up.
-std::array<Code, 2> jumping_code;
-
-void FindLibgccCode() {
-  constexpr uintptr_t kTailSize = 256;
-  const Library libgcc("libgcc_s.so.1");
-  const auto tail_of = [&](const char* name) {
-    void* const function = libgcc.Get<void>(name);
-    Dl_info info = {};
-    void* symbol = nullptr;
-    CheckCall(dladdr1(function, &info, &symbol, RTLD_DL_SYMENT) != 0, name);
-    const uintptr_t end =
-        AddressOf(function) + static_cast<ElfW(Sym)*>(symbol)->st_size;
-    return Code{end - kTailSize, end};
-  };
-  jumping_code = {tail_of("_Unwind_RaiseException"), tail_of("_Unwind_Resume")};
-  dl_find_object found = {};
-  ASSERT_EQ(_dl_find_object(libgcc.Get<void>("_Unwind_GetIP"), &found), 0);
-  libgcc_code = {AddressOf(found.dlfo_map_start),
-                 AddressOf(found.dlfo_map_end)};
-}
-
-// Just before it jumps, libgcc overwrites the registers that it has saved for
-// its caller. One helper does that, which calls memcpy through the PLT.
-bool IsInstallingRegisters(Frames frames) {
-  int helpers = 0;
-  for (const unspool_frame& frame : frames) {
-    if (jumping_code[0].Holds(frame) || jumping_code[1].Holds(frame))
-      return true;
-    if (libgcc_code.Holds(frame) && frame.is_return_address != 0 &&
-        ++helpers > 1)
-      break;
-  }
-  return false;
-}
-
 // _init, _fini and the first instructions of a thread have no CFI.
-bool EndsWithoutCfi(const FullTrace& trace) {
+bool IsExcused(const FullTrace& trace) {
   return trace.result.end == UNSPOOL_END_NO_RULE &&
          !HasCfi(trace.frames().back());
 }
@@ -139,10 +88,7 @@ void TakeSample(ucontext_t& context) {
   ++findings.samples;
   if (right) {
     ++findings.complete;
-  } else if (worker != nullptr && worker->jumps &&
-             IsInstallingRegisters(trace.frames())) {
-    ++findings.in_jump;
-  } else if (!EndsWithoutCfi(trace) && findings.bad++ == 0) {
+  } else if (!IsExcused(trace) && findings.bad++ == 0) {
     findings.first_bad = trace;
   }
   ScheduleNextSample();
@@ -219,6 +165,9 @@ void Allocate() {
   for (void* block : blocks) std::free(block);
 }
 
+// libgcc's CFI lies while it installs the registers of the function that
+// catches. That is the one that throws here, so every trace must still reach
+// the root.
 void Throw() {
   EXPECT_THROW(throw std::range_error("storm"), std::range_error);
 }
@@ -253,18 +202,14 @@ void Prepare() { EXPECT_EQ(unspool_prepare(), 0); }
 
 void Report(const std::string& name, const Findings& findings) {
   std::cout << name << ": " << findings.samples << " samples, "
-            << findings.complete << " complete, " << findings.in_jump
-            << " in a jump\n";
+            << findings.complete << " complete\n";
   EXPECT_EQ(findings.bad, 0) << name << findings.first_bad;
-  // A jump is some 60 instructions of a throw's tens of thousands.
-  EXPECT_LT(findings.in_jump, findings.samples / 10) << name;
   // Page faults hold a loading thread in _init for a third of its time or more.
   EXPECT_GT(findings.complete, findings.samples / 10) << name;
 }
 
 void RunStorm(std::span<Worker> workers) {
   ArmWatchdog(60);
-  FindLibgccCode();
   Findings passing;
   passing_findings = &passing;
   const ScopedHandler handler(kSampleSignal, TakeSample);
@@ -296,7 +241,7 @@ TEST_ISOLATED(Storm, WithoutTables) {
                                     {"dlopen", LoadAndUnload},
                                     {"junk", WalkIntoAClosingLibrary},
                                     {"malloc", Allocate},
-                                    {"throw", Throw, true},
+                                    {"throw", Throw},
                                     {"threads", StartAndEndThread}}};
   RunStorm(workers);
 }
@@ -305,7 +250,7 @@ TEST_ISOLATED(Storm, WhileTablesAreReplaced) {
   std::array<Worker, 8> workers = {{{"dlopen", LoadAndUnload},
                                     {"junk", WalkIntoAClosingLibrary},
                                     {"malloc", Allocate},
-                                    {"throw", Throw, true},
+                                    {"throw", Throw},
                                     {"threads", StartAndEndThread},
                                     {"fork", Fork},
                                     {"prepare", Prepare},
