@@ -65,10 +65,11 @@ class Reader {
 
   template <typename Table>
   static void Define(Table& table, uint64_t id,
-                     typename Table::mapped_type value, const char* what) {
+                     const typename Table::mapped_type& value,
+                     const char* what) {
     if (id == 0)
       throw std::invalid_argument(absl::StrCat("a ", what, " has no ID"));
-    if (!table.try_emplace(id, std::move(value)).second)
+    if (!table.try_emplace(id, value).second)
       throw std::invalid_argument(
           absl::StrCat("two ", what, "s have the ID ", id,
                        "; to join profiles, use 'pprof -proto'"));

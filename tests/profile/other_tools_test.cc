@@ -102,7 +102,7 @@ class PprofFile {
   using Numbers = std::vector<int64_t>;
 
   // It has the functions and the locations 10, for main, and 20, for leaf.
-  explicit PprofFile(std::initializer_list<profile::ValueType> types) {
+  PprofFile(std::initializer_list<profile::ValueType> types) {
     for (const auto& [name, unit] : types)
       Add(field::kSampleType, {Text(name), Text(unit)});
     Add(field::kFunction, {10, Text("main")})
