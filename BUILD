@@ -112,6 +112,23 @@ cc_binary(
     ],
 )
 
+# Has stack overflows reported on every thread, whoever starts it. Add :unspool
+# or :unspool_shared beside it.
+cc_library(
+    name = "threads",
+    linkopts = [
+        "-Wl,--export-dynamic-symbol=pthread_create",
+        "-Wl,--export-dynamic-symbol=thrd_create",
+    ],
+    deps = ["//interpose:threads"],
+)
+
+shared_library(
+    name = "libunspool_threads.so.0",
+    exports = "//interpose:threads.lds",
+    deps = ["//interpose:threads"],
+)
+
 # The symbolizer, linked statically. Add :unspool or :unspool_shared beside it.
 cc_library(
     name = "symbolize",
@@ -133,7 +150,7 @@ shared_library(
 # The sampler, linked statically. Add :unspool or :unspool_shared beside it.
 cc_library(
     name = "profile",
-    deps = ["//profile/sampler"],
+    deps = ["//profile/sampler:api"],
 )
 
 shared_library(

@@ -20,6 +20,13 @@ core_library(
     deps = ["//include"],
 )
 
+# What clone.h and own_action.h declare.
+core_library(
+    name = "machine_code",
+    srcs = glob(["*/*.S"]),
+    deps = [":base"],
+)
+
 exports_files(["address_range.h"])
 
 core_library(

@@ -2,12 +2,24 @@
 
 #include <fcntl.h>
 
+#include <atomic>
+
 #include "base/syscall.h"
 
 namespace unspool {
+namespace {
+
+std::atomic<int (*)()> open_gate = nullptr;
+
+}  // namespace
+
+void File::SetGate(int (*gate)()) { open_gate = gate; }
 
 int File::Open(const char* path, int extra_flags) {
   Close();
+  if (const auto gate = open_gate.load()) {
+    if (const int error = gate()) return error;
+  }
   const int64_t result =
       Syscall(SYS_openat, AT_FDCWD, path,
               O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | extra_flags,

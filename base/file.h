@@ -24,6 +24,11 @@ class File {
   int Open(const char* path, int extra_flags = 0);
   void Close();
 
+  // Makes every Open ask `gate` first, and fail with the errno value that it
+  // returns unless that is 0. The sampler uses it to keep captures from taking
+  // a descriptor number of the program's.
+  static void SetGate(int (*gate)());
+
   // Takes over a descriptor that is open already.
   void Adopt(int descriptor) {
     Close();

@@ -44,11 +44,12 @@ inline void Discard(int signal) {
 }
 
 struct Action {
-  bool is_default() const { return handler == nullptr; }
-  bool is_ignored() const {
-    return reinterpret_cast<uintptr_t>(handler) ==
-           reinterpret_cast<uintptr_t>(SIG_IGN);
+  static Action Ignoring() {
+    return {reinterpret_cast<Handler>(reinterpret_cast<uintptr_t>(SIG_IGN))};
   }
+
+  bool is_default() const { return handler == nullptr; }
+  bool is_ignored() const { return handler == Ignoring().handler; }
   bool has_handler() const { return !is_default() && !is_ignored(); }
 
   Handler handler = nullptr;

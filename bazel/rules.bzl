@@ -33,7 +33,7 @@ def by_cpu(**values):
     """Selects the value that is named for the CPU of the build."""
     return select({"//bazel:" + cpu: values.get(cpu, []) for cpu in CPUS})
 
-def _library(name, srcs, joined, **kwargs):
+def _library(name, srcs, joined, assembly_hdrs = [], **kwargs):
     """Takes the files in a folder that is named for a CPU only on that CPU.
 
     With `joined`, compiles the C++ files as one, since most of the time goes to
@@ -46,6 +46,7 @@ def _library(name, srcs, joined, **kwargs):
         cc_library(
             name = name + "_assembly",
             srcs = by_cpu(**{cpu: [src for src in assembly if src.startswith(cpu)] for cpu in CPUS}),
+            textual_hdrs = assembly_hdrs,
             deps = ["//base"],
             linkstatic = True,
             alwayslink = True,

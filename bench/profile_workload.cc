@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "base/clock.h"
+#include "base/own_action.h"
 #include "profile/sampler/trigger.h"
 
 namespace unspool::bench {
@@ -65,9 +66,9 @@ void StartEmptyHandler(int hertz) {
   static const profile::Config config = {
       .perf_type = PERF_TYPE_SOFTWARE, .perf_config = PERF_COUNT_SW_TASK_CLOCK};
   static const uint64_t period = kSecond / hertz;
-  profile::HandleSampleSignal(
-      [](int, siginfo_t*, void*) { trigger.EndSample(config, period); });
-  if (trigger.Start(config, profile::kPerfEvent, ThreadId(), period) != 0)
+  SetAction(profile::kSampleSignal, OwnAction(
+      [](int, siginfo_t*, void*) { if (trigger.BeginSample()) trigger.EndSample(period); }));
+  if (trigger.Start(config, profile::kPerfEvent, ThreadId(), period, period) != 0)
     std::abort();
 }
 

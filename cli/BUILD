@@ -52,6 +52,7 @@ host_library(
         ":command_interface",
         "//base",
         "//elf",
+        "//interpose/preload:variables",
         "@unspool_system//:absl",
     ],
 )
@@ -97,7 +98,8 @@ tree(
         "//:libunspool_profile.so.0": "lib",
         "//:libunspool_register_frame.so.0": "lib",
         "//:libunspool_symbolize.so.0": "lib",
-        "//cli/preload:libunspool_preload.so": "lib/unspool",
+        "//:libunspool_threads.so.0": "lib",
+        "//interpose/preload:libunspool_preload.so": "lib/unspool",
         "@unspool_system//:bundled_libdwarf": "lib/unspool",
     },
     visibility = ["//visibility:public"],
@@ -113,7 +115,7 @@ host_library(
     deps = [
         ":command",
         ":launch",
-        "//cli/preload:variables",
+        "//interpose/preload:variables",
         "//include",
     ],
 )

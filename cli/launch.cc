@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,7 +18,9 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "cli/command.h"
+#include "interpose/preload/variables.h"
 
 namespace unspool::cli {
 namespace {
@@ -49,6 +52,13 @@ absl::StatusOr<std::vector<std::string>> PreloadVariables() {
                        Appended("LD_LIBRARY_PATH", folder)};
   }
   return std::vector{Appended("LD_PRELOAD", library)};
+}
+
+std::string NoticeVariable() {
+  struct stat file = {};
+  fstat(STDERR_FILENO, &file);
+  return absl::StrCat(preload::kNoticeVariable, "=", file.st_dev, " ",
+                      file.st_ino);
 }
 
 // AddressSanitizer would refuse to start behind a preloaded library.
@@ -148,6 +158,7 @@ absl::StatusOr<Program> Program::Start(const Launch& launch) {
   auto variables = PreloadVariables();
   if (!variables.ok()) return variables.status();
   variables->push_back(SanitizerOptions());
+  variables->push_back(NoticeVariable());
   variables->insert(variables->end(), launch.variables.begin(),
                     launch.variables.end());
   const std::vector<std::string> environment = EnvironmentWith(*variables);

@@ -11,7 +11,7 @@
 #include "absl/strings/strip.h"
 #include "base/environment.h"
 #include "cli/launch.h"
-#include "cli/preload/variables.h"
+#include "interpose/preload/variables.h"
 #include "cli/program_file.h"
 #include "cli/terminal.h"
 

@@ -4,6 +4,7 @@ package(default_visibility = [
     "//:__pkg__",
     "//cli:__subpackages__",
     "//fuzz:__subpackages__",
+    "//interpose:__subpackages__",
     "//tests:__subpackages__",
 ])
 
@@ -51,6 +52,7 @@ core_library(
         ":formats",
         "//base",
         "//base:demangle",
+        "//base:machine_code",
         "//cfi",
         "//elf",
         "//include",

@@ -1,12 +1,12 @@
 #include "crash/cause.h"
 
 #include "base/checked_memory.h"
+#include "base/signal_stack.h"
 #include "base/signals.h"
 #include "cfi/disassembly.h"
 #include "crash/cpu.h"
 #include "crash/libc_abort.h"
 #include "crash/signal_names.h"
-#include "crash/workspace.h"
 #include "unwind/cpu.h"
 
 namespace unspool::crash {

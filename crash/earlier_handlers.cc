@@ -1,32 +1,11 @@
 #include "crash/earlier_handlers.h"
 
-#include <atomic>
-
+#include "base/shared_action.h"
 #include "crash/libc_abort.h"
-#include "crash/own_action.h"
+#include "base/own_action.h"
 
 namespace unspool::crash {
 namespace {
-
-// A handler in another thread may be reading while one writes. The worst that
-// it sees is one action's handler with another's flags.
-class SharedAction {
- public:
-  Action Load() const {
-    return {handler_.load(), flags_.load(), nullptr, mask_.load()};
-  }
-
-  void Store(const Action& action) {
-    flags_ = action.flags;
-    mask_ = action.mask;
-    handler_ = action.handler;
-  }
-
- private:
-  std::atomic<Handler> handler_ = nullptr;
-  std::atomic<uint64_t> flags_ = 0;
-  std::atomic<SignalMask> mask_ = 0;
-};
 
 SharedAction earlier_actions[SIGSYS + 1];
 Handler own_handler = nullptr;

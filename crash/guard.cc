@@ -7,7 +7,7 @@
 #include <atomic>
 
 #include "base/clock.h"
-#include "crash/own_action.h"
+#include "base/own_action.h"
 #include "crash/signals.h"
 
 namespace unspool::crash {

@@ -9,7 +9,7 @@
 #include "cfi/disassembly.h"
 #include "crash/dump.h"
 #include "crash/earlier_handlers.h"
-#include "crash/own_action.h"
+#include "base/own_action.h"
 #include "crash/process_lock.h"
 #include "crash/reporter.h"
 #include "crash/thread_stopper.h"

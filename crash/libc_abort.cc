@@ -7,36 +7,28 @@
 
 #include "base/checked_memory.h"
 #include "base/signals.h"
-#include "elf/symbols.h"
+#include "unwind/exports.h"
 #include "unwind/known_modules.h"
 
 namespace unspool::crash {
 namespace {
 
-bool FindLibc(unspool::Module* libc) {
-  // A string of libc's: the address of a function may be that of a stub.
-  return FindModule(reinterpret_cast<uint64_t>(gnu_get_libc_version()),
-                    Pinned::kNo, libc);
+// A string of libc's: the address of a function may be that of a stub.
+uint64_t AddressInLibc() {
+  return reinterpret_cast<uint64_t>(gnu_get_libc_version());
 }
 
-// Empty in a static program. dlsym would take the loader's lock.
-[[gnu::noinline]] AddressRange FindInLibc(std::string_view name) {
-  unspool::Module libc;
-  if (!FindLibc(&libc)) return {};
-  ByteSource memory(libc.mapping, CheckedCopier());
-  const auto image = elf::Image::Open(memory, libc.identity.placement.header);
-  const auto symbol =
-      image ? elf::FindExportedSymbol(*image, libc.bias, name) : std::nullopt;
-  return symbol ? AddressRange::Sized(libc.bias + symbol->st_value,
-                                      symbol->st_size)
-                : AddressRange{};
+// Empty in a static program.
+AddressRange FindInLibc(std::string_view name) {
+  return FindExport(AddressInLibc(), name);
 }
 
 }  // namespace
 
 bool IsInLibc(uint64_t address) {
   unspool::Module libc;
-  return FindLibc(&libc) && libc.mapping.Contains(address);
+  return FindModule(AddressInLibc(), Pinned::kNo, &libc) &&
+         libc.mapping.Contains(address);
 }
 
 bool IsRaisedByAbort(const siginfo_t& info, const void* context) {

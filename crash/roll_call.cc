@@ -9,7 +9,7 @@
 #include "base/signals.h"
 #include "base/thread_list.h"
 #include "crash/libc_abort.h"
-#include "crash/own_action.h"
+#include "base/own_action.h"
 #include "crash/process_lock.h"
 
 namespace unspool::crash {

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/signals.h"
-#include "crash/own_action.h"
+#include "base/own_action.h"
 
 namespace unspool::crash {
 namespace {

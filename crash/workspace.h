@@ -9,13 +9,6 @@
 
 namespace unspool::crash {
 
-// Pages that cannot be had are an empty span. Below them lies one that faults.
-std::span<char> MapStack(size_t size);
-void UnmapStack(std::span<char> stack);
-
-// What a signal's frame can take on this CPU.
-size_t SignalFrameSize();
-
 // None of it is touched, and so none is resident, until a report is made.
 class Workspace {
  public:

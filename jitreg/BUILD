@@ -23,7 +23,8 @@ core_library(
     name = "jitreg",
     srcs = glob(
         ["*.cc"],
-        exclude = PERF_MAP + ["register_frame_hooks.cc"],
+        exclude = PERF_MAP + [
+"next_unwinder.cc", "register_frame_hooks.cc"],
     ),
     hdrs = glob(["*.h"]),
     visibility = [
@@ -43,21 +44,24 @@ core_library(
 
 # Not in libunspool.so, but built the same way.
 core_library(
-    name = "register_frame_hooks",
+    name = "register_frame_calls",
     srcs = ["register_frame_hooks.cc"],
+    hdrs = ["next_unwinder.h"],
+    visibility = ["//interpose:__subpackages__"],
+    deps = ["//include"],
+    alwayslink = True,
+)
+
+core_library(
+    name = "register_frame_hooks",
+    srcs = ["next_unwinder.cc"],
     linkopts = [
         "-ldl",
         # A C program would not load it otherwise, and exceptions must bind to
         # the unwinder that the hooks forward to.
         "-Wl,--push-state,--no-as-needed,-l:libgcc_s.so.1,--pop-state",
     ],
-    visibility = [
-        "//:__pkg__",
-        "//cli/preload:__pkg__",
-    ],
-    deps = [
-        "//base",
-        "//include",
-    ],
+    visibility = ["//:__pkg__"],
+    deps = [":register_frame_calls"],
     alwayslink = True,
 )

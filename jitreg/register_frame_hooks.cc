@@ -7,11 +7,9 @@
 
 #include <cerrno>
 
-#include "base/next_definition.h"
+#include "jitreg/next_unwinder.h"
 
 namespace {
-
-using unspool::NextDefinition;
 
 // libgcc's functions call each other through the symbols that are defined here.
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool is_forwarding =
@@ -33,14 +31,13 @@ void AddTable(const void* begin) {
   }
 }
 
-// Calls tell(begin), then the next definition of kHook. The shared library is
-// linked with libgcc_s, so there is one, and exceptions bind to that unwinder.
+// Calls tell(begin), then the next definition of kHook.
 template <auto kHook, typename... Rest>
 auto Forward(const char* name, void (*tell)(const void*), const void* begin,
              Rest... rest) {
   using Result = decltype(kHook(begin, rest...));
   const int saved_errno = errno;
-  const auto next = NextDefinition<kHook>(name);
+  const auto next = reinterpret_cast<decltype(kHook)>(unspool::jitreg::NextUnwinderFunction(name));
   if (!is_forwarding && begin != nullptr) tell(begin);
   errno = saved_errno;
 
@@ -103,19 +100,3 @@ void* __deregister_frame_info_bases(const void* begin) {
 
 }  // extern "C"
 #pragma GCC visibility pop
-
-// dlsym takes the loader's lock, which a plugin's constructor may hold while it
-// waits for a thread that registers frames.
-[[gnu::constructor]] static void FindNextDefinitions() {
-  NextDefinition<__register_frame>("__register_frame");
-  NextDefinition<__register_frame_info>("__register_frame_info");
-  NextDefinition<__register_frame_info_bases>("__register_frame_info_bases");
-  NextDefinition<__register_frame_table>("__register_frame_table");
-  NextDefinition<__register_frame_info_table>("__register_frame_info_table");
-  NextDefinition<__register_frame_info_table_bases>(
-      "__register_frame_info_table_bases");
-  NextDefinition<__deregister_frame>("__deregister_frame");
-  NextDefinition<__deregister_frame_info>("__deregister_frame_info");
-  NextDefinition<__deregister_frame_info_bases>(
-      "__deregister_frame_info_bases");
-}

@@ -18,4 +18,7 @@ _unspool_import(static_with_zydis STATIC libunspool_with_zydis.a -pthread -lZydi
 _unspool_import(symbolize SHARED libunspool_symbolize.so.0 unspool::unspool)
 _unspool_import(profile SHARED libunspool_profile.so.0 unspool::unspool)
 _unspool_import(backtrace SHARED libunspool_backtrace.so.0 unspool::unspool)
+# The program may call nothing in it, and it would then be dropped.
+_unspool_import(threads SHARED libunspool_threads.so.0 unspool::unspool)
+set_target_properties(unspool::threads PROPERTIES INTERFACE_LINK_OPTIONS "LINKER:--no-as-needed")
 _unspool_import(register_frame SHARED libunspool_register_frame.so.0 unspool::unspool)

@@ -25,6 +25,7 @@ core_library(
         "//cli:__subpackages__",
         "//crash:__pkg__",
         "//fuzz:__subpackages__",
+        "//interpose:__subpackages__",
         "//profile:__subpackages__",
         "//symbolize:__pkg__",
         "//tests:__subpackages__",

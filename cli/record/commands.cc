@@ -49,6 +49,7 @@ class RecordCommand : public Command {
     }
     auto plan = options_.MakePlan();
     if (!plan.ok()) return FailWith(plan.status());
+    if (!plan->warning.empty()) Say("warning: " + plan->warning);
     auto listener = Listener::Open();
     if (!listener.ok()) return FailWith(listener.status());
 

@@ -129,6 +129,13 @@ absl::StatusOr<Plan> RecordOptions::MakePlan() const {
     plan.blank.unit = "nanoseconds";
     plan.blank.period = plan.config.period_ns;
   }
+  if (event->source == profile::kWallTimer) {
+    plan.warning =
+        "'wall' signals threads that wait. Their sleeps may end early and "
+        "their writes be cut short, and each idle thread costs CPU time beyond "
+        "--max-overhead.";
+    plan.blank.notes.push_back(plan.warning);
+  }
   const Trial trial = TryEvent(plan.config);
   if (trial.error != 0 &&
       (event->source != profile::kPerfEvent || event->clock == nullptr)) {

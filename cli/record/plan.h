@@ -19,6 +19,8 @@ struct Plan {
   profile::Config config;
   // What each profile starts as.
   profile::Profile blank;
+  // What to say before the program starts, or "".
+  std::string warning = {};
 };
 
 class RecordOptions {

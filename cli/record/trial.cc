@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/own_action.h"
+#include "profile/sampler/seccomp.h"
 #include "profile/sampler/trigger.h"
 
 namespace unspool::cli {
@@ -23,8 +25,7 @@ profile::Trigger trigger;
 std::atomic<int> signal_count = 0;
 
 void CountSignal(int /*signal*/, siginfo_t* /*info*/, void* /*context*/) {
-  trigger.BeginSample();
-  trigger.EndSample(clock_config, kPeriodNs);
+  if (trigger.BeginSample()) trigger.EndSample(kPeriodNs);
   ++signal_count;
 }
 
@@ -51,11 +52,13 @@ uint32_t MeasureGaps() {
 }  // namespace
 
 Trial TryEvent(const profile::Config& config) {
-  const Action previous = profile::HandleSampleSignal(CountSignal);
+  const Action previous = ActionOf(kSampleSignal);
+  SetAction(kSampleSignal, OwnAction(CountSignal));
   const SignalMask mask = SetMask(kAllSignals);
+  profile::AssumeAllowance(profile::TrySeccompFilters());
   Trial trial = {
       trigger.Start(config, static_cast<profile::Source>(config.source),
-                    ThreadId(), config.period_ns),
+                    ThreadId(), config.period_ns, config.period_ns),
       kUsualCostNs};
   trigger.Stop();
   // Other events come by the same way, but not when they are wanted.
@@ -65,14 +68,13 @@ Trial TryEvent(const profile::Config& config) {
       trial.error == 0 && config.source == profile::kPerfEvent;
   if (trigger.Start(clock_config,
                     uses_perf ? profile::kPerfEvent : profile::kWallTimer,
-                    ThreadId(), kPeriodNs) == 0) {
+                    ThreadId(), kPeriodNs, kPeriodNs) == 0) {
     SetMask(~MaskOf(kSampleSignal));
     trial.kernel_cost_ns = MeasureGaps();
     trigger.Stop();
   }
   // Ignoring a signal drops those that are pending.
-  SetAction(kSampleSignal,
-            {reinterpret_cast<Handler>(reinterpret_cast<uintptr_t>(SIG_IGN))});
+  SetAction(kSampleSignal, Action::Ignoring());
   SetAction(kSampleSignal, previous);
   SetMask(mask);
   return trial;

@@ -4,25 +4,32 @@ package(default_visibility = [
     "//:__pkg__",
     "//bench:__subpackages__",
     "//cli:__subpackages__",
+    "//interpose:__subpackages__",
     "//profile:__subpackages__",
     "//tests:__subpackages__",
 ])
 
-SHARED = [
-    "config.h",
-    "pacer.h",
-    "records.h",
-    "ring.h",
-    "trigger.h",
-]
-
 # What the collector shares with the sampler.
 core_library(
     name = "protocol",
-    srcs = ["trigger.cc"],
-    hdrs = SHARED,
+    srcs = [
+        "perf_event.cc",
+        "private_descriptors.cc",
+        "seccomp.cc",
+        "trigger.cc",
+    ],
+    hdrs = [
+        "config.h",
+        "pacer.h",
+        "perf_event.h",
+        "private_descriptors.h",
+        "records.h",
+        "ring.h",
+        "seccomp.h",
+        "trigger.h",
+    ],
     deps = [
-        "//base",
+        "//base:machine_code",
         "//cfi",
         "//include",
     ],
@@ -32,16 +39,39 @@ core_library(
 # only through the public headers.
 core_library(
     name = "sampler",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = SHARED + ["trigger.cc"],
-    ),
+    srcs = glob(["*/entry.S"]) + [
+        "code_announcer.cc",
+        "link.cc",
+        "sample_writer.cc",
+        "session.cc",
+        "thread_sampler.cc",
+    ],
+    hdrs = [
+        "code_announcer.h",
+        "link.h",
+        "sample_writer.h",
+        "session.h",
+        "thread_sampler.h",
+    ],
     deps = [
         ":protocol",
         "//elf",
     ],
+    alwayslink = True,
+)
+
+# The calls of <unspool/profile.h>.
+core_library(
+    name = "api",
+    srcs = [
+        "api.cc",
+        "collector_start.cc",
+        "collector_start.h",
+        "stack_watch.cc",
+        "stack_watch.h",
+        "thread_scanner.cc",
+        "thread_scanner.h",
+    ],
+    deps = [":sampler"],
     alwayslink = True,
 )

@@ -1,58 +1,35 @@
 // The calls of <unspool/profile.h>.
-#include <pthread.h>
-#include <unistd.h>
+#include <unspool/crash.h>
 #include <unspool/profile.h>
 
 #include <atomic>
 #include <cerrno>
 #include <climits>
 
-#include "base/clock.h"
-#include "base/signals.h"
+#include "base/environment.h"
 #include "profile/sampler/collector_start.h"
 #include "profile/sampler/link.h"
+#include "profile/sampler/seccomp.h"
 #include "profile/sampler/session.h"
+#include "profile/sampler/thread_scanner.h"
+#include "profile/sampler/trigger.h"
 
 namespace unspool::profile {
 namespace {
 
 // The process that has called start and not yet stop. A forked child is not it.
 std::atomic<uint32_t> starter = 0;
-std::atomic<bool> is_scanning = false;
-pthread_t scanner;
 Config started_config;
 
-void* ScanForThreads(void* /*argument*/) {
-  pthread_setname_np(pthread_self(), "unspool");
-  while (is_scanning) {
-    const int64_t start = FastNanoseconds();
-    AddOtherThreads();
-    // With thousands of threads, a scan takes long enough to matter.
-    const timespec pause = AsTimespec(std::clamp<int64_t>(
-        200 * (FastNanoseconds() - start), 10000000, 200000000));
-    nanosleep(&pause, nullptr);
-  }
-  return nullptr;
-}
-
-int StartScanner() {
-  is_scanning = true;
-  sigset_t all;
-  sigset_t old;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &old);
-  const int error = pthread_create(&scanner, nullptr, ScanForThreads, nullptr);
-  pthread_sigmask(SIG_SETMASK, &old, nullptr);
-  return error;
-}
-
-void StopScanner() {
-  is_scanning = false;
-  pthread_join(scanner, nullptr);
+// The library that unspool record preloads has a sampler of its own. Unlike
+// glibc's handler, that one's blocks other signals.
+bool IsUnderRecord() {
+  return !Variable(kConfigVariable).empty() &&
+         ActionOf(kSampleSignal).mask != 0;
 }
 
 int Start(const unspool_profile_options& options, std::span<char> message) {
-  if (IsSessionStarted())
+  if (IsSessionStarted() || IsUnderRecord())
     return Refuse(EBUSY, message, "the process is being profiled already");
   char reply[PATH_MAX + 256];
   if (const int error = StartCollector(options, reply))
@@ -64,15 +41,18 @@ int Start(const unspool_profile_options& options, std::span<char> message) {
         "the unspool command is of another release than this library");
   started_config = *config;
   unspool_prepare();
+  // The command has inherited the filters, and tried its event under them.
+  AssumeAllowance(config->source == kPerfEvent ? Allowance::kPerfEvents
+                                               : Allowance::kTimers);
   // First, since glibc replaces our handler when it starts its first thread.
-  int error = StartScanner();
-  if (error == 0 && (error = StartSession(*config)) != 0) StopScanner();
+  int error = StartThreadScanner(*config);
+  if (error == 0 && (error = StartSession(*config)) != 0) StopThreadScanner();
   if (error != 0) {
     AskToFinish(*config, reply);
     return Refuse(error, message,
                   "cannot start sampling: ", std::strerror(error));
   }
-  AddCallingThread();
+  unspool_profile_add_thread();
   return 0;
 }
 
@@ -117,10 +97,16 @@ int unspool_profile_stop(char* message, size_t capacity) {
     return Refuse(EINVAL, text, "this process has started no profile");
   }
   unspool::profile::StopSession();
-  unspool::profile::StopScanner();
+  unspool::profile::StopThreadScanner();
   const int error = AskToFinish(unspool::profile::started_config, text);
   starter = 0;
   return error;
 }
 
-void unspool_profile_add_thread() { unspool::profile::AddCallingThread(); }
+void unspool_profile_add_thread() {
+  if (!unspool::profile::IsSessionStarted()) return;
+  // A sample then takes no room on the thread's stack, which may be a small
+  // fiber's.
+  unspool_crash_prepare_thread();
+  unspool::profile::AddCallingThread();
+}

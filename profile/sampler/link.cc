@@ -6,6 +6,7 @@
 #include <sys/time.h>
 
 #include <cerrno>
+#include <utility>
 
 #include "base/file.h"
 #include "base/syscall.h"
@@ -48,7 +49,7 @@ int OpenAndSend(const Config& config, Ring** ring) {
   if (const int error = Connect(config, connection)) return error;
   // Growing it beyond the limit would raise SIGXFSZ.
   if (rlimit limit = {};
-      getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(Ring))
+      Syscall(SYS_prlimit64, 0, RLIMIT_FSIZE, nullptr, &limit) == 0 && limit.rlim_cur < sizeof(Ring))
     return EFBIG;
   int64_t result = Syscall(SYS_memfd_create, "unspool-samples",
                            MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -72,13 +73,11 @@ int OpenAndSend(const Config& config, Ring** ring) {
 
 }  // namespace
 
-Ring* OpenRing(const Config& config) {
-  Ring* ring = nullptr;
-  const int error = OpenAndSend(config, &ring);
-  if (error == 0) return ring;
-  CloseRing(ring);
-  errno = error;
-  return nullptr;
+int OpenRing(const Config& config, Ring** ring) {
+  *ring = nullptr;
+  const int error = OpenAndSend(config, ring);
+  if (error != 0) CloseRing(std::exchange(*ring, nullptr));
+  return error;
 }
 
 void CloseRing(Ring* ring) {

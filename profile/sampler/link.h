@@ -10,9 +10,9 @@
 
 namespace unspool::profile {
 
-// Makes a ring, and hands it over. Null, with errno set, on failure. A forked
-// child does not inherit it.
-Ring* OpenRing(const Config& config);
+// Makes a ring, and hands it over. Returns 0 or an errno value. A forked child
+// does not inherit it.
+int OpenRing(const Config& config, Ring** ring);
 void CloseRing(Ring* ring);
 
 // Waits until the file is written. Returns 0 or an errno value, and stores the

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/checked_memory.h"
+#include "base/syscall.h"
 #include "base/text_writer.h"
 #include "base/trampolines.h"
 #include "cfi/cpu.h"
@@ -17,7 +18,6 @@ static_assert(sizeof(unspool_frame) == sizeof(FrameRecord));
 
 void SampleWriter::Reset(uint32_t thread) {
   count_ = 0;
-  sample_.previous_cost_ns = 0;
   sample_.thread_id = thread;
   announcer_.Reset(&text_);
   BoundedText path(perf_map_path_);
@@ -34,19 +34,21 @@ void SampleWriter::ReadInstruction(uint64_t pc) {
   }
 }
 
-bool SampleWriter::Write(const ucontext_t& context,
-                         const Trigger::Firing& firing, const Config& config,
-                         Ring& ring) {
-  const unspool_result result =
-      unspool_capture_context(&context, &frames_[0].captured, kMaxFrames, 0, 0);
-  MarkTrampolines({&frames_[0].captured, static_cast<size_t>(result.count)});
-  sample_.weight = firing.weight;
-  sample_.end = result.end;
-  sample_.has_guess = false;
-  sample_.instruction_size = 0;
+void SampleWriter::NoteThreadName() {
   // Threads are named early in life.
   if (++count_ < 4 || count_ % 64 == 0)
     Syscall(SYS_prctl, PR_GET_NAME, sample_.thread_name);
+}
+
+bool SampleWriter::Capture(const ucontext_t& context, uint64_t address,
+                           const Config& config, Ring& ring) {
+  const unspool_result result =
+      unspool_capture_context(&context, &frames_[0].captured, kMaxFrames, 0, 0);
+  MarkTrampolines({&frames_[0].captured, static_cast<size_t>(result.count)});
+  frame_count_ = result.count;
+  sample_.end = result.end;
+  sample_.has_guess = false;
+  sample_.instruction_size = 0;
 
   bool has_unknown_code = false;
   for (int i = 0; i < result.count; ++i) {
@@ -69,14 +71,21 @@ bool SampleWriter::Write(const ucontext_t& context,
         map.st_size;  // NOLINT(clang-analyzer-core.*): the kernel wrote it
   }
 
-  const size_t machine_size = config.touches_memory != 0 ? sizeof machine_ : 0;
-  if (machine_size != 0) {
+  if (config.touches_memory != 0) {
     cpu::StoreRegisters(context, machine_.registers);
     machine_.thread_pointer =
         reinterpret_cast<uint64_t>(__builtin_thread_pointer());
-    machine_.kernel_address = firing.address;
+    machine_.kernel_address = address;
   }
-  const size_t frames_size = result.count * sizeof(FrameRecord);
+  return true;
+}
+
+bool SampleWriter::Commit(uint64_t weight, uint64_t cost_ns,
+                          const Config& config, Ring& ring) {
+  sample_.weight = weight;
+  sample_.previous_cost_ns = cost_ns;
+  const size_t machine_size = config.touches_memory != 0 ? sizeof machine_ : 0;
+  const size_t frames_size = frame_count_ * sizeof(FrameRecord);
   return ring.Write(
       RecordType::kSample, sizeof sample_ + machine_size + frames_size,
       [&](std::span<char> bytes) {

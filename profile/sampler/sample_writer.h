@@ -8,7 +8,6 @@
 
 #include "profile/sampler/code_announcer.h"
 #include "profile/sampler/config.h"
-#include "profile/sampler/trigger.h"
 
 namespace unspool::profile {
 
@@ -17,18 +16,21 @@ class SampleWriter {
  public:
   void Reset(uint32_t thread);
 
-  void NoteCost(uint64_t nanoseconds) {
-    sample_.previous_cost_ns = nanoseconds;
-  }
+  // On the thread itself, before each capture.
+  void NoteThreadName();
 
-  // Returns false if the ring is full.
-  bool Write(const ucontext_t& context, const Trigger::Firing& firing,
-             const Config& config, Ring& ring);
+  // These return false if the ring is full. `address` is what the event
+  // touched, or 0.
+  bool Capture(const ucontext_t& context, uint64_t address,
+               const Config& config, Ring& ring);
+  bool Commit(uint64_t weight, uint64_t cost_ns, const Config& config,
+              Ring& ring);
 
  private:
   void ReadInstruction(uint64_t pc);
 
   uint64_t count_;
+  size_t frame_count_;
   SampleRecord sample_;
   MachineRecord machine_;
   char perf_map_path_[32];

@@ -1,114 +1,144 @@
 #include "profile/sampler/session.h"
 
+#include <linux/futex.h>
 #include <pthread.h>
-#include <unspool/crash.h>
 
 #include <atomic>
 #include <cerrno>
 #include <utility>
 
-#include "base/clock.h"
-#include "base/hash.h"
-#include "base/sandbox.h"
-#include "base/thread_list.h"
+#include "base/file.h"
+#include "base/own_action.h"
+#include "base/wiped_on_fork.h"
 #include "profile/sampler/link.h"
-#include "profile/sampler/pacer.h"
-#include "profile/sampler/sample_writer.h"
+#include "profile/sampler/private_descriptors.h"
+#include "profile/sampler/seccomp.h"
+#include "profile/sampler/thread_sampler.h"
 
 namespace unspool::profile {
+
+extern "C" {
+// It also is the top of the stack that the thread's samples are taken on.
+[[gnu::tls_model("initial-exec"),
+  gnu::used]] constinit thread_local ThreadSampler* unspool_own_sampler =
+    nullptr;
+
+// The handler. It moves to that stack before it writes anything, since the one
+// that the kernel chose may be full, and calls UnspoolOnSampleSignal.
+void UnspoolEnterSampleHandler(int signal, siginfo_t* info, void* context);
+}
+
 namespace {
 
-constexpr size_t kMaxThreads = 8192;
-
-// Whoever changes `state` from a thread's ID to kBusy owns the rest. All access
-// to it is sequentially consistent.
-struct Slot {
-  static constexpr uint32_t kFree = 0;
-  static constexpr uint32_t kBusy = UINT32_MAX;
-
-  std::atomic<uint32_t> state;
-  // Only the lock's holder uses these two.
-  uint32_t thread;
-  uint64_t last_seen;
-  // What a first sample weighs, which comes early.
-  uint64_t first_weight;
-  Trigger trigger;
-  Pacer pacer;
-  // Kept for the slot's next thread.
-  SampleWriter* writer;
+// A forked child finds all this zeroed: it has the lock free, and has inherited
+// no ring, event or timer. So fork need not wait for the lock.
+struct Session {
+  // 0 if free, 1 if held, and 2 if someone also waits. It guards the rest.
+  std::atomic<uint32_t> lock;
+  // Unlike that of any process which this one was forked from.
+  uint64_t epoch;
+  ThreadSampler* samplers;
+  bool has_given_up;
+  Recording recording;
 };
 
-// Guards all but the slots' states. The handler never takes it.
-pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+// These outlive a fork. The lock guards all but the atomic ones.
+std::atomic<Session*> session = nullptr;
+std::atomic<Handler> glibc_handler = nullptr;
+uint64_t last_epoch = 0;
+pthread_key_t exit_key;
+// Empty unless a session is started.
+std::optional<Config> config_for_children;
 
-// A handler that interrupted the holder might fork, which waits for the lock.
-class Lock {
+// No handler can interrupt the holder, so one may wait for it. All access is
+// sequentially consistent.
+class SessionLock {
  public:
-  Lock() { pthread_mutex_lock(&mutex); }
-  ~Lock() {
-    pthread_mutex_unlock(&mutex);
+  SessionLock() {
+    if (TryLock()) return;
+    while (word().exchange(2) != 0)
+      Syscall(SYS_futex, &word(), FUTEX_WAIT_PRIVATE, 2, nullptr);
+  }
+  ~SessionLock() {
+    Unlock();
     SetMask(old_mask_);
+  }
+  SessionLock(const SessionLock&) = delete;
+  SessionLock& operator=(const SessionLock&) = delete;
+
+  static bool TryLock() {
+    uint32_t free = 0;
+    return word().compare_exchange_strong(free, 1);
+  }
+
+  static void Unlock() {
+    if (word().exchange(0) == 2)
+      Syscall(SYS_futex, &word(), FUTEX_WAKE_PRIVATE, 1);
   }
 
  private:
+  static std::atomic<uint32_t>& word() { return session.load()->lock; }
+
   // A seccomp filter's trap kills if it is blocked.
-  SignalMask old_mask_ = SetMask(~(MaskOf(kSampleSignal) | MaskOf(SIGSYS)));
+  SignalMask old_mask_ = SetMask(~MaskOf(SIGSYS));
 };
 
-Config config;
-Ring* ring = nullptr;
-bool was_sandboxed = false;
-// Never unmapped, since a signal may come at any later time.
-Slot* slots = nullptr;
-std::atomic<size_t> slots_used = 0;
-uint64_t scan_count = 0;
-pthread_key_t exit_key;
-std::atomic<Handler> glibc_handler = nullptr;
-
-struct OwnSlot {
-  Slot* slot;
-  uint32_t thread;
-};
-[[gnu::tls_model("initial-exec")]] constinit thread_local OwnSlot own = {};
-
-// Null if the thread is not sampled.
-Slot* TakeOwnSlot() {
-  const auto take = [](Slot& slot) {
-    uint32_t expected = own.thread;
-    return slot.state.load() == expected &&
-           slot.state.compare_exchange_strong(expected, Slot::kBusy);
-  };
-  if (own.slot != nullptr && take(*own.slot)) return own.slot;
-  own.thread = ThreadId();
-  for (Slot& slot : std::span(slots, slots_used.load())) {
-    if (take(slot)) return own.slot = &slot;
-  }
-  return nullptr;
+// Runs body(Session&) under the lock, if a session is started.
+template <typename Body>
+void InSession(Body body) {
+  Session* present = session.load();
+  if (present == nullptr) return;
+  const SessionLock lock;
+  if (present->recording.ring != nullptr && !present->has_given_up)
+    body(*present);
 }
 
-void Sample(Slot& slot, const ucontext_t& context) {
-  const int64_t start = FastNanoseconds();
-  if (ring->is_closed().load(std::memory_order_relaxed))
-    return slot.trigger.Stop();
-  Trigger::Firing firing = slot.trigger.BeginSample();
-  if (firing.weight == 0) return;
-  firing.weight = std::max(firing.weight, std::exchange(slot.first_weight, 0));
-  if (!slot.writer->Write(context, firing, config, *ring))
-    ring->counters().lost_samples.fetch_add(1, std::memory_order_relaxed);
-  const uint64_t cost = FastNanoseconds() - start;
-  slot.writer->NoteCost(cost);
-  slot.pacer.Add(config, cost);
-  slot.trigger.EndSample(config, slot.pacer.period_ns());
+// Null in a forked child, until the thread has been added there.
+ThreadSampler* OwnSampler() {
+  ThreadSampler* own = unspool_own_sampler;
+  return own != nullptr && own->epoch == session.load()->epoch ? own : nullptr;
 }
 
-void OnSignal(int signal, siginfo_t* info, void* context) {
-  if (info->si_code <= 0 && info->si_code != SI_TIMER) {
-    if (const Handler handler = glibc_handler.load())
-      handler(signal, info, context);
-  } else if (Slot* slot = TakeOwnSlot()) {
-    Sample(*slot, *static_cast<const ucontext_t*>(context));
-    slot->state.store(own.thread);
+// A child of vfork has its parent's thread-local variables.
+ThreadSampler* SamplerOfThisVeryThread() {
+  ThreadSampler* own = OwnSampler();
+  return own != nullptr && own->thread() == ThreadId() ? own : nullptr;
+}
+
+ThreadSampler* FindSampler(const Session& present, uint32_t thread) {
+  ThreadSampler* sampler = present.samplers;
+  while (sampler != nullptr && sampler->thread() != thread)
+    sampler = sampler->next;
+  return sampler;
+}
+
+void Link(Session& present, ThreadSampler& sampler) {
+  sampler.epoch = present.epoch;
+  sampler.previous = nullptr;
+  sampler.next = std::exchange(present.samplers, &sampler);
+  if (sampler.next != nullptr) sampler.next->previous = &sampler;
+}
+
+void Drop(Session& present, ThreadSampler& sampler) {
+  if (!sampler.Stop()) return;
+  (sampler.previous != nullptr ? sampler.previous->next : present.samplers) =
+      sampler.next;
+  if (sampler.next != nullptr) sampler.next->previous = sampler.previous;
+  sampler.Unmap();
+}
+
+// Null if memory is short.
+ThreadSampler* FindOrMakeSampler(Session& present, uint32_t thread) {
+  ThreadSampler* sampler = FindSampler(present, thread);
+  if (sampler != nullptr) return sampler;
+  sampler = ThreadSampler::Map(thread);
+  if (sampler != nullptr) {
+    Link(present, *sampler);
+  } else {
+    ++present.recording.ring->counters().missed_threads;
+    present.recording.ReportThread(thread, kNoTrigger);
   }
+  return sampler;
 }
 
 // glibc installs its handler when it starts the first thread, and never again.
@@ -119,174 +149,192 @@ void KeepHandler() {
   const Action present = ActionOf(kSampleSignal);
   if (present.has_handler() && present.mask != 0) return;
   if (present.has_handler()) glibc_handler = present.handler;
-  HandleSampleSignal(OnSignal);
+  SetAction(kSampleSignal, OwnAction(UnspoolEnterSampleHandler));
 }
 
-Slot* SlotOf(uint32_t thread) {
-  for (Slot& slot : std::span(slots, slots_used.load())) {
-    if (slot.thread == thread) return &slot;
+void StartOwnSampler(Session& present) {
+  ThreadSampler*& own = unspool_own_sampler;
+  if (own == nullptr) {
+    own = FindOrMakeSampler(present, ThreadId());
+  } else if (own->epoch != present.epoch) {
+    own->Reassign(ThreadId());
+    Link(present, *own);
   }
-  return nullptr;
-}
-
-int StartTrigger(Slot& slot) {
-  // A thread that lives for a tenth of a period gets a sample one time in ten.
-  uint64_t first_period = slot.pacer.period_ns();
-  slot.first_weight = config.counts_time != 0 ? first_period : 0;
-  if (slot.first_weight != 0) {
-    constexpr uint64_t kShortestPeriodNs = 50000;
-    first_period = std::max(
-        kShortestPeriodNs,
-        HashWords({slot.thread, static_cast<uint64_t>(FastNanoseconds())}) %
-            first_period);
-  }
-  const auto source = static_cast<Source>(config.source);
-  // A filter that came after the start might kill for perf_event_open.
-  const bool is_allowed =
-      source != kPerfEvent || was_sandboxed || !IsSandboxed();
-  int error =
-      is_allowed ? slot.trigger.Start(config, source, slot.thread, first_period)
-                 : EPERM;
-  if (error != 0 && error != ESRCH && source == kPerfEvent &&
-      config.counts_time != 0) {
-    error = slot.trigger.Start(config, kCpuTimer, slot.thread, first_period);
-    ring->counters().timer_threads += error == 0;
-  }
-  return error;
-}
-
-Slot* Add(uint32_t thread) {
-  if (Slot* known = SlotOf(thread)) return known;
-  Slot* slot = SlotOf(0);
-  if (slot == nullptr && slots_used.load() < kMaxThreads)
-    slot = &slots[slots_used++];
-  if (slot != nullptr && slot->writer == nullptr)
-    slot->writer = static_cast<SampleWriter*>(MapPages(sizeof(SampleWriter)));
-  if (slot == nullptr || slot->writer == nullptr) {
-    ++ring->counters().missed_threads;
-    return nullptr;
-  }
-  slot->thread = thread;
-  slot->trigger = {};
-  slot->pacer = Pacer(config);
-  slot->writer->Reset(thread);
-  // A thread that fails keeps its slot, and so is counted once.
-  if (const int error = StartTrigger(*slot);
-      error != 0 && error != ESRCH && error != EINVAL)
-    ++ring->counters().missed_threads;
-  slot->state.store(thread);
-  return slot;
-}
-
-// Returns false if its handler never ends, as when a debugger has stopped it.
-bool Drop(Slot& slot) {
-  const auto take = [&] {
-    uint32_t expected = slot.thread;
-    return slot.state.compare_exchange_strong(expected, Slot::kFree) ||
-           expected == Slot::kFree;
-  };
-  if (!take() && !WaitUntil(5000, take)) return false;
-  slot.trigger.Stop();
-  slot.thread = 0;
-  return true;
+  if (own != nullptr) own->Start(present.recording);
 }
 
 void OnThreadExit(void* /*value*/) {
-  const Lock lock;
-  if (Slot* slot = SlotOf(ThreadId())) Drop(*slot);
+  const SessionLock lock;
+  if (ThreadSampler* own = OwnSampler()) Drop(*session.load(), *own);
+  unspool_own_sampler = nullptr;
 }
 
-// Events, timers and the ring have all stayed with the parent.
-void OnForkedChild() {
-  const int saved_errno = errno;
-  for (Slot& slot : std::span(slots, slots_used.load())) {
-    slot.state.store(Slot::kFree);
-    slot.thread = 0;
-  }
-  own = {};
-  // A filter that came after the start might kill for a socket.
-  if (ring != nullptr)
-    ring = was_sandboxed || !IsSandboxed() ? OpenRing(config) : nullptr;
-  if (ring != nullptr) {
-    ForgetAnnouncedCode();
-    Add(ThreadId());
-  }
-  pthread_mutex_unlock(&mutex);
-  errno = saved_errno;
+int OpenRecording(Session& present, const Config& config) {
+  if (!SeccompAllows(Allowance::kTimers)) return EPERM;
+  if (present.epoch == 0) present.epoch = ++last_epoch;
+  present.recording.config = config;
+  present.recording.sampled_ns = 0;
+  ForgetAnnouncedCode();
+  return OpenRing(config, &present.recording.ring);
 }
 
 int SetUpOnce() {
-  if (slots != nullptr) return 0;
+  if (session.load() != nullptr) return 0;
   if (const int error = pthread_key_create(&exit_key, OnThreadExit))
     return error;
-  slots =
-      static_cast<Slot*>(MapPages(kMaxThreads * sizeof(Slot), MAP_NORESERVE));
-  if (slots == nullptr) return ENOMEM;
-  return pthread_atfork([] { pthread_mutex_lock(&mutex); },
-                        [] { pthread_mutex_unlock(&mutex); }, OnForkedChild);
+  session = MapWipedOnFork<Session>();
+  if (session.load() == nullptr) return ENOMEM;
+  File::SetGate([] {
+    return unspool_own_sampler != nullptr ? unspool_own_sampler->RefuseFile()
+                                          : 0;
+  });
+  return pthread_atfork(nullptr, nullptr, RestartInForkedChild);
+}
+
+bool StopAllSamplers(Session& present) {
+  bool is_quiet = true;
+  for (ThreadSampler* sampler = present.samplers; sampler != nullptr;
+       sampler = sampler->next)
+    is_quiet &= sampler->Stop();
+  return is_quiet;
+}
+
+void DiscardSampleSignals() {
+  constexpr int kMaxQueued = 1 << 20;
+  for (int i = 0;
+       i < kMaxQueued && (PendingSignals() & MaskOf(kSampleSignal)) != 0; ++i)
+    Discard(kSampleSignal);
 }
 
 }  // namespace
 
-int StartSession(const Config& given) {
-  const Lock lock;
-  if (ring != nullptr) return EBUSY;
+extern "C" [[gnu::used]] void UnspoolOnSampleSignal(int signal, siginfo_t* info,
+                                                    void* context) {
+  if (info->si_code <= 0 && info->si_code != SI_TIMER) {
+    if (const Handler handler = glibc_handler.load())
+      handler(signal, info, context);
+  } else if (ThreadSampler* own = OwnSampler()) {
+    own->Sample(*static_cast<ucontext_t*>(context));
+  } else if (SessionLock::TryLock()) {
+    // Another thread has added this one. The lock's holder may be about to.
+    own = FindSampler(*session.load(), ThreadId());
+    SessionLock::Unlock();
+    if (own == nullptr) return;
+    unspool_own_sampler = own;
+    UnspoolEnterSampleHandler(signal, info, context);
+  }
+}
+
+int StartSession(const Config& config) {
   if (const int error = SetUpOnce()) return error;
-  config = given;
-  was_sandboxed = IsSandboxed();
-  ForgetAnnouncedCode();
-  ring = OpenRing(config);
-  return ring != nullptr ? 0 : errno;
+  Session& present = *session.load();
+  const SessionLock lock;
+  if (present.recording.ring != nullptr) return EBUSY;
+  if (const int error = OpenRecording(present, config)) return error;
+  config_for_children = config;
+  KeepHandler();
+  return 0;
 }
 
 void StopSession() {
-  const Lock lock;
-  bool is_quiet = true;
-  for (Slot& slot : std::span(slots, slots_used.load()))
-    is_quiet &= slot.thread == 0 || Drop(slot);
-  // Otherwise a handler may yet use the ring, so the session stays.
-  if (is_quiet) CloseRing(std::exchange(ring, nullptr));
+  InSession([](Session& present) {
+    config_for_children.reset();
+    // Otherwise a handler may yet use the ring, so the session stays.
+    if (StopAllSamplers(present))
+      CloseRing(std::exchange(present.recording.ring, nullptr));
+  });
 }
 
 bool IsSessionStarted() {
-  const Lock lock;
-  return ring != nullptr;
+  bool is_started = false;
+  InSession([&](Session&) { is_started = true; });
+  return is_started;
 }
 
 void AddCallingThread() {
-  const Lock lock;
-  if (ring == nullptr) return;
-  KeepHandler();
-  // A sample then takes no room on the thread's stack, which may be a small
-  // fiber's.
-  unspool_crash_prepare_thread();
-  pthread_setspecific(exit_key, Add(ThreadId()));
+  InSession([](Session& present) {
+    KeepHandler();
+    StartOwnSampler(present);
+    pthread_setspecific(exit_key, unspool_own_sampler);
+  });
 }
 
-void AddOtherThreads() {
-  const Lock lock;
-  if (ring == nullptr) return;
-  KeepHandler();
-  const uint32_t self = ThreadId();
-  ++scan_count;
-  // The list comes in the same order each time, so the search seldom starts
-  // over.
-  Slot* previous = nullptr;
-  const bool is_listed = ForEachThread([&](uint32_t thread) {
-    if (thread == self) return true;
-    const bool is_next = previous != nullptr &&
-                         previous + 1 < slots + slots_used.load() &&
-                         previous[1].thread == thread;
-    previous = is_next ? previous + 1 : Add(thread);
-    if (previous != nullptr) previous->last_seen = scan_count;
-    return true;
+void AddOtherThread(uint32_t thread) {
+  InSession([&](Session& present) {
+    if (ThreadSampler* sampler = FindOrMakeSampler(present, thread))
+      sampler->Start(present.recording);
   });
-  for (Slot& slot : std::span(slots, slots_used.load())) {
-    // A list that changes while it is read can leave a live thread out.
-    if (is_listed && slot.thread != 0 && slot.last_seen != scan_count &&
-        Syscall(SYS_tgkill, ProcessId(), slot.thread, 0) == -ESRCH)
-      Drop(slot);
-  }
+}
+
+void DropEndedThreads() {
+  InSession([](Session& present) {
+    const uint32_t process = ProcessId();
+    for (ThreadSampler* next = present.samplers; next != nullptr;) {
+      ThreadSampler& sampler = *std::exchange(next, next->next);
+      if (Syscall(SYS_tgkill, process, sampler.thread(), 0) == -ESRCH)
+        Drop(present, sampler);
+    }
+  });
+}
+
+void ReportOtherThread(uint32_t thread, ThreadState state) {
+  InSession([&](Session& present) {
+    const ThreadSampler* sampler = FindSampler(present, thread);
+    if (sampler == nullptr || !sampler->is_started())
+      present.recording.ReportThread(thread, state);
+  });
+}
+
+void KeepSampleHandler() {
+  if (glibc_handler.load() == nullptr)
+    InSession([](Session&) { KeepHandler(); });
+}
+
+void RestartInForkedChild() {
+  Session* present = session.load();
+  if (present == nullptr) return;
+  std::memset(static_cast<void*>(present), 0, sizeof *present);
+  const SessionLock lock;
+  if (config_for_children && OpenRecording(*present, *config_for_children) == 0)
+    StartOwnSampler(*present);
+}
+
+void GiveUpCallingThread(ThreadState why) {
+  InSession([&](Session& present) {
+    if (ThreadSampler* own = SamplerOfThisVeryThread(); own && own->Stop())
+      present.recording.ReportThread(own->thread(), why);
+  });
+}
+
+void GiveUpAllThreads(ThreadState why) {
+  InSession([&](Session& present) {
+    config_for_children.reset();
+    present.has_given_up = true;
+    StopAllSamplers(present);
+    DiscardSampleSignals();
+    for (const ThreadSampler* sampler = present.samplers; sampler != nullptr;
+         sampler = sampler->next)
+      present.recording.ReportThread(sampler->thread(), why);
+  });
+}
+
+bool StopForExec() {
+  ThreadSampler* own = SamplerOfThisVeryThread();
+  if (own == nullptr || !own->is_started()) return false;
+  const SessionLock lock;
+  own->Stop();
+  DiscardSampleSignals();
+  return true;
+}
+
+bool AnswerQueueOverflow() {
+  ThreadSampler* own = SamplerOfThisVeryThread();
+  if (own == nullptr) return false;
+  const SessionLock lock;
+  const bool is_overflow = own->is_unanswered() &&
+                           (PendingSignals() & MaskOf(kSampleSignal)) == 0;
+  if (is_overflow) own->FallBackToTimer();
+  return is_overflow;
 }
 
 }  // namespace unspool::profile

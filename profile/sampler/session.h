@@ -1,27 +1,57 @@
-// The sampling of one process: its threads, and the signal handler.
+// The sampling of one process: its threads, and the signal handler. None of
+// these changes errno.
 #ifndef UNSPOOL_PROFILE_SAMPLER_SESSION_H_
 #define UNSPOOL_PROFILE_SAMPLER_SESSION_H_
 
 #include <cstdint>
 
 #include "profile/sampler/config.h"
+#include "profile/sampler/records.h"
 
 namespace unspool::profile {
 
-// Samples no thread yet. Returns 0 or an errno value. A forked child goes on
+// Samples no thread yet. Returns 0 or an errno value. A child of fork goes on
 // with a ring of its own.
-int StartSession(const Config& given);
+int StartSession(const Config& config);
 
 // Returns once no sample is being taken.
 void StopSession();
 
+// The rest do nothing unless a session is started.
 bool IsSessionStarted();
 
 // It is dropped when it exits.
 void AddCallingThread();
 
-// Adds those that are new, but for the caller, and drops those that have ended.
-void AddOtherThreads();
+// The first signal comes on the thread's own stack. It stays until
+// DropEndedThreads finds that it has ended.
+void AddOtherThread(uint32_t thread);
+void DropEndedThreads();
+
+// Tells the collector why a thread is left out, unless it has added itself.
+void ReportOtherThread(uint32_t thread, ThreadState state);
+
+// Call it after glibc may have started its first thread, which replaces the
+// handler.
+void KeepSampleHandler();
+
+// These are signal-safe.
+
+// For a child that was forked without the pthread_atfork handlers.
+void RestartInForkedChild();
+
+// Each stops sampling for good, and tells the collector why.
+void GiveUpCallingThread(ThreadState why);
+void GiveUpAllThreads(ThreadState why);
+
+// A signal that is pending at an exec would kill the new program. So this stops
+// the calling thread's trigger, and takes those away. If it returns true, call
+// AddCallingThread should the exec fail.
+bool StopForExec();
+
+// The kernel sends SIGIO if it cannot queue an event's signal. Returns whether
+// that explains the one that the calling thread has got, and ends the event.
+bool AnswerQueueOverflow();
 
 }  // namespace unspool::profile
 

@@ -1,98 +1,68 @@
 #include "profile/sampler/trigger.h"
 
-#include <fcntl.h>
+#include <sys/resource.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 
-#include "base/auxv.h"
-#include "base/checked_memory.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/sandbox.h"
 
 namespace unspool::profile {
 namespace {
 
-// The kernel's header, and one page of records.
-size_t MappingSize() { return 2 * AuxiliaryValue(AT_PAGESZ); }
+// The signals of an event queue up while a thread blocks them with the raw
+// call, and the queue is shared by all the user's processes. So an event for
+// time stops by itself, and a handler that does run renews it halfway.
+constexpr uint32_t kEventSampleLimit = 1024;
 
 // As pthread_getcpuclockid makes it.
 clockid_t CpuClockOf(uint32_t thread) {
   return static_cast<clockid_t>(~thread << 3 | 6);
 }
 
-perf_event_attr AttributesOf(const Config& config, uint64_t period_ns) {
-  perf_event_attr attributes = {};
-  attributes.size = sizeof attributes;
-  attributes.type = config.perf_type;
-  attributes.config = config.perf_config;
-  // The kernel finds the count that gives this rate, and tells it with each
-  // sample.
-  attributes.freq = 1;
-  attributes.sample_freq = std::max<uint64_t>(1, kSecond / period_ns);
-  attributes.sample_type = PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD;
-  attributes.disabled = 1;
-  // It needs no privilege, and a signal never cuts a system call short.
-  attributes.exclude_kernel = 1;
-  attributes.exclude_hv = 1;
-  return attributes;
+int64_t OwnCpuTime() { return Nanoseconds(CLOCK_THREAD_CPUTIME_ID); }
+
+// If an event's signal cannot be queued, the kernel sends SIGIO, which kills. A
+// timer reserves its place in the queue.
+bool HasRoomForSignals() {
+  rlimit limit = {};
+  return Syscall(SYS_prlimit64, 0, RLIMIT_SIGPENDING, nullptr, &limit) != 0 ||
+         limit.rlim_cur >= uint64_t{2} * kEventSampleLimit;
 }
 
 }  // namespace
 
-Action HandleSampleSignal(Handler handler) {
-  // glibc refuses this signal, but lends its trampoline to any other.
-  constexpr int kLender = SIGURG;
-  const Action previous = ActionOf(kSampleSignal);
-  Action action = previous;
-  if (!previous.has_handler()) {
-    const Action lender = ActionOf(kLender);
-    struct sigaction same = {};
-    sigaction(kLender, nullptr, &same);
-    sigaction(kLender, &same, nullptr);
-    action = ActionOf(kLender);
-    SetAction(kLender, lender);
-  }
-  constexpr uint64_t kHasRestorer = 0x04000000;
-  SetAction(kSampleSignal, {handler,
-                            (action.flags & kHasRestorer) | SA_SIGINFO |
-                                SA_RESTART | SA_ONSTACK,
-                            action.restorer, kAllSignals});
-  return previous;
-}
-
 int Trigger::Start(const Config& config, Source source, uint32_t thread,
-                   uint64_t period_ns) {
+                   uint64_t period_ns, uint64_t delay_ns) {
+  Stop();
+  config_ = &config;
   thread_ = thread;
-  was_sandboxed_ = IsSandboxed();
-  return source == kPerfEvent ? StartEvent(config, period_ns)
-                              : StartTimer(source, period_ns);
+  period_ns_ = period_ns;
+  is_first_ = true;
+  return source == kPerfEvent ? StartEvent(counts_time() ? delay_ns : period_ns)
+                              : StartTimer(source, delay_ns);
 }
 
-int Trigger::StartEvent(const Config& config, uint64_t period_ns) {
-  const perf_event_attr attributes = AttributesOf(config, period_ns);
-  const int64_t descriptor = Syscall(SYS_perf_event_open, &attributes, thread_,
-                                     -1, -1, PERF_FLAG_FD_CLOEXEC);
-  if (descriptor < 0) return -descriptor;
-  File event;
-  event.Adopt(descriptor);
-  const f_owner_ex owner = {F_OWNER_TID, static_cast<pid_t>(thread_)};
-  int64_t result = Syscall(SYS_fcntl, descriptor, F_SETOWN_EX, &owner);
-  if (result == 0)
-    result = Syscall(SYS_fcntl, descriptor, F_SETSIG, kSampleSignal);
-  if (result == 0) result = Syscall(SYS_fcntl, descriptor, F_SETFL, O_ASYNC);
-  if (result == 0)
-    result = Syscall(SYS_mmap, nullptr, MappingSize(), PROT_READ | PROT_WRITE,
-                     MAP_SHARED, descriptor, 0);
-  if (result < 0) return -result;
-  Stop();
-  header_ = reinterpret_cast<perf_event_mmap_page*>(result);
-  period_ns_ = period_ns;
-  // Now, so that the first sample takes no page fault.
-  header_->data_tail = 0;
-  Syscall(SYS_ioctl, descriptor, PERF_EVENT_IOC_ENABLE, 0);
+int Trigger::StartEvent(uint64_t period_ns) {
+  if (!HasRoomForSignals()) return EAGAIN;
+  perf_event_attr attributes = {};
+  attributes.type = config_->perf_type;
+  attributes.config = config_->perf_config;
+  attributes.sample_type =
+      PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ;
+  if (counts_time()) {
+    attributes.sample_period = period_ns;
+  } else {
+    // The kernel finds the count that gives this rate, and tells it with each
+    // sample.
+    attributes.freq = 1;
+    attributes.sample_freq = std::max<uint64_t>(1, kSecond / period_ns);
+  }
+  if (const int error = event_.Open(attributes, thread_, kSampleSignal,
+                                    counts_time() ? kEventSampleLimit : 0))
+    return error;
+  armed_ns_ = period_ns;
+  event_samples_ = 0;
   return 0;
 }
 
@@ -101,8 +71,9 @@ int Trigger::StartTimer(Source source, uint64_t period_ns) {
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = kSampleSignal;
   event._sigev_un._tid = thread_;
-  clock_ = source == kWallTimer ? CLOCK_MONOTONIC : CpuClockOf(thread_);
-  if (const int64_t result = Syscall(SYS_timer_create, clock_, &event, &timer_))
+  timer_clock_ = source == kWallTimer ? CLOCK_MONOTONIC : CpuClockOf(thread_);
+  if (const int64_t result =
+          Syscall(SYS_timer_create, timer_clock_, &event, &timer_))
     return -result;
   Arm(period_ns);
   return 0;
@@ -111,66 +82,104 @@ int Trigger::StartTimer(Source source, uint64_t period_ns) {
 // It repeats in case a signal is lost, as one can be when the first thread
 // starts.
 void Trigger::Arm(uint64_t period_ns) {
-  period_ns_ = period_ns;
-  armed_at_ns_ = Nanoseconds(clock_);
+  armed_ns_ = period_ns;
+  resumed_at_ns_ = Nanoseconds(timer_clock_);
   const itimerspec setting = {AsTimespec(period_ns), AsTimespec(period_ns)};
   Syscall(SYS_timer_settime, timer_, 0, &setting, nullptr);
 }
 
 void Trigger::Stop() {
-  if (header_ != nullptr) Syscall(SYS_munmap, header_, MappingSize());
+  event_.Close();
   if (timer_ >= 0) Syscall(SYS_timer_delete, timer_);
-  header_ = nullptr;
   timer_ = -1;
 }
 
-Trigger::Firing Trigger::BeginSample() {
+std::optional<Trigger::Firing> Trigger::BeginSample() {
+  if (!is_timer()) return BeginEventSample();
+  interrupted_at_ns_ = OwnCpuTime();
+  const int64_t now = timer_clock_ == CLOCK_MONOTONIC
+                          ? Nanoseconds(CLOCK_MONOTONIC)
+                          : interrupted_at_ns_;
+  // One that comes early was sent during the last sample.
+  if (now - resumed_at_ns_ < static_cast<int64_t>(armed_ns_))
+    return std::nullopt;
+  leading_weight_ = period_ns_;
+  lateness_ns_ = now - resumed_at_ns_ - armed_ns_;
+  return Firing{};
+}
+
+std::optional<Trigger::Firing> Trigger::BeginEventSample() {
+  // Nearly a page of records. The kernel drops those that do not fit.
+  constexpr uint32_t kLargeBacklog = 100;
   Firing firing;
-  if (timer_ >= 0) {
-    // One that comes early was sent during the last sample.
-    const int64_t elapsed = Nanoseconds(clock_) - armed_at_ns_;
-    if (elapsed >= static_cast<int64_t>(period_ns_)) firing.weight = elapsed;
-  }
-  if (header_ == nullptr) return firing;
-  // Pairs with the kernel's release of the records.
-  const uint64_t head =
-      std::atomic_ref(header_->data_head).load(std::memory_order_acquire);
-  const auto word_at = [&](uint64_t position) {
-    return LoadWord(reinterpret_cast<uint64_t>(header_) + header_->data_offset +
-                    (position & (header_->data_size - 1)));
-  };
-  for (uint64_t position = header_->data_tail;
-       position < head && head - position <= header_->data_size;) {
-    // A perf_event_header: type, flags and size.
-    const uint64_t first = word_at(position);
-    if (static_cast<uint32_t>(first) == PERF_RECORD_SAMPLE) {
-      firing.address = word_at(position + 8);
-      firing.weight += word_at(position + 16);
-    }
-    position += std::max<uint64_t>(first >> 48, 8);
+  uint32_t backlog = 0;
+  uint64_t event_total = 0;
+  leading_weight_ = lateness_ns_ = 0;
+  event_.TakeSamples([&](const PerfEvent::Sample& sample) {
+    const auto [address, period, total] = sample;
+    firing.address = address;
+    leading_weight_ += period;
+    event_total = total;
+    ++backlog;
+  });
+  if (backlog == 0) return std::nullopt;
+  event_samples_ += backlog < kLargeBacklog ? backlog : kEventSampleLimit;
+  interrupted_at_ns_ = OwnCpuTime();
+  if (!counts_time()) return firing;
+
+  // A backlog is from while the signal was blocked, and not from this stack.
+  leading_weight_ =
+      is_first_ ? period_ns_
+                : std::min<uint64_t>(period_ns_,
+                                     interrupted_at_ns_ - resumed_at_ns_);
+  // The delay ran out in the kernel, where nothing is counted, and this is only
+  // its repetition.
+  if (is_first_ && event_total >= 2 * armed_ns_) {
+    EndSample(period_ns_);
+    return std::nullopt;
   }
   return firing;
 }
 
-void Trigger::EndSample(const Config& config, uint64_t period_ns) {
-  if (timer_ >= 0) return Arm(period_ns);
-  if (header_ == nullptr) return;
-  // With no descriptor, a new rate takes a new event. A filter that has been
-  // installed since might kill for that.
-  if (period_ns != period_ns_ && ((!was_sandboxed_ && IsSandboxed()) ||
-                                  StartEvent(config, period_ns) != 0)) {
-    period_ns_ = period_ns;
+uint64_t Trigger::CostOfSample() const {
+  return OwnCpuTime() - interrupted_at_ns_;
+}
+
+uint64_t Trigger::ContinueEvent(uint64_t period_ns) {
+  event_.TakeSamples([&](const PerfEvent::Sample&) { ++event_samples_; });
+  // With no descriptor, a new rate takes a new event.
+  const bool is_renewed =
+      period_ns != armed_ns_ ||
+      (counts_time() && event_samples_ >= kEventSampleLimit / 2);
+  if (is_renewed && StartEvent(period_ns) != 0) {
+    armed_ns_ = period_ns;
     // The old rate may be far too high to keep.
-    if (config.counts_time != 0) {
+    if (counts_time()) {
       Stop();
       StartTimer(kCpuTimer, period_ns);
-      return;
+      return period_ns;
     }
   }
-  // Lets the kernel reuse the records.
-  std::atomic_ref(header_->data_tail)
-      .store(std::atomic_ref(header_->data_head).load(),
-             std::memory_order_release);
+  resumed_at_ns_ = OwnCpuTime();
+  return is_renewed
+             ? period_ns
+             : period_ns - (resumed_at_ns_ - interrupted_at_ns_) % period_ns;
+}
+
+// A sample stands for half of the time before it and half of the time after.
+// If it stood for the time before it alone, a thread's last period would be
+// lost, and a change of rate would shift time from one stack to the next.
+uint64_t Trigger::EndSample(uint64_t period_ns) {
+  uint64_t trailing_ns = period_ns;
+  if (is_timer()) {
+    Arm(period_ns);
+  } else if (event_.is_open()) {
+    trailing_ns = ContinueEvent(period_ns);
+  }
+  period_ns_ = period_ns;
+  is_first_ = false;
+  return counts_time() ? (leading_weight_ + trailing_ns) / 2 + lateness_ns_
+                       : leading_weight_;
 }
 
 }  // namespace unspool::profile

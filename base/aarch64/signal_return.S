@@ -1,4 +1,4 @@
-// kUnspoolSignalReturn; see crash/own_action.h. The vDSO has the code.
+// kUnspoolSignalReturn; see base/own_action.h. The vDSO has the code.
 #include "base/aarch64/assembly.inc"
 
   .section .rodata

@@ -1,4 +1,4 @@
-// UnspoolClone(flags, top, function, argument); see crash/helper_process.cc.
+// UnspoolClone(flags, top, function, argument); see base/clone.h.
 #include <sys/syscall.h>
 
 #include "base/aarch64/assembly.inc"
@@ -20,7 +20,7 @@ UnspoolClone:
   .cfi_undefined x30
   mov x0, x3
   blr x2
-  mov x8, #SYS_exit_group
+  mov x8, #SYS_exit
   svc #0
   brk #0
   .cfi_endproc

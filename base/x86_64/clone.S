@@ -1,4 +1,4 @@
-// UnspoolClone(flags, top, function, argument); see crash/helper_process.cc.
+// UnspoolClone(flags, top, function, argument); see base/clone.h.
 #include <cet.h>
 #include <sys/syscall.h>
 
@@ -18,10 +18,11 @@ UnspoolClone:
   ret
 1:
   .cfi_undefined %rip
+  and $-16, %rsp
   mov %r9, %rdi
   call *%rdx
   mov %eax, %edi
-  mov $SYS_exit_group, %eax
+  mov $SYS_exit, %eax
   syscall
   ud2
   .cfi_endproc

@@ -3,8 +3,8 @@
 // It goes to the kernel without libc's sigaction. ThreadSanitizer's version of
 // that leaves its own handler in place and has it call ours, so the earlier
 // handler that ours calls in turn would be ours again.
-#ifndef UNSPOOL_CRASH_OWN_ACTION_H_
-#define UNSPOOL_CRASH_OWN_ACTION_H_
+#ifndef UNSPOOL_BASE_OWN_ACTION_H_
+#define UNSPOOL_BASE_OWN_ACTION_H_
 
 #include "base/signals.h"
 
@@ -15,7 +15,7 @@ extern "C" void (*const kUnspoolSignalReturn)();
 
 }  // namespace unspool::cpu
 
-namespace unspool::crash {
+namespace unspool {
 
 // `handler` runs with all signals blocked, on the alternate stack.
 inline Action OwnAction(Handler handler) {
@@ -27,6 +27,6 @@ inline Action OwnAction(Handler handler) {
           cpu::kUnspoolSignalReturn, kAllSignals};
 }
 
-}  // namespace unspool::crash
+}  // namespace unspool
 
-#endif  // UNSPOOL_CRASH_OWN_ACTION_H_
+#endif  // UNSPOOL_BASE_OWN_ACTION_H_

@@ -1,4 +1,4 @@
-// kUnspoolSignalReturn; see crash/own_action.h.
+// kUnspoolSignalReturn; see base/own_action.h.
 #include <cet.h>
 #include <sys/syscall.h>
 

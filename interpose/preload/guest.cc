@@ -1,0 +1,61 @@
+#include "interpose/preload/guest.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cerrno>
+
+#include "base/wiped_on_fork.h"
+#include "interpose/preload/masks.h"
+#include "profile/sampler/session.h"
+
+namespace unspool::preload {
+namespace {
+
+static_assert(sizeof(GuestThread) <= AlternateStack::kUserDataSize);
+
+[[gnu::tls_model(
+    "initial-exec")]] constinit thread_local GuestThread* own_thread = nullptr;
+
+// The process that has this memory. 0 in a child that has a copy of it, until
+// that asks.
+std::atomic<uint32_t>* memory_owner = nullptr;
+
+}  // namespace
+
+GuestThread* GuestThread::Own() { return own_thread; }
+
+GuestThread* GuestThread::Of(const stack_t& alternate_stack) {
+  AlternateStack* stack = AlternateStack::DescribedBy(alternate_stack);
+  return stack != nullptr ? &In(*stack) : nullptr;
+}
+
+GuestThread& GuestThread::In(AlternateStack& stack) {
+  return *static_cast<GuestThread*>(stack.user_data());
+}
+
+void AdoptThread(AlternateStack& stack) {
+  const int saved_errno = errno;
+  if (stack.Install(AlternateStack::Lifetime::kUntilThreadEnds) == 0) {
+    own_thread = &GuestThread::In(stack);
+    UnblockFaults();
+  }
+  if (duties.records) profile::AddCallingThread();
+  errno = saved_errno;
+}
+
+bool IsBorrowingMemory() {
+  const uint32_t self = ProcessId();
+  uint32_t owner = 0;
+  return !memory_owner->compare_exchange_strong(owner, self) && owner != self;
+}
+
+bool ClaimMemory() {
+  memory_owner = MapWipedOnFork<std::atomic<uint32_t>>();
+  if (memory_owner == nullptr) return false;
+  const auto claim = [] { *memory_owner = ProcessId(); };
+  claim();
+  return pthread_atfork(nullptr, nullptr, claim) == 0;
+}
+
+}  // namespace unspool::preload

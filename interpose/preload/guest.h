@@ -1,0 +1,59 @@
+// What libunspool_preload.so is doing in this process. Signal-safe.
+//
+// It lives in other people's programs, which must behave as they do alone. The
+// kernel's alternate stacks, signal actions and masks are ours, and the hooks
+// show the program those that it has asked for.
+#ifndef UNSPOOL_INTERPOSE_PRELOAD_GUEST_H_
+#define UNSPOOL_INTERPOSE_PRELOAD_GUEST_H_
+
+#include <csignal>
+#include <cstdint>
+
+#include "base/signal_stack.h"
+#include "base/signals.h"
+
+namespace unspool::preload {
+
+// Set before the program runs any code, and never changed. If both are false,
+// the process is not served.
+struct Duties {
+  bool any() const { return reports_crashes || records; }
+
+  bool reports_crashes = false;
+  bool records = false;
+};
+inline constinit Duties duties;
+
+// A mask that the kernel has, and the one that the program takes it for.
+struct DisguisedMask {
+  SignalMask real;
+  SignalMask shown;
+};
+
+// It lies in the thread's alternate stack, so a handler finds it from its
+// context.
+struct GuestThread {
+  // Null for a thread that we have not started.
+  static GuestThread* Own();
+  static GuestThread* Of(const stack_t& alternate_stack);
+  static GuestThread& In(AlternateStack& stack);
+
+  // The one that the program has set. Its size is 0 if there is none.
+  stack_t programs_stack;
+  DisguisedMask disguises[4];
+  uint8_t next_disguise;
+};
+
+// Makes `stack` the calling thread's, and starts our duties there.
+void AdoptThread(AlternateStack& stack);
+
+// A child of vfork has its own actions, mask and alternate stack, but shares
+// its parent's memory. So it must not change what we keep of them.
+bool IsBorrowingMemory();
+
+// Returns false if memory is short.
+bool ClaimMemory();
+
+}  // namespace unspool::preload
+
+#endif  // UNSPOOL_INTERPOSE_PRELOAD_GUEST_H_

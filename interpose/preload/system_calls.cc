@@ -1,0 +1,70 @@
+// Stands in front of the calls that make any system call, for those that other
+// hooks must hear of.
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+
+#include <cerrno>
+
+#include "interpose/preload/actions.h"
+#include "interpose/preload/alternate_stacks.h"
+#include "interpose/preload/guest.h"
+#include "interpose/preload/hook.h"
+#include "interpose/preload/processes.h"
+#include "profile/sampler/seccomp.h"
+
+namespace unspool::preload {
+namespace {
+
+long AsLibcResult(int64_t result) {
+  if (result >= 0) return result;
+  errno = static_cast<int>(-result);
+  return -1;
+}
+
+// With a null filter, a program only asks whether the kernel has seccomp.
+void NoticeFilter(long number, long a, long b, long c) {
+  const bool is_filter =
+      number == SYS_seccomp
+          ? static_cast<int>(a) == SECCOMP_SET_MODE_FILTER
+          : static_cast<int>(a) == PR_SET_SECCOMP && b == SECCOMP_MODE_FILTER;
+  if (is_filter && c != 0) profile::NoteNewSeccompFilter();
+}
+
+[[gnu::noinline]] long ExecByNumber(long number, long a, long b, long c, long d,
+                                    long e) {
+  const Handover handover(Handover::Kind::kExec);
+  return AsLibcResult(Syscall(number, a, b, c, d, e));
+}
+
+}  // namespace
+
+// Other calls are passed on by a jump: a clone may come back on another stack.
+UNSPOOL_HOOK(long, syscall, long number, long a, long b, long c, long d, long e,
+             long f) {
+  switch (duties.any() ? number : -1) {
+    case SYS_execve:
+    case SYS_execveat:
+      return ExecByNumber(number, a, b, c, d, e);
+    case SYS_rt_sigaction:
+      return AsLibcResult(ChangeRawAction(static_cast<int>(a),
+                                          reinterpret_cast<Action*>(b),
+                                          reinterpret_cast<Action*>(c), d));
+    case SYS_sigaltstack:
+      return AsLibcResult(ChangeAlternateStack(reinterpret_cast<stack_t*>(a),
+                                               reinterpret_cast<stack_t*>(b)));
+    case SYS_prctl:
+    case SYS_seccomp:
+      NoticeFilter(number, a, b, c);
+      break;
+    default:
+      break;
+  }
+  return UNSPOOL_NEXT(syscall)(number, a, b, c, d, e, f);
+}
+
+UNSPOOL_HOOK(int, prctl, int option, long b, long c, long d, long e) {
+  NoticeFilter(SYS_prctl, option, b, c);
+  return UNSPOOL_NEXT(prctl)(option, b, c, d, e);
+}
+
+}  // namespace unspool::preload

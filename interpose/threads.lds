@@ -1,0 +1,4 @@
+{
+  global: pthread_create; thrd_create;
+  local: *;
+};
