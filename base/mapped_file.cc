@@ -4,6 +4,7 @@
 
 #include <climits>
 
+#include "base/hash.h"
 #include "base/maps_reader.h"
 #include "base/syscall.h"
 #include "base/text_writer.h"
@@ -47,6 +48,20 @@ std::string_view PathOfProgramLink(std::span<char> storage) {
         .Put({thread, static_cast<size_t>(size)})
         .Put("/exe");
   return path.view();
+}
+
+uint64_t StampOf(const struct stat& status) {
+  return HashWords({status.st_dev, status.st_ino,
+                    static_cast<uint64_t>(status.st_size),
+                    static_cast<uint64_t>(status.st_mtim.tv_sec),
+                    static_cast<uint64_t>(status.st_mtim.tv_nsec)});
+}
+
+uint64_t StampAt(const char* path) {
+  struct stat status = {};
+  return Syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0
+             ? StampOf(status)
+             : 0;
 }
 
 }  // namespace unspool

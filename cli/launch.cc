@@ -291,6 +291,10 @@ void Program::PassOn(const siginfo_t& info) {
 }
 
 void Program::Reap() {
+  siginfo_t info = {};
+  waitid(P_PID, pid_, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT);
+  if (info.si_pid == 0) return;
+  if (look_ && info.si_code != CLD_STOPPED) look_();
   int status;
   if (waitpid(pid_, &status, WNOHANG | WUNTRACED) != pid_) return;
   if (WIFSTOPPED(status)) {

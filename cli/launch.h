@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -46,6 +47,9 @@ class Program {
 
   pid_t pid() const { return pid_; }
 
+  // `look` is called once the program has ended, while it is still a zombie.
+  void BeforeReaping(std::function<void()> look) { look_ = std::move(look); }
+
   // Passes signals on until the program ends, or for about `timeout`. Returns
   // its exit status, which is 128 + N if signal N ended it.
   std::optional<int> WaitFor(std::chrono::milliseconds timeout);
@@ -78,6 +82,7 @@ class Program {
 
   pid_t pid_;
   std::unique_ptr<Watch> watch_;
+  std::function<void()> look_;
   std::optional<int> wait_status_;
   bool was_interrupted_ = false;
   bool was_asked_to_stop_ = false;

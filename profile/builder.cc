@@ -28,6 +28,8 @@ Builder::Builder(Profile start, uint32_t process_id, bool touches_memory,
       code_(profile_, process_id, max_bytes / 2) {}
 
 void Builder::Add(RecordType type, std::string_view bytes) {
+  if (type == RecordType::kModuleFile) code_.AddModuleFile(bytes);
+  if (type == RecordType::kPerfMap) code_.AddPerfMap(bytes);
   if (type == RecordType::kModule) code_.AddModule(bytes);
   if (type == RecordType::kGeneratedCode) code_.AddGeneratedCode(bytes);
   if (type == RecordType::kObject) code_.AddObject(bytes);
@@ -138,7 +140,7 @@ void Builder::AddSample(std::string_view bytes) {
     const int dropped = std::max<int>(0, std::bit_width(cost) - 8);
     ++statistics_.costs[cost >> dropped << dropped];
   }
-  statistics_.guessed += sample->has_guess != 0;
+  if (sample->has_guess != 0) statistics_.guessed_weight += sample->weight;
 }
 
 Profile Builder::Finish(const Lookup& lookup) {
@@ -154,6 +156,10 @@ Profile Builder::Finish(const Lookup& lookup) {
     return std::tie(a.thread, a.locations) < std::tie(b.thread, b.locations);
   });
   code_.Name(lookup, leaves);
+  if (statistics_.was_ring_damaged) {
+    profile_.notes.emplace_back(
+        "The program wrote over its samples, so the later ones are missing.");
+  }
   if (statistics_.lost_samples != 0) {
     profile_.notes.push_back(
         absl::StrCat(statistics_.lost_samples,

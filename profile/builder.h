@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "profile/code_table.h"
+#include "profile/coverage.h"
 #include "profile/profile.h"
 
 namespace unspool::profile {
@@ -20,13 +21,16 @@ struct Statistics {
   uint64_t lost_samples = 0;
   uint64_t missed_threads = 0;
   uint64_t timer_threads = 0;
+  bool was_ring_damaged = false;
+  // Of the samples that have a guessed frame.
+  uint64_t guessed_weight = 0;
   // These count samples.
-  uint64_t guessed = 0;
   uint64_t shortened = 0;
   uint64_t compared_addresses = 0;
   uint64_t agreeing_addresses = 0;
   // By the nanoseconds that the handler took, to eight binary digits.
   std::map<uint64_t, uint64_t> costs;
+  Coverage coverage;
 };
 
 class Builder {
@@ -40,7 +44,10 @@ class Builder {
 
   void Add(RecordType type, std::string_view bytes);
 
-  void AddNote(std::string note) { profile_.notes.push_back(std::move(note)); }
+  // After exec, call these before and after the last records of the earlier
+  // image are added.
+  void EndImage() { code_.EndImage(); }
+  void BeginImage() { code_.BeginImage(); }
 
   Statistics& statistics() { return statistics_; }
   bool has_samples() const { return !stacks_.empty(); }

@@ -2,11 +2,10 @@
 
 #include <unspool/jit.h>
 
-#include <ctime>
-
 #include "absl/strings/escaping.h"
+#include "base/mapped_file.h"
 #include "elf/vdso.h"
-#include "symbolize/live.h"
+#include "profile/clone_suffix.h"
 
 namespace unspool::profile {
 namespace {
@@ -14,31 +13,30 @@ namespace {
 // With what the tables and the names will take, roughly.
 constexpr size_t kBytesPerEntry = 400;
 
-// A cold part or a specialised copy is still the same function.
-std::string WithoutCloneSuffix(std::string function) {
-  for (const char* suffix :
-       {".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm."}) {
-    const size_t start = function.find(suffix);
-    if (start != 0 && start != std::string::npos) function.resize(start);
-  }
-  return function;
-}
-
 }  // namespace
 
 CodeTable::CodeTable(Profile& profile, uint32_t process_id, size_t max_bytes)
     : profile_(profile),
       bytes_left_(max_bytes),
-      perf_map_(absl::StrCat("/tmp/perf-", process_id, ".map"),
-                std::time(nullptr) - 2) {
-  // Java writes its map as it exits.
-  perf_map_.on_line = [this](AddressRange code) {
-    for (auto next = awaiting_names_.lower_bound(code.start);
-         next != awaiting_names_.end() && next->first < code.end;) {
-      NameFromPerfMap(profile_.locations[next->second]);
-      next = awaiting_names_.erase(next);
-    }
-  };
+      process_(static_cast<pid_t>(process_id)),
+      perf_map_(process_, [this](AddressRange code) { NameAwaiting(code); }) {}
+
+// Java writes its map as it exits.
+void CodeTable::NameAwaiting(AddressRange code) {
+  for (auto next = awaiting_names_.lower_bound(code.start);
+       next != awaiting_names_.end() && next->first < code.end;) {
+    NameFromPerfMap(profile_.locations[next->second]);
+    next = awaiting_names_.erase(next);
+  }
+}
+
+void CodeTable::BeginImage() {
+  code_.clear();
+  objects_.clear();
+  stamps_.clear();
+  locations_.clear();
+  awaiting_names_.clear();
+  perf_map_.BeginImage();
 }
 
 bool CodeTable::Afford(size_t bytes) {
@@ -55,6 +53,16 @@ uint32_t CodeTable::MappingNamed(std::string_view path) {
   return profile_.mappings.size() - 1;
 }
 
+void CodeTable::AddModuleFile(std::string_view bytes) {
+  const auto record = Take<ModuleFileRecord>(bytes);
+  if (record && !code_.contains(record->key) && Afford(4 * sizeof *record))
+    stamps_[record->key] = record->stamp;
+}
+
+void CodeTable::AddPerfMap(std::string_view bytes) {
+  if (const auto record = Take<PerfMapRecord>(bytes)) perf_map_.Locate(*record);
+}
+
 void CodeTable::AddModule(std::string_view bytes) {
   const auto record = Take<ModuleRecord>(bytes);
   if (!record || code_.contains(record->key) ||
@@ -65,17 +73,30 @@ void CodeTable::AddModule(std::string_view bytes) {
       record->build_id,
       record->build_id +
           std::min<uint64_t>(record->build_id_size, sizeof record->build_id));
-  symbolize::ModuleSource module =
-      build_id.empty() ? symbolize::SourceOfFile(path)
-                       : symbolize::ModuleSource{path, build_id};
-  // Both processes have it from the same kernel.
-  if (path == elf::kVdsoName) module.image = elf::VdsoImage();
   code_[record->key] = {sources_.size(), record->load_address};
-  sources_.push_back({module, static_cast<uint32_t>(profile_.mappings.size()),
-                      record->is_unsure == 0});
-  profile_.mappings.push_back({path, absl::BytesToHexString(build_id),
-                               record->start, record->end,
-                               record->file_offset});
+  const auto index = static_cast<uint32_t>(profile_.mappings.size());
+  Mapping& mapping = profile_.mappings.emplace_back(
+      Mapping{path, absl::BytesToHexString(build_id), record->start,
+              record->end, record->file_offset});
+  if (path == elf::kVdsoName) {
+    // Both processes have it from the same kernel.
+    sources_.push_back(
+        {symbolize::ModuleSource{.path = path,
+                                 .build_id = build_id,
+                                 .image = std::string(elf::VdsoImage())},
+         index});
+    return;
+  }
+  LoadedModule module = {path, build_id, 0, record->start};
+  if (const auto stamp = stamps_.extract(record->key)) {
+    module.stamp = stamp.mapped();
+  } else if (build_id.empty() && record->is_unsure == 0) {
+    // An older sampler vouches only for the path.
+    module.stamp = StampAt(path.c_str());
+  }
+  ModuleFile file(process_, std::move(module));
+  mapping.path = file.path();
+  sources_.push_back({std::move(file), index});
 }
 
 void CodeTable::AddObject(std::string_view bytes) {
@@ -87,7 +108,8 @@ void CodeTable::AddObject(std::string_view bytes) {
     return;
   }
   objects_[record->key] = sources_.size();
-  sources_.push_back({{.path = "a JIT's object", .image = std::string(bytes)},
+  sources_.push_back({symbolize::ModuleSource{.path = "a JIT's object",
+                                              .image = std::string(bytes)},
                       MappingNamed(kGeneratedPath)});
 }
 
@@ -146,6 +168,7 @@ Location CodeTable::Describe(const FrameRecord& frame, uint32_t index,
 std::optional<uint32_t> CodeTable::LocationOf(const FrameRecord& frame,
                                               uint64_t perf_map_size) {
   uint64_t variant = frame.position;
+  if (!perf_map_.IsBegun(perf_map_size)) perf_map_size = 0;
   if (frame.key == 0 && perf_map_size != 0) {
     perf_map_.Advance(perf_map_size);
     variant = perf_map_.LineAt(frame.address) + 1;
@@ -168,19 +191,24 @@ uint32_t CodeTable::Label(const std::string& name) {
 
 void CodeTable::NameFrom(const Source& source, const Lookup& lookup,
                          const std::vector<bool>& is_leaf) {
-  const symbolize::ModuleSource& module = source.module;
-  if (!source.is_usable || (module.stamp != 0 && module.image.empty() &&
-                            symbolize::SourceOfFile(module.path) != module)) {
-    profile_.notes.push_back(
-        "'" + module.path +
-        "' has no build ID and was replaced, so its code has no names.");
+  const auto* held = std::get_if<ModuleFile>(&source.contents);
+  const std::optional<symbolize::ModuleSource> module =
+      held != nullptr ? held->Source()
+                      : std::get<symbolize::ModuleSource>(source.contents);
+  if (!module) {
+    const std::string note = "'" + held->path() +
+                             "' has no build ID, and the file that was loaded "
+                             "could not be found, so its code has no names.";
+    if (std::ranges::find(profile_.notes, note) == profile_.notes.end())
+      profile_.notes.push_back(note);
     return;
   }
   std::vector<uint64_t> addresses;
   addresses.reserve(source.locations.size());
   for (const auto& entry : source.locations) addresses.push_back(entry.second);
-  std::vector<symbolize::Places> found = lookup(module, addresses);
-  const auto file = symbolize::OpenModuleFile(module);
+  std::vector<symbolize::Places> found = lookup(*module, addresses);
+  const auto file = symbolize::OpenModuleFile(*module);
+  CloneSuffixStripper suffixes(file.ok() ? file->get() : nullptr);
   for (size_t i = 0; i < found.size(); ++i) {
     const uint32_t index = source.locations[i].first;
     Location& location = profile_.locations[index];
@@ -189,10 +217,10 @@ void CodeTable::NameFrom(const Source& source, const Lookup& lookup,
           (*file)->ReadLoaded(addresses[i], cfi::kMaxInstructionSize);
     if (found[i].empty() || (!location.places.empty() && found[i][0].line == 0))
       continue;
+    for (symbolize::Place& place : found[i]) suffixes.Strip(place);
     // What a JIT calls its function goes before its object's symbols.
-    found[i].back().function =
-        location.places.empty() ? WithoutCloneSuffix(found[i].back().function)
-                                : location.places.back().function;
+    if (!location.places.empty())
+      found[i].back().function = location.places.back().function;
     location.places = std::move(found[i]);
   }
 }

@@ -3,15 +3,18 @@
 #define UNSPOOL_PROFILE_CODE_TABLE_H_
 
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <variant>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "profile/module_file.h"
 #include "profile/perf_map.h"
 #include "profile/profile.h"
 #include "profile/sampler/records.h"
@@ -40,6 +43,14 @@ class CodeTable {
   CodeTable(const CodeTable&) = delete;
   CodeTable& operator=(const CodeTable&) = delete;
 
+  // The process has called exec. Until BeginImage, what comes is still of the
+  // earlier image.
+  void EndImage() { perf_map_.EndImage(); }
+  // Keys and addresses mean other code from now on.
+  void BeginImage();
+
+  void AddModuleFile(std::string_view bytes);
+  void AddPerfMap(std::string_view bytes);
   void AddModule(std::string_view bytes);
   void AddGeneratedCode(std::string_view bytes);
   void AddObject(std::string_view bytes);
@@ -57,9 +68,8 @@ class CodeTable {
  private:
   // A file or an image that can name addresses.
   struct Source {
-    symbolize::ModuleSource module;
+    std::variant<ModuleFile, symbolize::ModuleSource> contents;
     uint32_t mapping;
-    bool is_usable = true;
     // Each with its address as the source numbers it.
     std::vector<std::pair<uint32_t, uint64_t>> locations = {};
   };
@@ -72,6 +82,7 @@ class CodeTable {
     std::string file = {};
   };
 
+  void NameAwaiting(AddressRange code);
   bool Afford(size_t bytes);
   uint32_t MappingNamed(std::string_view path);
   Location Describe(const FrameRecord& frame, uint32_t index,
@@ -82,10 +93,13 @@ class CodeTable {
 
   Profile& profile_;
   size_t bytes_left_;
+  pid_t process_;
   PerfMap perf_map_;
   std::vector<Source> sources_;
   absl::flat_hash_map<uint64_t, Code> code_;
   absl::flat_hash_map<uint64_t, size_t> objects_;
+  // By key, for modules whose own record is still to come.
+  absl::flat_hash_map<uint64_t, uint64_t> stamps_;
   // By address, key and line of the perf map.
   absl::flat_hash_map<std::tuple<uint64_t, uint64_t, uint64_t>, uint32_t>
       locations_;

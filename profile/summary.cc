@@ -6,41 +6,42 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/escaping.h"
+#include "profile/missing_time.h"
 
 namespace unspool::profile {
 namespace {
 
 constexpr size_t kMaxListed = 3;
 
-using Counts = std::map<std::string, uint64_t>;
+using Weights = std::map<std::string, uint64_t>;
 
-std::vector<std::pair<std::string, uint64_t>> Largest(const Counts& counts) {
-  std::vector<std::pair<std::string, uint64_t>> largest(counts.begin(),
-                                                        counts.end());
+std::vector<std::pair<std::string, uint64_t>> Largest(const Weights& weights) {
+  std::vector<std::pair<std::string, uint64_t>> largest(weights.begin(),
+                                                        weights.end());
   std::ranges::stable_sort(largest, std::greater(),
                            &std::pair<std::string, uint64_t>::second);
   largest.resize(std::min(largest.size(), kMaxListed));
   return largest;
 }
 
+// All of it is weight, as the graph shows it.
 struct Tally {
-  explicit Tally(const Profile& profile) {
+  explicit Tally(const Profile& profile) : total(profile.TotalWeight()) {
     for (const Sample& sample : profile.samples) {
-      samples += sample.count;
       const Location& root = profile.locations[sample.locations.back()];
       const bool is_cut = !root.mapping && !root.places.empty() &&
                           root.places[0].function.starts_with(kCutOffPrefix);
       if (is_cut) AddStop(profile, sample, root.places[0].function);
-      complete += is_cut ? 0 : sample.count;
+      complete += is_cut ? 0 : sample.weight;
       for (size_t i = 0; i + is_cut < sample.locations.size(); ++i) {
         const Location& location = profile.locations[sample.locations[i]];
-        frames += sample.count;
+        frames += sample.weight;
         if (location.places.empty() ||
             location.places.back().function.empty()) {
           unnamed[location.mapping ? profile.mappings[*location.mapping].path
-                                   : ""] += sample.count;
+                                   : ""] += sample.weight;
         } else {
-          named += sample.count;
+          named += sample.weight;
         }
       }
     }
@@ -55,16 +56,16 @@ struct Tally {
           profile.locations[sample.locations[sample.locations.size() - 2]];
       absl::StrAppend(&stop, ", in ",
                       profile.NamesAt(last).back().substr(0, 100));
-      stops_in_generated_code += profile.IsGenerated(last) ? sample.count : 0;
+      stops_in_generated_code += profile.IsGenerated(last) ? sample.weight : 0;
     }
-    stops[stop] += sample.count;
+    stops[stop] += sample.weight;
   }
 
-  uint64_t samples = 0, complete = 0, frames = 0, named = 0,
-           stops_in_generated_code = 0;
-  Counts stops;
+  uint64_t total;
+  uint64_t complete = 0, frames = 0, named = 0, stops_in_generated_code = 0;
+  Weights stops;
   // Frames, by the path of their module.
-  Counts unnamed;
+  Weights unnamed;
 };
 
 std::string DescribeCosts(const std::map<uint64_t, uint64_t>& costs) {
@@ -123,14 +124,14 @@ std::vector<std::string> Advice(const Profile& profile, const Tally& tally) {
   constexpr uint64_t kOneIn = 100;
   std::vector<std::string> advice;
   for (const auto& [path, frames] : Largest(tally.unnamed)) {
-    if (frames * kOneIn < tally.frames) break;
+    if (frames < tally.frames / kOneIn || frames == 0) break;
     advice.push_back(path == kAnonymousPath
                          ? AdviceOnGeneratedNames(profile)
                          : "'" + path +
                                "' lacks symbols. Install its debug file, or "
                                "give the folder with -d.");
   }
-  if (tally.stops_in_generated_code * kOneIn >= tally.samples) {
+  if (tally.stops_in_generated_code * kOneIn >= tally.total) {
     advice.emplace_back(
         Uses(profile, "libjvm")
             ? "Run java with -XX:+PreserveFramePointer for whole stacks."
@@ -144,31 +145,30 @@ std::vector<std::string> Advice(const Profile& profile, const Tally& tally) {
 
 std::string Summarise(const Profile& profile, const Statistics& statistics) {
   const Tally tally(profile);
-  const uint64_t weight = profile.TotalWeight();
-  std::string text = absl::StrCat("  samples:   ", tally.samples);
-  if (tally.samples == 0 || weight == 0) {
-    text +=
-        ". The program may have been too short, or have spent its time "
-        "waiting.\n";
+  const uint64_t weight = tally.total;
+  const uint64_t samples = profile.TotalCount();
+  std::string text = absl::StrCat("  samples:   ", samples);
+  if (weight == 0) {
+    text += "\n";
   } else {
     absl::StrAppend(&text, ", for ", profile.Amount(weight));
-    const auto samples = static_cast<double>(tally.samples);
     if (profile.counts_time())
-      absl::StrAppendFormat(&text, " of %s time, at %.0f Hz", profile.event,
-                            samples * 1e9 / static_cast<double>(weight));
-    absl::StrAppend(&text, "\n", DescribeCosts(statistics.costs));
-    absl::StrAppend(&text,
-                    "  complete:  ", Percent(tally.complete, tally.samples),
+      absl::StrAppendFormat(
+          &text, " of %s time, at %.0f Hz", profile.event,
+          static_cast<double>(samples) * 1e9 / static_cast<double>(weight));
+    absl::StrAppend(&text, "\n  used:      ", DescribeUse(statistics.coverage),
+                    "\n", DescribeCosts(statistics.costs));
+    absl::StrAppend(&text, "  complete:  ", Percent(tally.complete, weight),
                     " of stacks");
-    if (statistics.guessed != 0)
-      absl::StrAppend(&text, "; ", Percent(statistics.guessed, tally.samples),
+    if (statistics.guessed_weight != 0)
+      absl::StrAppend(&text, "; ", Percent(statistics.guessed_weight, weight),
                       " have a guessed frame");
     absl::StrAppend(&text,
                     "\n  named:     ", Percent(tally.named, tally.frames),
                     " of frames\n");
-    for (const auto& [stop, count] : Largest(tally.stops))
-      absl::StrAppend(&text, "  stopped:   ", Percent(count, tally.samples),
-                      " ", Escaped(stop), "\n");
+    for (const auto& [stop, part] : Largest(tally.stops))
+      absl::StrAppend(&text, "  stopped:   ", Percent(part, weight), " ",
+                      Escaped(stop), "\n");
     if (statistics.compared_addresses != 0) {
       absl::StrAppend(
           &text, "  addresses: ",

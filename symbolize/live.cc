@@ -110,9 +110,7 @@ ModuleSource SourceOfFile(const std::string& path) {
   stat(path.c_str(), &status);
   const auto changed = static_cast<uint64_t>(
       status.st_ctim.tv_sec * 1000000000 + status.st_ctim.tv_nsec);
-  return {.path = path,
-          .stamp = HashWords({status.st_dev, status.st_ino,
-                              static_cast<uint64_t>(status.st_size), changed})};
+  return {.path = path, .stamp = HashWords({StampOf(status), changed})};
 }
 
 }  // namespace unspool::symbolize

@@ -4,7 +4,10 @@ host_library(
     name = "record",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//cli:__pkg__"],
+    visibility = [
+        "//cli:__pkg__",
+        "//tests/profile:__pkg__",
+    ],
     deps = [
         "//cli:command",
         "//cli:launch",

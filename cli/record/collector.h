@@ -8,12 +8,14 @@
 #include <chrono>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "cli/record/listener.h"
 #include "cli/record/plan.h"
+#include "cli/record/process_watch.h"
 #include "cli/symbolize/isolated_symbolizer.h"
 #include "profile/builder.h"
 
@@ -37,7 +39,13 @@ class Collector {
   std::string ConfigText() const;
 
   // It gets the plan's own path.
-  void SetMainProcess(pid_t process);
+  void SetMainProcess(pid_t process, Origin origin);
+
+  // Call it while the main process is a zombie, whose times can still be read.
+  void NoteEndOfMainProcess();
+
+  // Waits until it is time to poll.
+  void Wait() const;
 
   // Reads what has come. Returns the connection of the main process if that has
   // asked to finish.
@@ -47,8 +55,10 @@ class Collector {
 
  private:
   struct Process {
-    std::string program;
-    std::unique_ptr<profile::Builder> builder;
+    ProcessWatch watch;
+    std::string program = {};
+    // Null until a sampler has started in a child.
+    std::unique_ptr<profile::Builder> builder = nullptr;
     // After exec it gets another.
     std::shared_ptr<profile::Ring> ring = nullptr;
     uint64_t position = 0;
@@ -56,15 +66,32 @@ class Collector {
   };
 
   Process& ProcessOf(pid_t id);
+  void StartProfile(pid_t id, Process& process);
+  void Greet(const Visit& visit);
+  void NoteEarlierChildren();
+  void Scan();
   void Drain(Process& process);
   void CloseRing(Process& process);
-  void Write(pid_t id, Process& process);
+  symbolize::Answer Symbolize(const Request& request);
+  profile::Profile MakeProfile(Process& process);
+  void AccountForChildren(Process& main, profile::Profile& profile);
+  void Close(pid_t id, Process& process);
+  void Write(pid_t id, const profile::Profile& profile,
+             const profile::Statistics& statistics);
 
   Plan plan_;
   std::unique_ptr<Listener> listener_;
-  IsolatedSymbolizer symbolizer_;
+  symbolize::Options symbol_options_;
+  std::optional<IsolatedSymbolizer> symbolizer_;
+  // Of the files with no build ID that it has been asked about, by path.
+  std::map<std::string, uint64_t> symbolized_stamps_;
   pid_t main_process_ = 0;
+  Origin origin_ = Origin::kPreloaded;
   std::map<pid_t, Process> processes_;
+  // Those that the program had before unspool_profile_start.
+  std::set<pid_t> earlier_children_;
+  profile::ChildCoverage children_;
+  int64_t next_scan_ns_ = 0;
   // How many files each ID has had, since IDs are used again.
   std::map<pid_t, int> file_counts_;
   // The summary of each of the children with the most samples.

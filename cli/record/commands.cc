@@ -62,7 +62,8 @@ class RecordCommand : public Command {
     if (!program.ok())
       return FailWith(program.status(),
                       ExitStatusOfFailedStart(program.status()));
-    collector.SetMainProcess(program->pid());
+    collector.SetMainProcess(program->pid(), Origin::kPreloaded);
+    program->BeforeReaping([&] { collector.NoteEndOfMainProcess(); });
     std::optional<int> status;
     while (!(status = program->WaitFor(Collector::kPollInterval)))
       collector.Poll();

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <thread>
 
 #include "cli/record/collector.h"
 #include "cli/record/commands.h"
@@ -52,13 +51,13 @@ class ProfileHelperCommand : public Command {
       std::signal(signal, SIG_IGN);
     std::signal(SIGCHLD, SIG_DFL);
     Collector collector(*std::move(plan), *std::move(listener), {});
-    collector.SetMainProcess(owner);
+    collector.SetMainProcess(owner, Origin::kProfileStart);
     Reply(0, collector.ConfigText());
     dup2(STDERR_FILENO, STDOUT_FILENO);
 
     std::unique_ptr<File> asker;
     while ((asker = collector.Poll()) == nullptr && IsRunning(owner))
-      std::this_thread::sleep_for(Collector::kPollInterval);
+      collector.Wait();
     const Collector::Result result = collector.Finish();
     if (asker == nullptr) return 0;
     dup2(asker->descriptor(), STDOUT_FILENO);

@@ -1,8 +1,10 @@
 #include "cli/record/listener.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -56,6 +58,8 @@ std::optional<Visit> Receive(std::unique_ptr<File> connection) {
     File memory;
     memory.Adopt(descriptor);
     visit.ring = MapRing(memory);
+    if (struct stat status; fstat(descriptor, &status) == 0)
+      visit.ring_inode = status.st_ino;
   }
   return visit;
 }
@@ -97,6 +101,11 @@ Listener::~Listener() {
   if (folder_.empty()) return;
   unlink(path().c_str());
   rmdir(folder_.c_str());
+}
+
+void Listener::Wait(std::chrono::milliseconds timeout) const {
+  pollfd entry = {socket_.descriptor(), POLLIN, 0};
+  poll(&entry, 1, static_cast<int>(timeout.count()));
 }
 
 std::optional<Visit> Listener::Next() const {

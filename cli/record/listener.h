@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,6 +23,8 @@ struct Visit {
   // For kHello.
   std::shared_ptr<profile::Ring> ring;
   std::unique_ptr<File> connection;
+  // Of the ring's file.
+  uint64_t ring_inode = 0;
 };
 
 class Listener {
@@ -31,6 +34,9 @@ class Listener {
   ~Listener();
 
   std::string path() const { return folder_ + "/socket"; }
+
+  // Returns when a visit has come, or after `timeout`.
+  void Wait(std::chrono::milliseconds timeout) const;
 
   // Does not wait for one to come.
   std::optional<Visit> Next() const;

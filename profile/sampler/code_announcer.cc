@@ -1,5 +1,7 @@
 #include "profile/sampler/code_announcer.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unspool/jit.h>
 
 #include <algorithm>
@@ -7,9 +9,12 @@
 #include <utility>
 
 #include "base/checked_memory.h"
+#include "base/clock.h"
 #include "base/cpu.h"
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/mapped_file.h"
+#include "base/text_writer.h"
 #include "elf/image.h"
 #include "elf/vdso.h"
 
@@ -21,13 +26,20 @@ namespace {
 std::atomic<uint64_t> announced[16384];
 bool has_announced = false;
 
+constexpr uint64_t kPerfMapKey = 1;
+PerfMapRecord first_perf_map;
+
+bool IsAnnounced(uint64_t key) {
+  // Pairs with the store in AnnounceOnce.
+  return announced[key % std::size(announced)].load(
+             std::memory_order_acquire) == key;
+}
+
 template <typename Announce>
 bool AnnounceOnce(uint64_t key, Announce announce) {
-  std::atomic<uint64_t>& slot = announced[key % std::size(announced)];
-  // Pairs with the store below.
-  if (slot.load(std::memory_order_acquire) == key) return true;
+  if (IsAnnounced(key)) return true;
   if (!announce()) return false;
-  slot.store(key, std::memory_order_release);
+  announced[key % std::size(announced)].store(key, std::memory_order_release);
   return true;
 }
 
@@ -100,9 +112,25 @@ void AnnounceObject(uint64_t address, Ring& ring, GeneratedCodeRecord& code,
   code.object_bias = object.bias;
 }
 
+PerfMapRecord LookAtPerfMap() {
+  char storage[32];
+  BoundedText path(storage);
+  TextWriter(&path).Put("/tmp/perf-").Decimal(ProcessId()).Put(".map");
+  struct stat map = {};
+  Syscall(SYS_newfstatat, AT_FDCWD, storage, &map, 0);
+  return {ProcessId(), map.st_ino, static_cast<uint64_t>(map.st_size),
+          map.st_mtim.tv_sec * kSecond + map.st_mtim.tv_nsec};
+}
+
+bool IsShortOfDescriptors() {
+  File file;
+  return IsShortage(file.Open("/proc/thread-self/maps"));
+}
+
 }  // namespace
 
 void ForgetAnnouncedCode() {
+  first_perf_map = LookAtPerfMap();
   // Untouched pages cost nothing.
   if (!std::exchange(has_announced, true)) return;
   for (std::atomic<uint64_t>& slot : announced) {
@@ -114,14 +142,81 @@ void ForgetAnnouncedCode() {
 void CodeAnnouncer::Reset(Text* text) {
   text_ = text;
   std::ranges::fill(permanent_, unspool_module{});
+  unmarked_count_ = 0;
 }
 
-bool CodeAnnouncer::AnnounceModule(uint64_t address,
-                                   const unspool_module& module, Ring& ring) {
+std::optional<uint64_t> CodeAnnouncer::KeyOfUnmarked(
+    const unspool_module& module) {
+  // A stamp does not show every change. A file that replaced the module's may
+  // have been loaded since, and a relative path may mean another folder now.
+  constexpr uint64_t kMaxAge = 64;
+  for (UnmarkedModule& known :
+       std::span(text_->unmarked)
+           .first(std::min(unmarked_count_, std::size(text_->unmarked)))) {
+    if (known.id != module.id) continue;
+    if (std::exchange(known.checked_at, sample_count_) == sample_count_ ||
+        (sample_count_ - known.found_at < kMaxAge &&
+         StampAt(known.path) == known.stamp))
+      return known.key;
+    known.id = 0;
+  }
+  return std::nullopt;
+}
+
+void CodeAnnouncer::RememberUnmarked(uint64_t id, uint64_t key,
+                                     uint64_t stamp) {
+  UnmarkedModule& known =
+      text_->unmarked[unmarked_count_++ % std::size(text_->unmarked)];
+  known = {id, key, stamp, sample_count_, sample_count_, {}};
+  BoundedText path(known.path);
+  path.append(text_->path);
+  // Such a path cannot be checked, so the entry serves only this sample.
+  if (path.is_cut()) known.stamp = UINT64_MAX;
+}
+
+std::optional<uint64_t> CodeAnnouncer::AnnounceUnmarked(
+    uint64_t address, const unspool_module& module, ModuleRecord& record,
+    Ring& ring) {
+  const bool is_permanent = module.is_permanent != 0;
+  const auto key_for = [&](uint64_t stamp) {
+    return is_permanent ? module.id : HashWords({module.id, stamp});
+  };
+  const uint64_t stamp_at_path = StampAt(text_->path);
+  record.key = key_for(stamp_at_path);
+  if (!IsAnnounced(record.key)) {
+    const std::string_view mapped =
+        PathOfMappedFile(address, text_->mapped_path);
+    if (mapped.empty() && IsShortOfDescriptors()) return std::nullopt;
+    // A memfd has only its link. The collector checks that against the mapping.
+    uint64_t stamp = !mapped.empty()             ? StampAt(mapped.data())
+                     : IsLinkInProc(text_->path) ? stamp_at_path
+                                                 : 0;
+    // Then the path would not show that another module has taken its place.
+    if (!is_permanent && stamp != stamp_at_path) stamp = 0;
+    record.key = key_for(stamp);
+    record.is_unsure = stamp == 0 || mapped.empty() || IsLinkInProc(mapped);
+    if (!AnnounceOnce(record.key, [&] {
+          FindSegment(address, module, record);
+          return (stamp == 0 ||
+                  WriteRecord(ring, RecordType::kModuleFile,
+                              ModuleFileRecord{record.key, stamp}, {})) &&
+                 WriteRecord(ring, RecordType::kModule, record,
+                             record.is_unsure != 0 ? text_->path : mapped);
+        }))
+      return std::nullopt;
+  }
+  if (!is_permanent) RememberUnmarked(module.id, record.key, stamp_at_path);
+  return record.key;
+}
+
+std::optional<uint64_t> CodeAnnouncer::AnnounceModule(
+    uint64_t address, const unspool_module& module, Ring& ring) {
+  if (IsAnnounced(module.id)) return module.id;
+  if (const std::optional<uint64_t> key = KeyOfUnmarked(module)) return key;
   unspool_location location = {};
   location.size = sizeof location;
   if (unspool_locate(address, &location, text_->path, sizeof text_->path) != 0)
-    return false;
+    return std::nullopt;
   ModuleRecord record = {module.id,
                          address - location.offset,
                          module.header,
@@ -130,16 +225,15 @@ bool CodeAnnouncer::AnnounceModule(uint64_t address,
                          location.build_id_size,
                          {},
                          0};
+  if (location.build_id_size == 0 && text_->path != elf::kVdsoName)
+    return AnnounceUnmarked(address, module, record, ring);
   std::ranges::copy(location.build_id, record.build_id);
   FindSegment(address, module, record);
-  if (location.build_id_size == 0 && text_->path != elf::kVdsoName) {
-    // The program's link would be gone by the time that it is needed.
-    const std::string_view mapped = PathOfMappedFile(address, text_->path);
-    record.is_unsure = mapped.empty() || mapped.starts_with("/proc/");
-    if (record.is_unsure)
-      unspool_locate(address, &location, text_->path, sizeof text_->path);
-  }
-  return WriteRecord(ring, RecordType::kModule, record, text_->path);
+  if (!AnnounceOnce(module.id, [&] {
+        return WriteRecord(ring, RecordType::kModule, record, text_->path);
+      }))
+    return std::nullopt;
+  return module.id;
 }
 
 std::optional<FrameRecord> CodeAnnouncer::DescribeGenerated(uint64_t address,
@@ -149,6 +243,10 @@ std::optional<FrameRecord> CodeAnnouncer::DescribeGenerated(uint64_t address,
   if (unspool_jit_locate(address, &location, text_->name, sizeof text_->name,
                          text_->path, sizeof text_->path) != UNSPOOL_JIT_OK ||
       location.name_length == 0) {
+    if (!AnnounceOnce(kPerfMapKey, [&] {
+          return WriteRecord(ring, RecordType::kPerfMap, first_perf_map, {});
+        }))
+      return std::nullopt;
     return FrameRecord{address, 0, 0, 0};
   }
   const std::string_view name = text_->name;
@@ -177,12 +275,11 @@ std::optional<FrameRecord> CodeAnnouncer::Find(const unspool_frame& frame,
   module.size = sizeof module;
   *is_in_module = unspool_identify(&frame, &module) == 0;
   if (!*is_in_module) return DescribeGenerated(address, ring);
-  if (!AnnounceOnce(module.id,
-                    [&] { return AnnounceModule(address, module, ring); }))
-    return std::nullopt;
+  const std::optional<uint64_t> key = AnnounceModule(address, module, ring);
+  if (!key) return std::nullopt;
   if (module.is_permanent != 0)
     permanent_[next_permanent_++ % std::size(permanent_)] = module;
-  return FrameRecord{address, module.id, 0, 0};
+  return FrameRecord{address, *key, 0, 0};
 }
 
 }  // namespace unspool::profile

@@ -18,7 +18,9 @@ enum class RecordType : uint32_t {
   kGeneratedCode,
   kObject,
   kSample,
-  kThread
+  kThread,
+  kModuleFile,
+  kPerfMap
 };
 
 inline constexpr int kMaxFrames = 1024;
@@ -33,6 +35,25 @@ struct ModuleRecord {
   uint8_t build_id[UNSPOOL_MAX_BUILD_ID_SIZE];
   // Whether the path may lead to another file, with no build ID to show it.
   uint64_t is_unsure;
+};
+
+// Comes before the ModuleRecord of a module with no build ID, if its file is
+// known. Older samplers write none.
+struct ModuleFileRecord {
+  uint64_t key;
+  // As StampOf gives it.
+  uint64_t stamp;
+};
+
+// The perf map as it was when the ring was opened. Comes before the first frame
+// that has no key. Older samplers write none.
+struct PerfMapRecord {
+  // In the process's own PID namespace.
+  uint64_t process_id;
+  // These are 0 if there was no map.
+  uint64_t inode;
+  uint64_t size;
+  int64_t modified_ns;
 };
 
 // Then the name, and the file.

@@ -75,3 +75,24 @@ unspool_test(
         "//profile",
     ],
 )
+
+unspool_test(
+    name = "missing_time_test",
+    size = "medium",
+    data = ["//tests/profile/workloads:unsampled"],
+    tags = ["no_sanitize"],
+    deps = [
+        ":recording",
+        "//:profile",
+        "//cli/record",
+        "//tests/profile/workloads:spin",
+    ],
+)
+
+unspool_test(
+    name = "names_test",
+    size = "medium",
+    data = ["//tests/profile/workloads:loaders"],
+    tags = ["no_sanitize"],
+    deps = [":recording"],
+)

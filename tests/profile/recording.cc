@@ -33,12 +33,7 @@ double Recorded::WeightOf(const std::string& text) const {
 }
 
 double Recorded::CompleteShare() const {
-  uint64_t count = 0;
-  for (const profile::Sample& sample : profile.samples)
-    count +=
-        StackOf(sample).starts_with(profile::kCutOffPrefix) ? 0 : sample.count;
-  return 100 * static_cast<double>(count) /
-         static_cast<double>(profile.TotalCount());
+  return 100 - ShareOf(std::string(profile::kCutOffPrefix));
 }
 
 Recording Record(std::vector<std::string> arguments,

@@ -23,7 +23,7 @@ class Recorded {
   double ShareOf(const std::string& text) const {
     return 100 * WeightOf(text) / static_cast<double>(profile.TotalWeight());
   }
-  // In percent of samples, not of their weight.
+  // In percent of the weight.
   double CompleteShare() const;
 
   // "ROOT;...;LEAF"

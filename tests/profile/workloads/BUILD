@@ -49,3 +49,19 @@ cc_binary(
         "@unspool_system//:llvm",
     ],
 )
+
+[cc_binary(
+    name = name,
+    srcs = [name + ".cc"],
+    copts = COPTS,
+    linkopts = ["-pthread"],
+    tags = ["no_sanitize"],
+    deps = [
+        ":spin",
+        "//tests/crash/scenarios:scenario",
+        "//tests/support:seccomp",
+    ],
+) for name in [
+    "loaders",
+    "unsampled",
+]]
