@@ -13,6 +13,10 @@ TEST_LIBRARIES+=(libluajit-5.1-dev libncurses-dev llvm-14-dev)
 TEST_PACKAGES=("${BUILD_PACKAGES[@]}" clang lld linux-perf nodejs "${TEST_LIBRARIES[@]}")
 TEST_PACKAGES+=(chromium default-jdk-headless dwz golang-go libc6-dbg llvm-14)
 TEST_PACKAGES+=(bolt-16 patchelf rustc)
+TEST_PACKAGES+=(curl libclang-rt-14-dev musl-tools)
+# What the servers below need.
+TEST_PACKAGES+=(libicu72 libpq5 libreadline8 libxml2 tzdata)
+SERVER_PACKAGES=(nginx postgresql-15 postgresql-client-15)
 TEST_PACKAGES+=(luajit openssl python3 sqlite3 xz-utils)
 
 BENCH_LIBRARIES=(libbenchmark-dev libllvm14 libunwind8)
@@ -118,6 +122,19 @@ require_packages() {
     ((${#missing_programs[@]} == 0)) || die "not on PATH: ${missing_programs[*]}"
   fi
 }
+
+# Unpacks the servers that tests start under the given folder. Installed, they would
+# run as services.
+unpack_servers() (
+  [[ ! -d $1/servers ]] && is_debian_12 || return 0
+  say "unpacking ${SERVER_PACKAGES[*]} into $1/servers"
+  rm -rf "$1/servers.new" && mkdir -p "$1/servers.new" && cd "$1/servers.new" || return
+  download() { apt-get -qq -o APT::Sandbox::User=root download "${SERVER_PACKAGES[@]}"; }
+  # With no packages to install, this only updates the lists.
+  download 2>/dev/null || { install_packages && download; } || die "could not download ${SERVER_PACKAGES[*]}"
+  for package in *.deb; do dpkg-deb --extract "$package" . && rm "$package" || return; done
+  mv "$1/servers.new" "$1/servers"
+)
 
 # conda_install PREFIX ARGUMENTS...: fails if there is no conda client.
 conda_install() {

@@ -1,5 +1,7 @@
 #include "crash/earlier_handlers.h"
 
+#include <unistd.h>
+
 #include "base/shared_action.h"
 #include "crash/libc_abort.h"
 #include "base/own_action.h"
@@ -23,13 +25,21 @@ void Call(const Action& action, int signal, siginfo_t* info,
   SetMask(ours);
 }
 
+// Under unspool run, libc's syscall tells the program's own action where the
+// kernel has the preload's, which would report the crash a second time.
+Action ProgramsActionOf(int signal) {
+  Action action;
+  syscall(SYS_rt_sigaction, signal, nullptr, &action, sizeof action.mask);
+  return action;
+}
+
 }  // namespace
 
 void TakeCrashSignals(Handler handler) {
   const bool is_first = own_handler == nullptr;
   own_handler = handler;
   for (const int signal : kCrashSignals) {
-    const Action present = ActionOf(signal);
+    const Action present = ProgramsActionOf(signal);
     if (!is_first && present.has_handler()) continue;
     earlier_actions[signal].Store(present);
     SetAction(signal, OwnAction(handler));

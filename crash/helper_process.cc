@@ -9,19 +9,9 @@
 #include <cerrno>
 
 #include "base/clock.h"
+#include "base/clone.h"
 #include "base/signals.h"
 #include "crash/helper_protocol.h"
-
-namespace unspool::cpu {
-
-// Makes a process that runs function(argument) with the stack pointer at `top`,
-// and exits with its result. Returns its ID or -errno. ThreadSanitizer would
-// take libc's clone for a fork, and reset its state in the memory that we
-// share.
-extern "C" int64_t UnspoolClone(uint64_t flags, void* top,
-                                int (*function)(void*), void* argument);
-
-}  // namespace unspool::cpu
 
 namespace unspool::crash {
 namespace {

@@ -36,8 +36,8 @@ class Workspace {
 
  private:
   static constexpr size_t kStackSize = 1 << 20;
-  static constexpr size_t kSignalStackSize = 256 << 10;
-  static constexpr size_t kReserveSize = 1 << 20;
+  static constexpr size_t kSignalStackSize = 128 << 10;
+  static constexpr size_t kReserveSize = 768 << 10;
 
   std::span<char> all_;
   std::span<char> plenty_;

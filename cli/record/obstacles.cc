@@ -145,6 +145,9 @@ std::string ObstacleOfState(profile::ThreadState state) {
              "unspool_profile_add_thread.";
     case profile::kOwnSignalStack:
       return "The program's own alternate signal stack cannot be shared.";
+    case profile::kInSandbox:
+      return "The program installed a seccomp filter that may kill for the "
+             "sampler's system calls.";
     case profile::kHandlerTaken:
       return absl::StrCat("The program took away the handler of signal ",
                           kSampleSignal, ", which takes the samples.");

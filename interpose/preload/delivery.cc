@@ -119,7 +119,7 @@ Handler Route(Delivery& delivery) {
   const siginfo_t& info = *delivery.info;
   ucontext_t& context = *delivery.context;
   if (signal == SIGIO && duties.records && info.si_code == SI_KERNEL &&
-      profile::AnswerQueueOverflow())
+      profile::AnswerQueueOverflow(action.is_default()))
     return DoNothing;
 
   GuestThread* thread = GuestThread::Of(context.uc_stack);

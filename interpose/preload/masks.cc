@@ -105,15 +105,6 @@ int ChangeMask(MaskFunction* next, int how, const sigset_t* given,
   return result;
 }
 
-// For the old calls that block through libc's inner sigprocmask.
-template <typename Call>
-int WithMaskRevealed(Call call) {
-  RevealMask();
-  const int result = call();
-  UnblockFaults();
-  return result;
-}
-
 }  // namespace
 
 SignalMask HiddenSignals(const GuestThread& thread, SignalMask real) {

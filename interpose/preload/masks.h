@@ -27,6 +27,15 @@ void UnblockFaultsInHandler(GuestThread& thread, SignalMask interrupted);
 // inherit. Returns the real mask that it replaced.
 SignalMask RevealMask();
 
+// For the calls that change the mask where we cannot step in.
+template <typename Call>
+auto WithMaskRevealed(Call call) {
+  RevealMask();
+  const auto result = call();
+  UnblockFaults();
+  return result;
+}
+
 }  // namespace unspool::preload
 
 #endif  // UNSPOOL_INTERPOSE_PRELOAD_MASKS_H_

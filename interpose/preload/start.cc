@@ -91,6 +91,8 @@ bool StartCrashReports() {
     options.directory = nullptr;
     error = unspool_crash_install(&options);
   }
+  // As for the helper, the filters that it started with let it make a child.
+  profile::AssumeAllowance(profile::Allowance::kPrivateThreads);
   if (error != 0) SayNotServed("is short of memory");
   return error == 0;
 }
@@ -129,6 +131,9 @@ void Serve() {
   }
   duties = {StartCrashReports(), StartRecording()};
   TakeOverActions(ignored);
+  // The hooks would not hide it.
+  if (const stack_t none = {nullptr, SS_DISABLE, 0}; !duties.any())
+    Syscall(SYS_sigaltstack, &none, nullptr);
 }
 
 }  // namespace

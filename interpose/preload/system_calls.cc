@@ -9,8 +9,10 @@
 #include "interpose/preload/alternate_stacks.h"
 #include "interpose/preload/guest.h"
 #include "interpose/preload/hook.h"
+#include "interpose/preload/masks.h"
 #include "interpose/preload/processes.h"
 #include "profile/sampler/seccomp.h"
+#include "profile/sampler/session.h"
 
 namespace unspool::preload {
 namespace {
@@ -21,13 +23,27 @@ long AsLibcResult(int64_t result) {
   return -1;
 }
 
-// With a null filter, a program only asks whether the kernel has seccomp.
-void NoticeFilter(long number, long a, long b, long c) {
-  const bool is_filter =
-      number == SYS_seccomp
-          ? static_cast<int>(a) == SECCOMP_SET_MODE_FILTER
-          : static_cast<int>(a) == PR_SET_SECCOMP && b == SECCOMP_MODE_FILTER;
-  if (is_filter && c != 0) profile::NoteNewSeccompFilter();
+// With a null filter, or strict mode with flags, a program only asks what the
+// kernel has.
+bool EntersSandbox(const profile::FilterCall& call) {
+  const auto operation = static_cast<int>(call.operation);
+  if (call.number == SYS_prctl)
+    return operation == PR_SET_SECCOMP &&
+           (call.mode_or_flags == SECCOMP_MODE_STRICT || call.program != 0);
+  return operation == SECCOMP_SET_MODE_FILTER
+             ? call.program != 0
+             : operation == SECCOMP_SET_MODE_STRICT && call.mode_or_flags == 0;
+}
+
+[[gnu::noinline]] void NoticeFilter(profile::FilterCall call) {
+  using profile::Allowance;
+  if (!duties.any() || !EntersSandbox(call) ||
+      !profile::TriedFiltersAllow(Allowance::kAlternateStacks) ||
+      IsBorrowingMemory())
+    return;
+  profile::TryNewSeccompFilter(call);
+  if (!profile::TriedFiltersAllow(Allowance::kTimers))
+    profile::GiveUpAllThreads(profile::kInSandbox);
 }
 
 [[gnu::noinline]] long ExecByNumber(long number, long a, long b, long c, long d,
@@ -49,12 +65,16 @@ UNSPOOL_HOOK(long, syscall, long number, long a, long b, long c, long d, long e,
       return AsLibcResult(ChangeRawAction(static_cast<int>(a),
                                           reinterpret_cast<Action*>(b),
                                           reinterpret_cast<Action*>(c), d));
+    case SYS_rt_sigprocmask:
+      // With no valid operation, it is a probe of whether memory is readable.
+      if (static_cast<unsigned>(a) > SIG_SETMASK) break;
+      return AsLibcResult(WithMaskRevealed([&] { return Syscall(number, a, b, c, d); }));
     case SYS_sigaltstack:
       return AsLibcResult(ChangeAlternateStack(reinterpret_cast<stack_t*>(a),
                                                reinterpret_cast<stack_t*>(b)));
     case SYS_prctl:
     case SYS_seccomp:
-      NoticeFilter(number, a, b, c);
+      NoticeFilter({number, a, b, c});
       break;
     default:
       break;
@@ -63,7 +83,7 @@ UNSPOOL_HOOK(long, syscall, long number, long a, long b, long c, long d, long e,
 }
 
 UNSPOOL_HOOK(int, prctl, int option, long b, long c, long d, long e) {
-  NoticeFilter(SYS_prctl, option, b, c);
+  NoticeFilter({SYS_prctl, option, b, c});
   return UNSPOOL_NEXT(prctl)(option, b, c, d, e);
 }
 

@@ -12,10 +12,15 @@
 #include "interpose/preload/guest.h"
 #include "interpose/preload/hook.h"
 #include "interpose/thread_start.h"
+#include "profile/sampler/seccomp.h"
 #include "profile/sampler/session.h"
 
 namespace unspool::preload {
 namespace {
+
+bool MayAdoptThreads() {
+  return duties.any() && profile::TriedFiltersAllow(profile::Allowance::kAlternateStacks);
+}
 
 // glibc takes the sampler's signal as it starts its first thread.
 template <typename Result>
@@ -26,7 +31,7 @@ Result AfterNewThread(Result result) {
 
 template <typename Result, typename Create>
 int StartGuestThread(Result (*routine)(void*), void* argument, Create create) {
-  if (!duties.any()) return create(routine, argument);
+  if (!MayAdoptThreads()) return create(routine, argument);
   AlternateStack* stack = AlternateStack::Map();
   // It inherits the real mask, and so what that stands for.
   if (const GuestThread* creator = GuestThread::Own();
@@ -79,7 +84,7 @@ UNSPOOL_HOOK(int, thrd_create, thrd_t* thread, thrd_start_t routine,
 
 UNSPOOL_HOOK(int, timer_create, clockid_t clock, const sigevent* event,
              timer_t* timer) {
-  if (!duties.any() || event == nullptr ||
+  if (!MayAdoptThreads() || event == nullptr ||
       event->sigev_notify != SIGEV_THREAD ||
       event->sigev_notify_function == nullptr)
     return UNSPOOL_NEXT(timer_create)(clock, event, timer);

@@ -43,7 +43,7 @@ int Start(const unspool_profile_options& options, std::span<char> message) {
   unspool_prepare();
   // The command has inherited the filters, and tried its event under them.
   AssumeAllowance(config->source == kPerfEvent ? Allowance::kPerfEvents
-                                               : Allowance::kTimers);
+                                               : Allowance::kRing);
   // First, since glibc replaces our handler when it starts its first thread.
   int error = StartThreadScanner(*config);
   if (error == 0 && (error = StartSession(*config)) != 0) StopThreadScanner();

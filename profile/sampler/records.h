@@ -114,7 +114,9 @@ enum ThreadState : uint32_t {
   // Its alternate stack cannot be shared.
   kOwnSignalStack,
   // The program changed the action of the sampling signal.
-  kHandlerTaken
+  kHandlerTaken,
+  // The program installed a seccomp filter that sampling would not survive.
+  kInSandbox
 };
 
 // Written whenever a thread's state changes, so that the collector can say why

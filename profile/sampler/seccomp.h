@@ -10,9 +10,14 @@ namespace unspool::profile {
 // Each includes those before it.
 enum class Allowance : uint8_t {
   kNothing,
-  // The socket and the ring, and POSIX timers.
+  // What gives a new thread its alternate stack.
+  kAlternateStacks,
+  // What a sample needs, and POSIX timers. A filter that nobody has tried is
+  // taken to allow so much.
   kTimers,
-  // See private_descriptors.h. Also process_vm_readv.
+  // The socket and the ring of a new process.
+  kRing,
+  // See private_descriptors.h. Also process_vm_readv, and trying a filter.
   kPrivateThreads,
   kPerfEvents
 };
@@ -21,18 +26,29 @@ enum class Allowance : uint8_t {
 // process does. Without a filter, none is started. Signals must be blocked.
 Allowance TrySeccompFilters();
 
-// Takes the filters that the calling thread has now to allow so much, and any
-// later one to allow nothing.
+// Takes the filters that the calling thread has now to allow so much.
 void AssumeAllowance(Allowance allowance);
 
-// Call it before the program installs a filter. The kernel's mode does not show
-// one that comes on top of another.
-void NoteNewSeccompFilter();
+// The system call that installs a filter: prctl or seccomp.
+struct FilterCall {
+  long number;
+  long operation;
+  long mode_or_flags;
+  long program;
+};
 
-// Looks for such a filter in /proc, so it needs a descriptor.
+// Call it before the program makes that call. The kernel's mode does not show a
+// filter that comes on top of another.
+void TryNewSeccompFilter(const FilterCall& call);
+
+// Looks in /proc for a filter that came unannounced, so it needs a descriptor.
 void LookForNewSeccompFilter();
 
 bool SeccompAllows(Allowance wanted);
+
+// Whether that holds for every thread, also once the filter that has just been
+// tried is installed.
+bool TriedFiltersAllow(Allowance wanted);
 
 }  // namespace unspool::profile
 

@@ -170,7 +170,7 @@ void OnThreadExit(void* /*value*/) {
 }
 
 int OpenRecording(Session& present, const Config& config) {
-  if (!SeccompAllows(Allowance::kTimers)) return EPERM;
+  if (!SeccompAllows(Allowance::kRing)) return EPERM;
   if (present.epoch == 0) present.epoch = ++last_epoch;
   present.recording.config = config;
   present.recording.sampled_ns = 0;
@@ -322,17 +322,19 @@ bool StopForExec() {
   ThreadSampler* own = SamplerOfThisVeryThread();
   if (own == nullptr || !own->is_started()) return false;
   const SessionLock lock;
+  const bool may_have_overflowed = own->is_unanswered();
   own->Stop();
   DiscardSampleSignals();
+  if (may_have_overflowed) Discard(SIGIO);
   return true;
 }
 
-bool AnswerQueueOverflow() {
+bool AnswerQueueOverflow(bool would_kill) {
   ThreadSampler* own = SamplerOfThisVeryThread();
   if (own == nullptr) return false;
   const SessionLock lock;
   const bool is_overflow = own->is_unanswered() &&
-                           (PendingSignals() & MaskOf(kSampleSignal)) == 0;
+                           (would_kill || (PendingSignals() & MaskOf(kSampleSignal)) == 0);
   if (is_overflow) own->FallBackToTimer();
   return is_overflow;
 }

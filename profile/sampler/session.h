@@ -51,7 +51,8 @@ bool StopForExec();
 
 // The kernel sends SIGIO if it cannot queue an event's signal. Returns whether
 // that explains the one that the calling thread has got, and ends the event.
-bool AnswerQueueOverflow();
+// Less evidence is needed if the signal would kill.
+bool AnswerQueueOverflow(bool would_kill);
 
 }  // namespace unspool::profile
 

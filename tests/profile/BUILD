@@ -3,6 +3,7 @@ load("//bazel:rules.bzl", "WARNINGS", "unspool_test")
 
 cc_library(
     name = "recording",
+    visibility = ["//tests:__subpackages__"],
     testonly = True,
     srcs = ["recording.cc"],
     hdrs = ["recording.h"],

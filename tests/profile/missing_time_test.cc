@@ -194,6 +194,7 @@ TEST(MissingTime, HasTheReasonThatTheSamplerGives) {
        {std::pair{profile::kNoTrigger, "No perf event or timer"},
         {profile::kOnFiber, "fibers"},
         {profile::kOwnSignalStack, "alternate signal stack"},
+        {profile::kInSandbox, "seccomp filter"},
         {profile::kHandlerTaken, "took away the handler"}}) {
     EXPECT_THAT(ReasonsGiven({{self, profile::kSampled}, {self, state}}),
                 ElementsAre(HasSubstr(why)));

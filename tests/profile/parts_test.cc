@@ -48,10 +48,12 @@ TEST(Ring, GivesEachWritersRecordsWholeAndInOrderOverManyLaps) {
   EXPECT_GT(position, 5 * Ring::kCapacity);
 }
 
+constexpr uint64_t kMinuteNs = 60000000000;
+
 // The share of time that sampling takes, once it has settled.
 double SettledOverhead(Pacer& pacer, const Config& config,
                        uint64_t handler_ns) {
-  for (int i = 0; i < 200; ++i) pacer.Add(config, handler_ns);
+  for (int i = 0; i < 200; ++i) pacer.Add(config, handler_ns, kMinuteNs);
   return static_cast<double>(handler_ns + config.kernel_cost_ns) /
          static_cast<double>(pacer.period_ns());
 }
@@ -59,7 +61,7 @@ double SettledOverhead(Pacer& pacer, const Config& config,
 TEST(Pacer, HoldsTheOverheadWithTheKernelsShareAndRecovers) {
   const Config config = {
       .period_ns = 1000000, .max_overhead_ppm = 10000, .kernel_cost_ns = 8000};
-  Pacer pacer(config);
+  Pacer pacer(config, kMinuteNs);
   for (const uint64_t handler_ns : {4000, 50000, 2000000, 300000, 3000}) {
     const double overhead = SettledOverhead(pacer, config, handler_ns);
     EXPECT_LE(overhead, 0.01) << handler_ns;
@@ -67,6 +69,17 @@ TEST(Pacer, HoldsTheOverheadWithTheKernelsShareAndRecovers) {
   }
   SettledOverhead(pacer, config, 1000);
   EXPECT_EQ(pacer.period_ns(), config.period_ns);
+}
+
+TEST(Pacer, LetsNoSampleWeighMoreThanAHundredthOfTheProfile) {
+  const Config config = {.period_ns = 1000000, .max_overhead_ppm = 10000};
+  Pacer pacer(config, 0);
+  // Samples this costly could be afforded once in half a second.
+  for (uint64_t sampled_ns = 0; sampled_ns < kMinuteNs; sampled_ns += pacer.period_ns()) {
+    pacer.Add(config, 5000000, sampled_ns);
+    ASSERT_LE(pacer.period_ns(), std::max<uint64_t>(config.period_ns, sampled_ns / 100));
+  }
+  EXPECT_GE(pacer.period_ns(), 500000000);
 }
 
 template <typename Record>

@@ -17,10 +17,12 @@ Scenario::Scenario(std::string_view scenario_name, void (*function)())
 int Scenario::Run(std::string_view wanted) {
   for (const Scenario* scenario = scenarios; scenario != nullptr;
        scenario = scenario->next) {
+    if (wanted == "--list") std::puts(scenario->name.data());
     if (scenario->name != wanted) continue;
     scenario->body();
     return 0;
   }
+  if (wanted == "--list") return 0;
   std::fputs("no such scenario\n", stderr);
   return 2;
 }

@@ -15,7 +15,8 @@ void PrepareThread();
 struct Scenario {
   Scenario(std::string_view scenario_name, void (*function)());
 
-  // Returns the exit status, if the scenario returns.
+  // Returns the exit status, if the scenario returns. "--list" prints the
+  // names of all.
   static int Run(std::string_view wanted);
 
   std::string_view name;
