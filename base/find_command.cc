@@ -83,8 +83,9 @@ void FindCommand(std::span<char> storage) {
                  core, sizeof core);
   const std::string_view core_path = core;
   // What lies around a program that has the core linked in is not ours.
-  const size_t name = std::min(core_path.rfind("/libunspool.so"),
-                               core_path.rfind("/unspool/libunspool_preload.so"));
+  const size_t name =
+      std::min(core_path.rfind("/libunspool.so"),
+               core_path.rfind("/unspool/libunspool_preload.so"));
   if (name != std::string_view::npos &&
       TryCommand({core_path.data(), name}, Place::kBesideLibrary, storage))
     return;

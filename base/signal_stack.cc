@@ -42,8 +42,7 @@ std::optional<pthread_key_t> MakeStackKey(void (*destructor)(void*)) {
   uint32_t known = stack_key.load();
   if (known != 0) return known - 1;
   pthread_key_t key = 0;
-  if (pthread_key_create(&key, destructor) != 0)
-    return std::nullopt;
+  if (pthread_key_create(&key, destructor) != 0) return std::nullopt;
   if (stack_key.compare_exchange_strong(known, key + 1)) return key;
   pthread_key_delete(key);
   return known - 1;

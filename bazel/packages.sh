@@ -170,6 +170,12 @@ prefer_libdwarf_2() {
   fi
 }
 
+# Gets a glibc that the preload cannot serve under the given folder, for a test.
+prefer_old_glibc() {
+  [[ -d $1/old-glibc ]] || conda_install "$1/old-glibc" --no-deps sysroot_linux-64=2.28 ||
+    say "with micromamba, mamba or conda on PATH, an older glibc is tested too."
+}
+
 # Puts clang-tidy on PATH. Version 22 skips system headers, which makes it several
 # times as fast as Debian 12's, so it is fetched under the given folder if it can be.
 prefer_new_clang_tidy() {

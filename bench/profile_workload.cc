@@ -66,9 +66,11 @@ void StartEmptyHandler(int hertz) {
   static const profile::Config config = {
       .perf_type = PERF_TYPE_SOFTWARE, .perf_config = PERF_COUNT_SW_TASK_CLOCK};
   static const uint64_t period = kSecond / hertz;
-  SetAction(profile::kSampleSignal, OwnAction(
-      [](int, siginfo_t*, void*) { if (trigger.BeginSample()) trigger.EndSample(period); }));
-  if (trigger.Start(config, profile::kPerfEvent, ThreadId(), period, period) != 0)
+  SetAction(profile::kSampleSignal, OwnAction([](int, siginfo_t*, void*) {
+              if (trigger.BeginSample()) trigger.EndSample(period);
+            }));
+  if (trigger.Start(config, profile::kPerfEvent, ThreadId(), period, period) !=
+      0)
     std::abort();
 }
 

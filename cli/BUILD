@@ -115,8 +115,8 @@ host_library(
     deps = [
         ":command",
         ":launch",
-        "//interpose/preload:variables",
         "//include",
+        "//interpose/preload:variables",
     ],
 )
 

@@ -11,9 +11,9 @@
 #include "absl/strings/strip.h"
 #include "base/environment.h"
 #include "cli/launch.h"
-#include "interpose/preload/variables.h"
 #include "cli/program_file.h"
 #include "cli/terminal.h"
+#include "interpose/preload/variables.h"
 
 namespace unspool::cli {
 namespace {

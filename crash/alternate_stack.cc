@@ -12,7 +12,8 @@ int unspool_crash_prepare_thread() {
   AlternateStack* stack = AlternateStack::OfCallingThread();
   if (stack == nullptr) stack = AlternateStack::Map();
   if (stack == nullptr) return ENOMEM;
-  const int error = stack->Install(AlternateStack::Lifetime::kUntilDestructorsEnd);
+  const int error =
+      stack->Install(AlternateStack::Lifetime::kUntilDestructorsEnd);
   if (stack != AlternateStack::OfCallingThread()) stack->Unmap();
   return error;
 }

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
+#include "base/own_action.h"
 #include "base/shared_action.h"
 #include "crash/libc_abort.h"
-#include "base/own_action.h"
 
 namespace unspool::crash {
 namespace {

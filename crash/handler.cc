@@ -5,11 +5,11 @@
 #include <cerrno>
 
 #include "base/checked_memory.h"
+#include "base/own_action.h"
 #include "base/writer_lock.h"
 #include "cfi/disassembly.h"
 #include "crash/dump.h"
 #include "crash/earlier_handlers.h"
-#include "base/own_action.h"
 #include "crash/process_lock.h"
 #include "crash/reporter.h"
 #include "crash/thread_stopper.h"

@@ -6,10 +6,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/own_action.h"
 #include "base/signals.h"
 #include "base/thread_list.h"
 #include "crash/libc_abort.h"
-#include "base/own_action.h"
 #include "crash/process_lock.h"
 
 namespace unspool::crash {

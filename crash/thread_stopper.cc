@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "base/clock.h"
-#include "base/signals.h"
 #include "base/own_action.h"
+#include "base/signals.h"
 
 namespace unspool::crash {
 namespace {

@@ -24,7 +24,9 @@ core_library(
     srcs = glob(
         ["*.cc"],
         exclude = PERF_MAP + [
-"next_unwinder.cc", "register_frame_hooks.cc"],
+            "next_unwinder.cc",
+            "register_frame_hooks.cc",
+        ],
     ),
     hdrs = glob(["*.h"]),
     visibility = [

@@ -37,7 +37,8 @@ auto Forward(const char* name, void (*tell)(const void*), const void* begin,
              Rest... rest) {
   using Result = decltype(kHook(begin, rest...));
   const int saved_errno = errno;
-  const auto next = reinterpret_cast<decltype(kHook)>(unspool::jitreg::NextUnwinderFunction(name));
+  const auto next = reinterpret_cast<decltype(kHook)>(
+      unspool::jitreg::NextUnwinderFunction(name));
   if (!is_forwarding && begin != nullptr) tell(begin);
   errno = saved_errno;
 

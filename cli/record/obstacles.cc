@@ -114,9 +114,10 @@ std::string ObstacleOfProcess(const ProcFolder& process,
   if (obstacle.empty() && !is_forked && HasGainedIds(live.Status()))
     return "It ran a setuid or setgid program, which takes no preload.";
   if (obstacle.empty()) obstacle = ObstacleOfConnection(live, config);
-  if (obstacle.empty() && is_forked) {
+  // One that is exiting shows no other obstacle, and no program either.
+  if (obstacle.empty() && is_forked && !live.ReadLink("exe").empty()) {
     return "It was forked, but no sampler started in it, as happens after "
-           "_Fork and a raw clone.";
+           "a raw clone.";
   }
   return obstacle;
 }

@@ -1,6 +1,8 @@
 #include "interpose/preload/actions.h"
 
+#include <atomic>
 #include <cstring>
+#include <optional>
 
 #include "base/own_action.h"
 #include "base/shared_action.h"
@@ -8,6 +10,7 @@
 #include "interpose/preload/delivery.h"
 #include "interpose/preload/guest.h"
 #include "interpose/preload/hook.h"
+#include "interpose/preload/masks.h"
 #include "profile/sampler/session.h"
 #include "profile/sampler/trigger.h"
 
@@ -20,13 +23,34 @@ constexpr int kLastSignal = 64;
 SharedAction programs_actions[kLastSignal + 1];
 Action crash_action;
 
+// These order no other data.
+enum class Wrapping : uint8_t {
+  kNone,
+  kOurs,
+  // A handler that was installed behind our back has ours as the one to call
+  // next. So ours must keep its meaning, or the chain would become a loop.
+  kFrozen
+};
+std::atomic<Wrapping> wrappings[kLastSignal + 1];
+std::atomic<bool> has_go_runtime = false;
+
+bool IsValid(int signal) { return signal >= 1 && signal <= kLastSignal; }
+
+// As setsig makes it, in Go's runtime/os_linux.go.
+bool IsGosAction(const Action& action) {
+  constexpr uint64_t kFlags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+  return (action.flags & kFlags) == kFlags &&
+         action.mask >> 33 == kAllSignals >> 33;
+}
+
 bool IsReported(int signal) {
   return duties.reports_crashes && (MaskOf(signal) & crash::kCrashMask) != 0;
 }
 
 // Whether we need to see the signal even if the program has no handler for it.
 bool IsWatched(int signal) {
-  return IsReported(signal) || (duties.records && signal == SIGIO);
+  return IsReported(signal) || (duties.records && signal == SIGIO) ||
+         (duties.reports_crashes && signal == kDisguiseSignal);
 }
 
 bool NeedsOurHandler(int signal, const Action& action) {
@@ -47,21 +71,56 @@ void InstallOurHandler(int signal, const Action& action) {
     ours.mask = action.mask & ~MaskOf(profile::kSampleSignal);
   }
   if (IsWatched(signal)) ours.flags &= ~uint64_t{SA_RESETHAND};
-  // A handler for it that has no stack left must give a report.
-  if (IsReported(signal) && signal == SIGSEGV) ours.flags |= SA_ONSTACK;
+  if (StartsOnOurStack(signal, action)) {
+    ours.flags |= SA_ONSTACK;
+    // A second handler would find itself on our stack, and stay there.
+    ours.mask = ~MaskOf(profile::kSampleSignal);
+  }
+  if (signal == SIGSEGV && IsGosAction(action)) has_go_runtime = true;
+  wrappings[signal] = Wrapping::kOurs;
   SetAction(signal, ours);
 }
 
 // After the program has changed the action, or tried to.
 void TakeOverAction(int signal) {
-  if (!duties.any() || signal < 1 || signal > kLastSignal || signal == 32 ||
-      signal == 33)
+  if (!duties.any() || !IsValid(signal) || signal == 32 || signal == 33 ||
+      IsBorrowingMemory())
     return;
   const Action present = ActionOf(signal);
-  if (present.handler != UnspoolEnterProgramsHandler &&
-      NeedsOurHandler(signal, present) && !IsBorrowingMemory())
-    InstallOurHandler(signal, present);
+  if (present.handler == UnspoolEnterProgramsHandler ||
+      (present.has_handler() && wrappings[signal] == Wrapping::kFrozen))
+    return;
+  wrappings[signal] = Wrapping::kNone;
+  if (NeedsOurHandler(signal, present)) InstallOurHandler(signal, present);
 }
+
+// Lives while the program changes an action. A handler that did the same in
+// between would have its change undone.
+class ActionChange {
+ public:
+  explicit ActionChange(int signal) : signal_(signal) {
+    if (!duties.any() || !IsValid(signal)) return;
+    const SignalMask others = ~crash::kCrashMask;
+    Syscall(SYS_rt_sigprocmask, SIG_BLOCK, &others, &old_mask_.emplace(),
+            sizeof others);
+    const Action present = ActionOf(signal);
+    if (present.has_handler() &&
+        present.handler != UnspoolEnterProgramsHandler &&
+        wrappings[signal] == Wrapping::kOurs && !IsBorrowingMemory())
+      wrappings[signal] = Wrapping::kFrozen;
+  }
+  ~ActionChange() {
+    if (!old_mask_) return;
+    TakeOverAction(signal_);
+    SetMask(*old_mask_);
+  }
+  ActionChange(const ActionChange&) = delete;
+  ActionChange& operator=(const ActionChange&) = delete;
+
+ private:
+  int signal_;
+  std::optional<SignalMask> old_mask_;
+};
 
 // Turns the kernel's action into the program's, if it is ours.
 void Unwrap(Action& action, const Action& programs) {
@@ -74,17 +133,16 @@ void Unwrap(Action& action, const Action& programs) {
 }
 
 Action ProgramsActionIfValid(int signal) {
-  return signal >= 1 && signal <= kLastSignal ? ProgramsAction(signal)
-                                              : Action{};
+  return IsValid(signal) ? ProgramsAction(signal) : Action{};
 }
 
 int ChangeAction(int (*next)(int, const struct sigaction*, struct sigaction*),
                  int signal, const struct sigaction* action,
                  struct sigaction* old) {
+  const ActionChange change(action != nullptr ? signal : 0);
   const Action programs = ProgramsActionIfValid(signal);
   const int result = next(signal, action, old);
   if (result != 0) return result;
-  if (action != nullptr) TakeOverAction(signal);
   if (old != nullptr && old->sa_sigaction == UnspoolEnterProgramsHandler) {
     Action shown = {old->sa_sigaction, static_cast<uint32_t>(old->sa_flags)};
     Unwrap(shown, programs);
@@ -96,11 +154,9 @@ int ChangeAction(int (*next)(int, const struct sigaction*, struct sigaction*),
 }
 
 // A handler is passed as any other pointer, whatever its arguments.
-Handler ChangeHandler(Handler (*next)(int, Handler), int signal,
-                      Handler handler) {
+Handler SetHandler(Handler (*next)(int, Handler), int signal, Handler handler) {
   const Action programs = ProgramsActionIfValid(signal);
   const Handler old = next(signal, handler);
-  TakeOverAction(signal);
   return old == UnspoolEnterProgramsHandler ? programs.handler : old;
 }
 
@@ -117,7 +173,26 @@ void TakeOverActions(SignalMask inherited) {
     }
   }
   TakeOverAction(SIGIO);
+  TakeOverAction(kDisguiseSignal);
 }
+
+void RestoreProgramsActions() {
+  for (int signal = 1; signal <= kLastSignal; ++signal) {
+    Action action = ActionOf(signal);
+    if (action.handler != UnspoolEnterProgramsHandler) continue;
+    Unwrap(action, ProgramsAction(signal));
+    SetAction(signal, action);
+  }
+}
+
+bool StartsOnOurStack(int signal, const Action& action) {
+  // A handler of SIGSEGV that has no stack left must give a report, and to tell
+  // abort from raise takes a walk.
+  return (action.flags & SA_ONSTACK) != 0 ||
+         (IsReported(signal) && (signal == SIGSEGV || signal == SIGABRT));
+}
+
+bool HasGoRuntime() { return has_go_runtime; }
 
 Action ProgramsAction(int signal) { return programs_actions[signal].Load(); }
 
@@ -157,11 +232,11 @@ int64_t ChangeRawAction(int signal, const Action* action, Action* old,
   if (duties.records && signal == profile::kSampleSignal && action != nullptr &&
       !IsBorrowingMemory())
     profile::GiveUpAllThreads(profile::kHandlerTaken);
+  const ActionChange change(action != nullptr ? signal : 0);
   const Action programs = ProgramsActionIfValid(signal);
   const int64_t result =
       Syscall(SYS_rt_sigaction, signal, action, old, mask_size);
   if (result != 0) return result;
-  if (action != nullptr) TakeOverAction(signal);
   if (old != nullptr) Unwrap(*old, programs);
   return 0;
 }
@@ -174,9 +249,10 @@ int64_t ChangeRawAction(int signal, const Action* action, Action* old,
 UNSPOOL_ACTION_HOOK(sigaction)
 UNSPOOL_ACTION_HOOK(__sigaction)
 
-#define UNSPOOL_HANDLER_HOOK(name)                             \
-  UNSPOOL_HOOK(Handler, name, int number, Handler handler) {   \
-    return ChangeHandler(UNSPOOL_NEXT(name), number, handler); \
+#define UNSPOOL_HANDLER_HOOK(name)                           \
+  UNSPOOL_HOOK(Handler, name, int number, Handler handler) { \
+    const ActionChange change(number);                       \
+    return SetHandler(UNSPOOL_NEXT(name), number, handler);  \
   }
 UNSPOOL_HANDLER_HOOK(signal)
 UNSPOOL_HANDLER_HOOK(bsd_signal)
@@ -184,12 +260,18 @@ UNSPOOL_HANDLER_HOOK(ssignal)
 UNSPOOL_HANDLER_HOOK(sysv_signal)
 // What signal is in strict ISO C.
 UNSPOOL_HANDLER_HOOK(__sysv_signal)
-UNSPOOL_HANDLER_HOOK(sigset)
+
+// It reads and changes the mask too.
+UNSPOOL_HOOK(Handler, sigset, int signal, Handler handler) {
+  const Handler old = WithMaskRevealed(
+      [&] { return SetHandler(UNSPOOL_NEXT(sigset), signal, handler); });
+  TakeOverAction(signal);
+  return old;
+}
 
 UNSPOOL_HOOK(int, sigignore, int signal) {
-  const int result = UNSPOOL_NEXT(sigignore)(signal);
-  TakeOverAction(signal);
-  return result;
+  const ActionChange change(signal);
+  return UNSPOOL_NEXT(sigignore)(signal);
 }
 
 }  // namespace unspool::preload

@@ -14,6 +14,15 @@ namespace unspool::preload {
 // `inherited` has the crash signals that were ignored before that.
 void TakeOverActions(SignalMask inherited);
 
+void RestoreProgramsActions();
+
+// Whether our handler for the program's action starts on the alternate stack,
+// with all signals blocked.
+bool StartsOnOurStack(int signal, const Action& action);
+
+// Whether Go has installed its handlers.
+bool HasGoRuntime();
+
 // What the kernel would have without us. Only while it has our handler.
 Action ProgramsAction(int signal);
 

@@ -31,7 +31,9 @@ int64_t ChangeAlternateStack(const stack_t* given, stack_t* old) {
   const bool is_on_it = reinterpret_cast<uint64_t>(&before) -
                             reinterpret_cast<uint64_t>(before.ss_sp) <
                         before.ss_size;
-  before.ss_flags = before.ss_size == 0 ? SS_DISABLE : is_on_it ? SS_ONSTACK : 0;
+  before.ss_flags = before.ss_size == 0 ? SS_DISABLE
+                    : is_on_it          ? SS_ONSTACK
+                                        : 0;
   if (given != nullptr) {
     const uint32_t mode = given->ss_flags & ~kAutoDisarm;
     if (is_on_it) return -EPERM;

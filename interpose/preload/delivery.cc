@@ -3,12 +3,12 @@
 #include <cstring>
 
 #include "base/checked_memory.h"
-#include "base/thread_stack.h"
 #include "crash/libc_abort.h"
 #include "interpose/preload/actions.h"
 #include "interpose/preload/guest.h"
 #include "interpose/preload/masks.h"
 #include "profile/sampler/session.h"
+#include "profile/sampler/trigger.h"
 
 namespace unspool::preload {
 namespace {
@@ -46,13 +46,14 @@ Handler TakeDefaultAction(const siginfo_t& info, int signal) {
   return DoNothing;
 }
 
-// abort resets the action inside libc if the handler returns.
+// abort resets the action inside libc if the handler returns. So the signal
+// comes again, on our stack, for a report.
 void CallAbortHandler(int signal, siginfo_t* info, void* context) {
   const Action action = ProgramsAction(signal);
   if ((action.flags & SA_RESETHAND) != 0) ResetAction(signal);
   if (action.has_handler()) action.handler(signal, info, context);
-  if (crash::IsRaisedByAbort(*info, context))
-    TakeDefaultAction(*info, signal)(signal, info, context);
+  InstallDefault(signal);
+  SendAgain(*info);
 }
 
 // Empty if the frame is where it belongs.
@@ -67,11 +68,11 @@ AddressRange FindPlaceForFrame(const Delivery& delivery, const Action& action,
   const AddressRange programs = RangeOf(thread->programs_stack);
   if (!programs.empty() && !programs.Contains(sp - 1))
     return PlaceFrame(delivery, programs.end);
-  // Go asks the kernel directly, and takes our stack for its handlers, since a
-  // goroutine's is too small. So on a stack that we do not know, we stay.
-  return !programs.empty() || ThreadStack::ProveDownTo(sp).Contains(sp)
-             ? PlaceFrameBelowInterrupted(delivery)
-             : AddressRange{};
+  // Go asks the kernel directly, and takes our stack for all handlers, since a
+  // goroutine's is too small.
+  return programs.empty() && HasGoRuntime()
+             ? AddressRange{}
+             : PlaceFrameBelowInterrupted(delivery);
 }
 
 // Returns false where the kernel would have found no room.
@@ -125,26 +126,29 @@ Handler Route(Delivery& delivery) {
   GuestThread* thread = GuestThread::Of(context.uc_stack);
   const SignalMask interrupted = InterruptedMask(context);
   const bool is_sent = info.si_code <= 0;
-  if (thread != nullptr &&
-      (HiddenSignals(*thread, interrupted) & MaskOf(signal)) != 0) {
+  const SignalMask shown =
+      thread != nullptr ? ShownMask(*thread, interrupted) : interrupted;
+  if ((shown & ~interrupted & MaskOf(signal)) != 0) {
     // The kernel lets no fault be blocked.
     if (!is_sent) return TakeDefaultAction(info, signal);
     // It waits, as for sigwait, so the thread has to block it after all.
-    const SignalMask blocked = interrupted | HiddenSignals(*thread, interrupted);
-    std::memcpy(&context.uc_sigmask, &blocked, sizeof blocked);
+    std::memcpy(&context.uc_sigmask, &shown, sizeof shown);
     SendAgain(info);
     return DoNothing;
   }
-  if (action.is_ignored() && is_sent &&
-      !crash::IsRaisedByAbort(info, &context))
-    return DoNothing;
+  const bool is_abort = duties.reports_crashes && !action.is_default() &&
+                        crash::IsRaisedByAbort(info, &context);
+  if (action.is_ignored() && is_sent && !is_abort) return DoNothing;
   if (!action.has_handler()) return TakeDefaultAction(info, signal);
 
   if (!MoveFrame(delivery, action, thread)) return FailForLackOfRoom(info);
-  if (duties.reports_crashes) {
-    if (thread != nullptr) UnblockFaultsInHandler(*thread, interrupted);
-    if (signal == SIGABRT) return CallAbortHandler;
-  }
+  const SignalMask added =
+      (action.mask & ~MaskOf(profile::kSampleSignal)) |
+      ((action.flags & SA_NODEFER) != 0 ? 0 : MaskOf(signal));
+  delivery.mask = MaskForHandler(thread, interrupted, added,
+                                 StartsOnOurStack(signal, action))
+                      .value_or(Delivery::kSameMask);
+  if (is_abort) return CallAbortHandler;
   if ((action.flags & SA_RESETHAND) != 0) ResetAction(signal);
   return action.handler;
 }
@@ -152,6 +156,7 @@ Handler Route(Delivery& delivery) {
 }  // namespace
 
 [[gnu::used]] void UnspoolRouteSignal(Delivery& delivery) {
+  delivery.mask = Delivery::kSameMask;
   delivery.handler = Route(delivery);
 }
 

@@ -16,6 +16,8 @@ namespace unspool::preload {
 
 // Each CPU's enter.S knows this layout.
 struct Delivery {
+  static constexpr SignalMask kSameMask = kAllSignals;
+
   int64_t signal;
   siginfo_t* info;
   ucontext_t* context;
@@ -25,6 +27,8 @@ struct Delivery {
   uint64_t frame_pointer;
   // It is jumped to with the first three as its arguments.
   Handler handler;
+  // It is set once the stack has changed.
+  SignalMask mask;
 };
 
 extern "C" {

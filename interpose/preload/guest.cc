@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "base/wiped_on_fork.h"
+#include "interpose/preload/actions.h"
 #include "interpose/preload/masks.h"
 #include "profile/sampler/session.h"
 
@@ -36,12 +37,29 @@ GuestThread& GuestThread::In(AlternateStack& stack) {
 
 void AdoptThread(AlternateStack& stack) {
   const int saved_errno = errno;
+  // A sanitizer's start routine may have run first.
+  if (const stack_t present = PresentSignalStack();
+      (present.ss_flags & SS_DISABLE) == 0 &&
+      GuestThread::Of(present) == nullptr)
+    GuestThread::In(stack).programs_stack = present;
   if (stack.Install(AlternateStack::Lifetime::kUntilThreadEnds) == 0) {
     own_thread = &GuestThread::In(stack);
     UnblockFaults();
   }
   if (duties.records) profile::AddCallingThread();
   errno = saved_errno;
+}
+
+void StandDown() {
+  RevealMask();
+  duties.reports_crashes = false;
+  duties.records = false;
+  RestoreProgramsActions();
+  if (const GuestThread* thread = GuestThread::Of(PresentSignalStack())) {
+    stack_t programs = thread->programs_stack;
+    programs.ss_flags = programs.ss_size == 0 ? SS_DISABLE : 0;
+    Syscall(SYS_sigaltstack, &programs, nullptr);
+  }
 }
 
 bool IsBorrowingMemory() {

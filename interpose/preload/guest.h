@@ -6,6 +6,7 @@
 #ifndef UNSPOOL_INTERPOSE_PRELOAD_GUEST_H_
 #define UNSPOOL_INTERPOSE_PRELOAD_GUEST_H_
 
+#include <atomic>
 #include <csignal>
 #include <cstdint>
 
@@ -14,13 +15,13 @@
 
 namespace unspool::preload {
 
-// Set before the program runs any code, and never changed. If both are false,
-// the process is not served.
+// Set before the program runs any code, and cleared only by StandDown. If both
+// are false, the process is not served. They order no other data.
 struct Duties {
   bool any() const { return reports_crashes || records; }
 
-  bool reports_crashes = false;
-  bool records = false;
+  std::atomic<bool> reports_crashes = false;
+  std::atomic<bool> records = false;
 };
 inline constinit Duties duties;
 
@@ -40,12 +41,16 @@ struct GuestThread {
 
   // The one that the program has set. Its size is 0 if there is none.
   stack_t programs_stack;
-  DisguisedMask disguises[4];
+  DisguisedMask disguises[14];
   uint8_t next_disguise;
 };
 
 // Makes `stack` the calling thread's, and starts our duties there.
 void AdoptThread(AlternateStack& stack);
+
+// Gives the kernel the program's own actions, and the calling thread's own mask
+// and alternate stack. From then on, the hooks only forward.
+void StandDown();
 
 // A child of vfork has its own actions, mask and alternate stack, but shares
 // its parent's memory. So it must not change what we keep of them.

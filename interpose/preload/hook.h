@@ -28,13 +28,22 @@ void FindNextFunctions();
 
 // The function has another name in C++, so that libc's declaration and its
 // attributes do not bind it.
-#define UNSPOOL_HOOK(Result, name, ...)                               \
-  [[gnu::section("unspool_next_functions"),                           \
-    gnu::used]] constinit ::unspool::preload::NextFunction            \
-      next_##name = {#name};                                          \
-  [[gnu::visibility("default")]] Result hook_##name(__VA_ARGS__) asm( \
-      #name);                                                         \
+#define UNSPOOL_HOOK(Result, name, ...)                                      \
+  [[gnu::section("unspool_next_functions"),                                  \
+    gnu::used]] constinit ::unspool::preload::NextFunction next_##name = {   \
+      #name};                                                                \
+  [[gnu::visibility("default")]] Result hook_##name(__VA_ARGS__) asm(#name); \
   Result hook_##name(__VA_ARGS__)
+
+// Exports a hook under a symbol version, such as "@@GLIBC_2.15". A program that
+// was built for an older one, which behaves differently, then passes it by.
+// AArch64 has none of those.
+#ifdef __x86_64__
+#define UNSPOOL_HOOK_VERSION(name, version) \
+  asm(".symver " #name ", " #name version)
+#else
+#define UNSPOOL_HOOK_VERSION(name, version) static_assert(true)
+#endif
 
 #define UNSPOOL_NEXT(name) \
   reinterpret_cast<decltype(&hook_##name)>(next_##name.Find())

@@ -45,14 +45,14 @@ bool BindLibc() {
   const uint64_t bias = reinterpret_cast<link_map*>(libc->link_map)->l_addr;
   ByteSource memory(kAllAddresses, Copier::InPlace());
   const auto image = elf::Image::Open(memory, libc->placement.header);
-  return image &&
-         std::all_of(+unspool_libc_imports, +unspool_libc_imports_end,
-                     [&](Import& entry) {
-                       const auto symbol =
-                           elf::FindExportedSymbol(*image, bias, entry.name);
-                       if (symbol) entry.address = bias + symbol->st_value;
-                       return symbol.has_value();
-                     });
+  return image && std::all_of(+unspool_libc_imports, +unspool_libc_imports_end,
+                              [&](Import& entry) {
+                                const auto symbol = elf::FindExportedSymbol(
+                                    *image, bias, entry.name);
+                                if (symbol)
+                                  entry.address = bias + symbol->st_value;
+                                return symbol.has_value();
+                              });
 }
 
 void BindZydis() {

@@ -12,9 +12,10 @@ namespace {
 // abort unblocks its own signal.
 constexpr SignalMask kFaults = crash::kCrashMask & ~MaskOf(SIGABRT);
 
-// Every disguise blocks this signal, which nothing sends. That tells it from
-// the mask that blocks no fault and is otherwise the same.
-constexpr SignalMask kDisguiseMark = MaskOf(SIGSTKFLT);
+// A program blocks both of these, as part of a full set, or neither. A disguise
+// blocks just one, so no mask of the program's own is taken for it.
+constexpr SignalMask kMark = MaskOf(kDisguiseSignal);
+constexpr SignalMask kCountermark = MaskOf(61);
 
 // The kernel never has these in a mask.
 constexpr SignalMask kUnblockable = MaskOf(SIGKILL) | MaskOf(SIGSTOP);
@@ -25,35 +26,27 @@ SignalMask RealMask() {
   return mask;
 }
 
-SignalMask Shown(const GuestThread& thread, SignalMask real) {
-  for (const DisguisedMask& disguise : thread.disguises) {
-    if (disguise.real == real && disguise.shown != 0) return disguise.shown;
+// Returns the real mask for `shown`.
+SignalMask Disguise(GuestThread& thread, SignalMask shown) {
+  if ((shown & kFaults) != 0) {
+    SignalMask real = (shown & ~(kFaults | kMark)) |
+                      ((shown & kCountermark) != 0 ? 0 : kMark);
+    // The thread may come back to a real mask unseen, so each keeps its
+    // meaning. If this one is taken, the rarer faults stay blocked to make it
+    // differ.
+    for (const int signal :
+         {SIGSYS, SIGTRAP, SIGFPE, SIGILL, SIGBUS, SIGSEGV}) {
+      if (ShownMask(thread, real) == real)
+        thread.disguises[thread.next_disguise++ % std::size(thread.disguises)] =
+            {real, shown};
+      if (ShownMask(thread, real) == shown) return real;
+      real |= shown & MaskOf(signal);
+    }
   }
-  return real;
-}
-
-SignalMask WithoutFaults(SignalMask shown) {
-  return (shown & kFaults) == 0 ? shown : (shown & ~kFaults) | kDisguiseMark;
-}
-
-void Remember(GuestThread& thread, SignalMask real, SignalMask shown) {
-  if (Shown(thread, real) == shown) return;
   for (DisguisedMask& disguise : thread.disguises) {
-    if (disguise.real == real) disguise = {};
+    if (disguise.real == shown) disguise = {};
   }
-  if (real != shown)
-    thread.disguises[thread.next_disguise++ % std::size(thread.disguises)] = {
-        real, shown};
-}
-
-// Returns the real mask for `shown`. `earlier` is one that the thread may come
-// back to unseen, and must keep its meaning.
-SignalMask Disguise(GuestThread& thread, SignalMask shown,
-                    std::optional<SignalMask> earlier) {
-  SignalMask real = WithoutFaults(shown);
-  if (real == earlier && Shown(thread, real) != shown) real = shown;
-  Remember(thread, real, shown);
-  return real;
+  return shown;
 }
 
 GuestThread* ThreadWithMasks() {
@@ -75,7 +68,7 @@ int ChangeMask(MaskFunction* next, int how, const sigset_t* given,
       (how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK))
     return next(how, given, old);
   const SignalMask old_real = RealMask();
-  const SignalMask old_shown = Shown(*thread, old_real);
+  const SignalMask old_shown = ShownMask(*thread, old_real);
   // glibc lets nobody block its own two signals, 32 and 33.
   const SignalMask change =
       given == nullptr
@@ -86,17 +79,13 @@ int ChangeMask(MaskFunction* next, int how, const sigset_t* given,
                            : how == SIG_UNBLOCK ? old_shown & ~change
                                                 : change;
   const bool is_plain = old_shown == old_real && (shown & kFaults) == 0 &&
-                        Shown(*thread, shown) == shown;
+                        ShownMask(*thread, shown) == shown;
   if (is_plain) return next(how, given, old);
 
   int result = 0;
   if (given != nullptr) {
     const SignalMask real =
-        IsBorrowingMemory()
-            ? shown
-            : Disguise(*thread, shown,
-                       old_shown == old_real ? std::optional(old_real)
-                                             : std::nullopt);
+        IsBorrowingMemory() ? shown : Disguise(*thread, shown);
     sigset_t set = {};
     std::memcpy(&set, &real, sizeof real);
     result = next(SIG_SETMASK, &set, nullptr);
@@ -107,35 +96,43 @@ int ChangeMask(MaskFunction* next, int how, const sigset_t* given,
 
 }  // namespace
 
-SignalMask HiddenSignals(const GuestThread& thread, SignalMask real) {
-  return Shown(thread, real) & ~real;
+SignalMask ShownMask(const GuestThread& thread, SignalMask real) {
+  for (const DisguisedMask& disguise : thread.disguises) {
+    if (disguise.real == real) return disguise.shown;
+  }
+  return real;
 }
 
 void UnblockFaults() {
   GuestThread* thread = ThreadWithMasks();
   if (thread == nullptr) return;
   const SignalMask real = RealMask();
-  if ((real & kFaults) != 0 && !IsBorrowingMemory())
-    SetMask(Disguise(*thread, real, std::nullopt));
+  if ((real & kFaults) != 0 && ShownMask(*thread, real) == real &&
+      !IsBorrowingMemory())
+    SetMask(Disguise(*thread, real));
 }
 
-void UnblockFaultsInHandler(GuestThread& thread, SignalMask interrupted) {
-  const SignalMask real = RealMask();
+std::optional<SignalMask> MaskForHandler(GuestThread* thread,
+                                         SignalMask interrupted,
+                                         SignalMask added,
+                                         bool is_all_blocked) {
+  added &= ~kUnblockable;
+  if (thread == nullptr || !duties.reports_crashes)
+    return is_all_blocked ? std::optional(interrupted | added) : std::nullopt;
+  const SignalMask shown = ShownMask(*thread, interrupted) | added;
+  if (is_all_blocked) return Disguise(*thread, shown);
   // In sigsuspend and its kin, the kernel starts from another mask.
-  const SignalMask shown = (real & interrupted) == interrupted
-                               ? real | HiddenSignals(thread, interrupted)
-                               : real;
-  if ((shown & kFaults) == 0) return;
-  if (const SignalMask wanted = Disguise(thread, shown, interrupted);
-      wanted != real)
-    SetMask(wanted);
+  const SignalMask real = RealMask();
+  const SignalMask wanted =
+      Disguise(*thread, real == (interrupted | added) ? shown : real);
+  return wanted != real ? std::optional(wanted) : std::nullopt;
 }
 
 SignalMask RevealMask() {
   const SignalMask real = RealMask();
   if (const GuestThread* thread = ThreadWithMasks();
-      thread != nullptr && Shown(*thread, real) != real)
-    SetMask(Shown(*thread, real));
+      thread != nullptr && ShownMask(*thread, real) != real)
+    SetMask(ShownMask(*thread, real));
   return real;
 }
 

@@ -8,20 +8,28 @@
 #ifndef UNSPOOL_INTERPOSE_PRELOAD_MASKS_H_
 #define UNSPOOL_INTERPOSE_PRELOAD_MASKS_H_
 
+#include <optional>
+
 #include "base/signals.h"
 #include "interpose/preload/guest.h"
 
 namespace unspool::preload {
 
-// The signals that the program believes blocked, and that are not.
-SignalMask HiddenSignals(const GuestThread& thread, SignalMask real);
+// Its bit marks a disguise, so it may be unblocked while the program believes
+// otherwise. The kernel never raises it.
+inline constexpr int kDisguiseSignal = SIGSTKFLT;
+
+// The mask that the program believes it has.
+SignalMask ShownMask(const GuestThread& thread, SignalMask real);
 
 // Takes faults out of the calling thread's mask.
 void UnblockFaults();
 
-// The same as a handler starts, whose mask the kernel has made from the real
-// mask `interrupted`.
-void UnblockFaultsInHandler(GuestThread& thread, SignalMask interrupted);
+// The real mask for a handler whose action blocks `added`, or nothing if the
+// kernel has set that already. `interrupted` is a real mask too.
+std::optional<SignalMask> MaskForHandler(GuestThread* thread,
+                                         SignalMask interrupted,
+                                         SignalMask added, bool is_all_blocked);
 
 // Gives the kernel the mask that the program sees, for a new program to
 // inherit. Returns the real mask that it replaced.

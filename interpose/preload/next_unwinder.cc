@@ -19,7 +19,8 @@ namespace {
 std::atomic<uint64_t> last_unwinder = 0;
 
 uint64_t SearchLaterModules(const char* name) {
-  const auto ours = FindLoadedObject(reinterpret_cast<uint64_t>(&last_unwinder));
+  const auto ours =
+      FindLoadedObject(reinterpret_cast<uint64_t>(&last_unwinder));
   ScratchVector<ListedModule> modules;
   ListModules(CheckedCopier(), &modules);
   for (const ListedModule& module : modules) {

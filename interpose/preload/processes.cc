@@ -33,11 +33,11 @@ Handover::~Handover() {
 }
 
 // None of these has more than six arguments, and all are words.
-#define UNSPOOL_HANDOVER_HOOK(name, kind)                                  \
+#define UNSPOOL_HANDOVER_HOOK(name, kind)                                   \
   UNSPOOL_HOOK(intptr_t, name, const void* a, const void* b, const void* c, \
-               const void* d, const void* e, const void* f) {              \
-    const Handover handover(Handover::Kind::kind);                         \
-    return UNSPOOL_NEXT(name)(a, b, c, d, e, f);                           \
+               const void* d, const void* e, const void* f) {               \
+    const Handover handover(Handover::Kind::kind);                          \
+    return UNSPOOL_NEXT(name)(a, b, c, d, e, f);                            \
   }
 UNSPOOL_HANDOVER_HOOK(execv, kExec)
 UNSPOOL_HANDOVER_HOOK(execve, kExec)
@@ -49,6 +49,8 @@ UNSPOOL_HANDOVER_HOOK(popen, kSpawn)
 UNSPOOL_HANDOVER_HOOK(posix_spawn, kSpawn)
 UNSPOOL_HANDOVER_HOOK(posix_spawnp, kSpawn)
 UNSPOOL_HANDOVER_HOOK(system, kSpawn)
+UNSPOOL_HOOK_VERSION(posix_spawn, "@@@GLIBC_2.15");
+UNSPOOL_HOOK_VERSION(posix_spawnp, "@@@GLIBC_2.15");
 
 namespace {
 
@@ -73,14 +75,14 @@ int ExecList(decltype(&hook_execv) exec, const char* path, const char* first,
 
 }  // namespace
 
-#define UNSPOOL_EXEC_LIST_HOOK(name, array_form, has_environment)           \
-  UNSPOOL_HOOK(int, name, const char* path, const char* first, ...) {       \
-    va_list rest;                                                           \
-    va_start(rest, first);                                                  \
-    const int result =                                                      \
-        ExecList(UNSPOOL_NEXT(array_form), path, first, rest, has_environment); \
-    va_end(rest);                                                           \
-    return result;                                                          \
+#define UNSPOOL_EXEC_LIST_HOOK(name, array_form, has_environment)            \
+  UNSPOOL_HOOK(int, name, const char* path, const char* first, ...) {        \
+    va_list rest;                                                            \
+    va_start(rest, first);                                                   \
+    const int result = ExecList(UNSPOOL_NEXT(array_form), path, first, rest, \
+                                has_environment);                            \
+    va_end(rest);                                                            \
+    return result;                                                           \
   }
 UNSPOOL_EXEC_LIST_HOOK(execl, execv, false)
 UNSPOOL_EXEC_LIST_HOOK(execle, execve, true)

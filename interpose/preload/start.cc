@@ -129,11 +129,10 @@ void Serve() {
     ignored |= MaskOf(signal);
     SetAction(signal, {});
   }
-  duties = {StartCrashReports(), StartRecording()};
+  duties.reports_crashes = StartCrashReports();
+  duties.records = StartRecording();
   TakeOverActions(ignored);
-  // The hooks would not hide it.
-  if (const stack_t none = {nullptr, SS_DISABLE, 0}; !duties.any())
-    Syscall(SYS_sigaltstack, &none, nullptr);
+  if (!duties.any()) StandDown();
 }
 
 }  // namespace

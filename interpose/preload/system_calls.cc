@@ -37,13 +37,11 @@ bool EntersSandbox(const profile::FilterCall& call) {
 
 [[gnu::noinline]] void NoticeFilter(profile::FilterCall call) {
   using profile::Allowance;
-  if (!duties.any() || !EntersSandbox(call) ||
-      !profile::TriedFiltersAllow(Allowance::kAlternateStacks) ||
-      IsBorrowingMemory())
-    return;
+  if (!duties.any() || !EntersSandbox(call) || IsBorrowingMemory()) return;
   profile::TryNewSeccompFilter(call);
   if (!profile::TriedFiltersAllow(Allowance::kTimers))
     profile::GiveUpAllThreads(profile::kInSandbox);
+  if (!profile::TriedFiltersAllow(Allowance::kAlternateStacks)) StandDown();
 }
 
 [[gnu::noinline]] long ExecByNumber(long number, long a, long b, long c, long d,
@@ -68,7 +66,8 @@ UNSPOOL_HOOK(long, syscall, long number, long a, long b, long c, long d, long e,
     case SYS_rt_sigprocmask:
       // With no valid operation, it is a probe of whether memory is readable.
       if (static_cast<unsigned>(a) > SIG_SETMASK) break;
-      return AsLibcResult(WithMaskRevealed([&] { return Syscall(number, a, b, c, d); }));
+      return AsLibcResult(
+          WithMaskRevealed([&] { return Syscall(number, a, b, c, d); }));
     case SYS_sigaltstack:
       return AsLibcResult(ChangeAlternateStack(reinterpret_cast<stack_t*>(a),
                                                reinterpret_cast<stack_t*>(b)));

@@ -12,15 +12,10 @@
 #include "interpose/preload/guest.h"
 #include "interpose/preload/hook.h"
 #include "interpose/thread_start.h"
-#include "profile/sampler/seccomp.h"
 #include "profile/sampler/session.h"
 
 namespace unspool::preload {
 namespace {
-
-bool MayAdoptThreads() {
-  return duties.any() && profile::TriedFiltersAllow(profile::Allowance::kAlternateStacks);
-}
 
 // glibc takes the sampler's signal as it starts its first thread.
 template <typename Result>
@@ -31,7 +26,7 @@ Result AfterNewThread(Result result) {
 
 template <typename Result, typename Create>
 int StartGuestThread(Result (*routine)(void*), void* argument, Create create) {
-  if (!MayAdoptThreads()) return create(routine, argument);
+  if (!duties.any()) return create(routine, argument);
   AlternateStack* stack = AlternateStack::Map();
   // It inherits the real mask, and so what that stands for.
   if (const GuestThread* creator = GuestThread::Own();
@@ -84,7 +79,7 @@ UNSPOOL_HOOK(int, thrd_create, thrd_t* thread, thrd_start_t routine,
 
 UNSPOOL_HOOK(int, timer_create, clockid_t clock, const sigevent* event,
              timer_t* timer) {
-  if (!MayAdoptThreads() || event == nullptr ||
+  if (!duties.any() || event == nullptr ||
       event->sigev_notify != SIGEV_THREAD ||
       event->sigev_notify_function == nullptr)
     return UNSPOOL_NEXT(timer_create)(clock, event, timer);
@@ -94,12 +89,14 @@ UNSPOOL_HOOK(int, timer_create, clockid_t clock, const sigevent* event,
               std::make_index_sequence<kMaxTimerFunctions>());
   return AfterNewThread(UNSPOOL_NEXT(timer_create)(clock, &wrapped, timer));
 }
+UNSPOOL_HOOK_VERSION(timer_create, "@GLIBC_2.3.3");
+UNSPOOL_HOOK_VERSION(timer_create, "@@GLIBC_2.34, remove");
 
 // glibc starts threads for these too. None has more than four arguments, and
 // all are words.
-#define UNSPOOL_THREAD_STARTING_HOOK(name)                    \
+#define UNSPOOL_THREAD_STARTING_HOOK(name)                      \
   UNSPOOL_HOOK(int, name, void* a, void* b, void* c, void* d) { \
-    return AfterNewThread(UNSPOOL_NEXT(name)(a, b, c, d));    \
+    return AfterNewThread(UNSPOOL_NEXT(name)(a, b, c, d));      \
   }
 UNSPOOL_THREAD_STARTING_HOOK(aio_fsync)
 UNSPOOL_THREAD_STARTING_HOOK(aio_fsync64)

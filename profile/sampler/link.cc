@@ -49,7 +49,8 @@ int OpenAndSend(const Config& config, Ring** ring) {
   if (const int error = Connect(config, connection)) return error;
   // Growing it beyond the limit would raise SIGXFSZ.
   if (rlimit limit = {};
-      Syscall(SYS_prlimit64, 0, RLIMIT_FSIZE, nullptr, &limit) == 0 && limit.rlim_cur < sizeof(Ring))
+      Syscall(SYS_prlimit64, 0, RLIMIT_FSIZE, nullptr, &limit) == 0 &&
+      limit.rlim_cur < sizeof(Ring))
     return EFBIG;
   int64_t result = Syscall(SYS_memfd_create, "unspool-samples",
                            MFD_CLOEXEC | MFD_ALLOW_SEALING);

@@ -56,13 +56,20 @@ int PerfEvent::Open(perf_event_attr attributes, uint32_t thread, int signal,
   attributes.exclude_kernel = 1;
   attributes.exclude_hv = 1;
   int64_t result = -EAGAIN;
-  RunWithPrivateDescriptors(
-      [&] { result = OpenAndMap(attributes, thread, signal, sample_limit); });
+  const auto open = [&] {
+    result = OpenAndMap(attributes, thread, signal, sample_limit);
+  };
+  if (IsOnlyThread()) {
+    open();
+  } else {
+    RunOnPrivateThread(open);
+  }
   if (result < 0) return -result;
-  // A new place might be one that the program has just unmapped, and is about to
-  // map again with MAP_FIXED.
-  if (is_open() && Syscall(SYS_mremap, result, EventMappingSize(), EventMappingSize(),
-                           MREMAP_MAYMOVE | MREMAP_FIXED, header_) >= 0)
+  // A new place might be one that the program has just unmapped, and is about
+  // to map again with MAP_FIXED.
+  if (is_open() &&
+      Syscall(SYS_mremap, result, EventMappingSize(), EventMappingSize(),
+              MREMAP_MAYMOVE | MREMAP_FIXED, header_) >= 0)
     return 0;
   Close();
   header_ = reinterpret_cast<perf_event_mmap_page*>(result);

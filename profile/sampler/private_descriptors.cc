@@ -25,10 +25,10 @@ bool RunOnPrivateThread(void (*function)(void*), void* argument) {
   } job = {function, argument, false};
   // The new thread inherits the mask, and must run none of the handlers.
   const SignalMask mask = SetMask(kAllSignals);
-  cpu::UnspoolClone(
+  const int64_t thread = cpu::UnspoolClone(
       CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
           CLONE_SYSVSEM | CLONE_VFORK | CLONE_UNTRACED,
- nullptr,
+      nullptr,
       [](void* given) {
         Job& own = *static_cast<Job*>(given);
         own.has_run = UnshareDescriptors();
@@ -36,6 +36,12 @@ bool RunOnPrivateThread(void (*function)(void*), void* argument) {
         return 0;
       },
       &job);
+  // While it is listed, the kernel refuses a single-threaded program's unshare.
+  constexpr int kMaxYields = 1000;
+  for (int i = 0; thread > 0 && i < kMaxYields &&
+                  Syscall(SYS_tgkill, ProcessId(), thread, 0) == 0;
+       ++i)
+    Syscall(SYS_sched_yield);
   SetMask(mask);
   return job.has_run;
 }

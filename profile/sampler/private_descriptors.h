@@ -18,17 +18,15 @@ bool UnshareDescriptors();
 // thread to be had, and then calls nothing.
 bool RunOnPrivateThread(void (*function)(void*), void* argument);
 
-bool IsOnlyThread();
-
-// The same, but a process's only thread needs no other.
 template <typename Body>
-bool RunWithPrivateDescriptors(Body body) {
-  if (!IsOnlyThread())
-    return RunOnPrivateThread(
-        [](void* self) { (*static_cast<Body*>(self))(); }, &body);
-  body();
-  return true;
+bool RunOnPrivateThread(Body body) {
+  return RunOnPrivateThread([](void* self) { (*static_cast<Body*>(self))(); },
+                            &body);
 }
+
+// Such a thread can share the table, as long as it opens no file of the
+// program's. To close one would release the program's locks on it.
+bool IsOnlyThread();
 
 }  // namespace unspool::profile
 

@@ -35,7 +35,9 @@ bool HasSeccompFilter() {
   return mode != 0 && mode != -EINVAL;
 }
 
-bool HasNoNewPrivileges() { return Syscall(SYS_prctl, PR_GET_NO_NEW_PRIVS) > 0; }
+bool HasNoNewPrivileges() {
+  return Syscall(SYS_prctl, PR_GET_NO_NEW_PRIVS) > 0;
+}
 
 // A filter sees a call's number and its plain arguments, so null pointers do.
 void MakeTheSamplersCalls(volatile Allowance& reached) {
@@ -78,6 +80,7 @@ void MakeTheSamplersCalls(volatile Allowance& reached) {
   Syscall(SYS_process_vm_readv, ThreadId(), nullptr, 0, nullptr, 0, 0);
   // A filter may kill just the thread, so this one makes its calls too.
   UnshareDescriptors();
+  Syscall(SYS_sched_yield);
   RunOnPrivateThread([](void*) {}, nullptr);
   reached = Allowance::kPrivateThreads;
 
@@ -152,7 +155,8 @@ void TryNewSeccompFilter(const FilterCall& call) {
   const std::optional<Trial> trial = TryInChild(&call);
   SetMask(mask);
   // After the first filter it only falls, since threads may differ in theirs.
-  if (assumed_filter_count == 0) allowance_under_filters = Allowance::kPerfEvents;
+  if (assumed_filter_count == 0)
+    allowance_under_filters = Allowance::kPerfEvents;
   LowerAllowance(trial ? Allowance{trial->reached} : Allowance::kNothing);
   assumed_filter_count = trial ? std::max(trial->filter_count, 0) + 1 : 1;
   had_no_new_privileges = HasNoNewPrivileges();

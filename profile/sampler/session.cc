@@ -163,7 +163,17 @@ void StartOwnSampler(Session& present) {
   if (own != nullptr) own->Start(present.recording);
 }
 
-void OnThreadExit(void* /*value*/) {
+// The key's value counts down the rounds of destructors, so that the program's
+// own are sampled. Sanitizers forget a thread in the fourth and last.
+constexpr uintptr_t kDestructorRounds = 3;
+
+void SetRoundsLeft(uintptr_t rounds) {
+  pthread_setspecific(exit_key, reinterpret_cast<void*>(rounds));
+}
+
+void OnThreadExit(void* value) {
+  if (const auto rounds = reinterpret_cast<uintptr_t>(value); rounds > 1)
+    return SetRoundsLeft(rounds - 1);
   const SessionLock lock;
   if (ThreadSampler* own = OwnSampler()) Drop(*session.load(), *own);
   unspool_own_sampler = nullptr;
@@ -255,7 +265,7 @@ void AddCallingThread() {
   InSession([](Session& present) {
     KeepHandler();
     StartOwnSampler(present);
-    pthread_setspecific(exit_key, unspool_own_sampler);
+    SetRoundsLeft(kDestructorRounds);
   });
 }
 
@@ -333,8 +343,9 @@ bool AnswerQueueOverflow(bool would_kill) {
   ThreadSampler* own = SamplerOfThisVeryThread();
   if (own == nullptr) return false;
   const SessionLock lock;
-  const bool is_overflow = own->is_unanswered() &&
-                           (would_kill || (PendingSignals() & MaskOf(kSampleSignal)) == 0);
+  const bool is_overflow =
+      own->is_unanswered() &&
+      (would_kill || (PendingSignals() & MaskOf(kSampleSignal)) == 0);
   if (is_overflow) own->FallBackToTimer();
   return is_overflow;
 }

@@ -50,10 +50,10 @@ void ThreadSampler::StartTrigger(Recording& recording, Source source) {
   // A thread that lives for a tenth of a period gets a sample one time in ten.
   constexpr uint64_t kShortestDelayNs = 20000;
   const uint64_t period_ns = pacer_.period_ns();
-  const uint64_t delay_ns = std::max(
-      kShortestDelayNs,
-      HashWords({thread_, static_cast<uint64_t>(FastNanoseconds())}) %
-          period_ns);
+  const uint64_t delay_ns =
+      std::max(kShortestDelayNs,
+               HashWords({thread_, static_cast<uint64_t>(FastNanoseconds())}) %
+                   period_ns);
   const int error =
       trigger_.Start(recording.config, source, thread_, period_ns, delay_ns);
   if (error != 0 && source == kPerfEvent && recording.config.counts_time != 0)
@@ -71,8 +71,8 @@ void ThreadSampler::ReportState(const Recording& recording) {
 
 void ThreadSampler::Start(Recording& recording) {
   if (is_started()) return;
-  pacer_ =
-      Pacer(recording.config, recording.sampled_ns.load(std::memory_order_relaxed));
+  pacer_ = Pacer(recording.config,
+                 recording.sampled_ns.load(std::memory_order_relaxed));
   writer_.Reset(thread_);
   StartTrigger(recording, static_cast<Source>(recording.config.source));
   // Another thread may have ended since it was found.
@@ -138,7 +138,7 @@ bool ThreadSampler::Capture(const ucontext_t& context,
   };
   capture(FileAccess::kDeferred);
   if (file_access_ == FileAccess::kWanted &&
-      !RunWithPrivateDescriptors([&] { capture(FileAccess::kAllowed); }))
+      !RunOnPrivateThread([&] { capture(FileAccess::kAllowed); }))
     capture(FileAccess::kDenied);
   file_access_ = FileAccess::kAllowed;
   return is_captured;

@@ -129,9 +129,9 @@ std::optional<Trigger::Firing> Trigger::BeginEventSample() {
 
   // A backlog is from while the signal was blocked, and not from this stack.
   leading_weight_ =
-      is_first_ ? period_ns_
-                : std::min<uint64_t>(period_ns_,
-                                     interrupted_at_ns_ - resumed_at_ns_);
+      is_first_
+          ? period_ns_
+          : std::min<uint64_t>(period_ns_, interrupted_at_ns_ - resumed_at_ns_);
   // The delay ran out in the kernel, where nothing is counted, and this is only
   // its repetition.
   if (is_first_ && event_total >= 2 * armed_ns_) {

@@ -2,6 +2,7 @@
 #ifndef UNSPOOL_TESTS_GUEST_HOSTS_H_
 #define UNSPOOL_TESTS_GUEST_HOSTS_H_
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,9 @@ inline std::vector<std::string> UnderRun() {
 }
 
 inline std::vector<std::string> UnderRecord(const std::string& event = "cpu") {
-  return {UnspoolPath(), "record", "-F", "5000", "-e", event, "-o", MakeFolder() + "/a.pb.gz", "--"};
+  return {UnspoolPath(), "record", "-F", "5000",
+          "-e",          event,    "-o", MakeFolder() + "/a.pb.gz",
+          "--"};
 }
 
 inline Outcome RunUnder(std::vector<std::string> launcher,
@@ -23,6 +26,14 @@ inline Outcome RunUnder(std::vector<std::string> launcher,
                         const std::vector<std::string>& variables = {}) {
   launcher.insert(launcher.end(), command.begin(), command.end());
   return RunCommand(launcher, {.variables = variables, .timeout_seconds = 30});
+}
+
+// Of what ./dev has fetched into .tools, or "" if it is not there.
+inline std::string ToolPath(const std::string& name) {
+  const std::filesystem::path header = AbsolutePath("include/unspool/crash.h");
+  const std::string path =
+      (header.parent_path() / "../../.tools" / name).lexically_normal();
+  return std::filesystem::exists(path) ? path : "";
 }
 
 // As a shell, and so the launcher, tells it.

@@ -106,7 +106,8 @@ TEST(Memory, OfRunIsFourMebibytesAndAnAlternateStackForEachThread) {
 TEST(Memory, OfRecordAddsTheRingAndASamplerForEachThread) {
   for (const int threads : {0, 16, 200}) {
     const Footprint added = AddedBy(UnderRecord(), threads);
-    EXPECT_LE(added.mapped_kib, 8192 + (1 + threads) * (kAlternateStackKib + 256));
+    EXPECT_LE(added.mapped_kib,
+              8192 + (1 + threads) * (kAlternateStackKib + 256));
     EXPECT_LE(added.resident_kib, 6144 + threads * 64);
   }
 }
@@ -128,9 +129,11 @@ TEST(Libraries, AreThoseThatItHasAloneAndOurOwn) {
   const std::vector<std::string> alone = LinesOf(RunUnder({}, command).output);
   for (const auto& launcher : {UnderRun(), UnderRecord()}) {
     std::vector<std::string> shared;
-    for (const std::string& path : LinesOf(RunUnder(launcher, command).output)) {
-      if (!testing::Value(path, testing::ContainsRegex(
-                                    "/lib(unspool_preload|dl|Zydis|Zycore)\\.so")))
+    for (const std::string& path :
+         LinesOf(RunUnder(launcher, command).output)) {
+      if (!testing::Value(path,
+                          testing::ContainsRegex(
+                              "/lib(unspool_preload|dl|Zydis|Zycore)\\.so")))
         shared.push_back(path);
     }
     EXPECT_THAT(shared, testing::UnorderedElementsAreArray(alone));

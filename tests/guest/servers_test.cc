@@ -22,12 +22,13 @@ class Server : public testing::Test {
  protected:
   void SetUp() override {
     ASSERT_NE(mkdtemp(folder_.data()), nullptr);
-    const std::string servers =
-        std::filesystem::path(AbsolutePath("include/unspool/crash.h")).parent_path() / "../../.tools/servers";
-    if (!std::filesystem::exists(servers))
+    const std::string servers = ToolPath("servers");
+    if (servers.empty())
       GTEST_SKIP() << "on Debian 12, ./dev test unpacks the servers";
-    Shell(folder_, "cp -rL " + AbsolutePath("cli/tree") + " tree; tar -C " + servers +
-                       " --exclude={locale,man,doc} -c usr | tar -x; chmod -R a+rX .; chmod 777 .");
+    Shell(folder_, "cp -rL " + AbsolutePath("cli/tree") + " tree; tar -C " +
+                       servers +
+                       " --exclude={locale,man,doc} -c usr | tar -x; chmod -R "
+                       "a+rX .; chmod 777 .");
   }
   void TearDown() override { std::filesystem::remove_all(folder_); }
 
@@ -36,10 +37,13 @@ class Server : public testing::Test {
     std::vector<std::string> user;
     if (geteuid() == 0)
       user = {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"};
-    const Outcome outcome = RunUnder(user, {"bash", "-ec", R"(cd $0
+    const Outcome outcome = RunUnder(user,
+                                     {"bash", "-ec", R"(cd $0
       trap 'kill $(jobs -p) 2>/dev/null || true' EXIT
       await() { for _ in {1..400}; do "$@" >/dev/null 2>&1 && return; sleep 0.05; done; false; }
-      launcher=")" + launcher + "\"\n" + script, folder_}, {"TMPDIR=" + folder_});
+      launcher=")" + launcher + "\"\n" + script,
+                                      folder_},
+                                     {"TMPDIR=" + folder_});
     EXPECT_EQ(outcome.status, 0) << outcome.errors << Log();
     return outcome.output;
   }
@@ -87,7 +91,8 @@ TEST_F(Server, PostgreSql) {
   const std::string alone = Serve("", script);
   EXPECT_THAT(alone, AllOf(HasSubstr("20/20"), HasSubstr("timeout")));
   EXPECT_EQ(Serve(kRun, script), alone);
-  EXPECT_THAT(Log(), AllOf(HasSubstr("PostgresMain"), HasSubstr("End of report")));
+  EXPECT_THAT(Log(),
+              AllOf(HasSubstr("PostgresMain"), HasSubstr("End of report")));
   EXPECT_EQ(Serve(kRecord, script), alone);
   ExpectSamplesIn("PostgresMain");
 }
@@ -116,7 +121,8 @@ TEST_F(Server, Nginx) {
   const std::string alone = Serve("", script);
   EXPECT_THAT(alone, HasSubstr(" 588895\n"));
   EXPECT_EQ(Serve(kRun, script), alone);
-  EXPECT_THAT(Log(), AllOf(HasSubstr("ngx_master_process_cycle"), HasSubstr("End of report")));
+  EXPECT_THAT(Log(), AllOf(HasSubstr("ngx_master_process_cycle"),
+                           HasSubstr("End of report")));
   EXPECT_EQ(Serve(kRecord, script), alone);
   EXPECT_THAT(Log(), Not(HasSubstr("unknown")));
   ExpectSamplesIn("deflate");

@@ -85,6 +85,65 @@ TEST_F(Toolchain, MuslGetsOneNotice) {
   ExpectOneNotice("does not use glibc 2.35 or later");
 }
 
+TEST_F(Toolchain, AnOlderGlibcGetsOneNotice) {
+  const std::string root = ToolPath("old-glibc/x86_64-conda-linux-gnu/sysroot");
+  if (root.empty())
+    GTEST_SKIP() << "with micromamba, ./dev test fetches glibc 2.28";
+  // The plugin alone brings libpthread and librt. timer_create has two
+  // versions.
+  WriteFile(folder_ + "/plugin.c", R"(
+    #include <pthread.h>
+    #include <signal.h>
+    #include <time.h>
+    static void* Nothing(void* unused) { return NULL; }
+    int Use(void) {
+      pthread_t thread;
+      timer_t timer;
+      return pthread_create(&thread, NULL, Nothing, NULL) || pthread_join(thread, NULL) ||
+             timer_create(CLOCK_MONOTONIC, NULL, &timer) || timer_delete(timer);
+    })");
+  Build("a.c", R"(
+    #include <dlfcn.h>
+    int main(void) { return ((int (*)(void))dlsym(dlopen("plugin.so", RTLD_NOW), "Use"))(); })",
+        "root=" + root + R"(
+    old() { gcc --sysroot=$root -B$root/usr/lib64 -L$root/usr/lib64 -Wl,--disable-new-dtags,-rpath,$root/lib64:$PWD "$@"; }
+    old -shared -fPIC plugin.c -lpthread -lrt -o plugin.so
+    old a.c -ldl -Wl,--dynamic-linker,$root/lib64/ld-linux-x86-64.so.2 -o program)");
+  ExpectOneNotice("does not use glibc 2.35 or later");
+}
+
+// That one gives a file that is no program to the shell.
+TEST_F(Toolchain, AProgramKeepsTheOldVersionOfAFunction) {
+  Build("a.c", R"(
+    #include <spawn.h>
+    #include <sys/wait.h>
+    __asm__(".symver posix_spawn, posix_spawn@GLIBC_2.2.5");
+    int main(int count, char** arguments) {
+      return posix_spawn(0, arguments[1], 0, 0, arguments + 1, 0) || wait(0) < 0;
+    })",
+        "gcc a.c -o program; echo 'echo ran' >script; chmod +x script");
+  EXPECT_EQ(ExpectUnharmed({program_, folder_ + "/script"}), "");
+}
+
+// To close any descriptor of a file releases the process's locks on it. A
+// capture opens a module that has no index of its CFI.
+TEST_F(Toolchain, AProgramKeepsItsLockOnAModule) {
+  Build("a.c", R"(
+    #define _GNU_SOURCE
+    #include <fcntl.h>
+    int main(void) {
+      const int file = open("/proc/self/exe", O_RDONLY);
+      struct flock lock = {F_RDLCK};
+      fcntl(file, F_SETLK, &lock);
+      for (volatile int i = 0; i < 20000000; ++i) {}
+      lock.l_type = F_WRLCK;
+      fcntl(file, F_OFD_GETLK, &lock);
+      return lock.l_type != F_RDLCK;
+    })",
+        "gcc a.c -Wl,--no-eh-frame-hdr -o program");
+  EXPECT_EQ(ExpectUnharmed({program_}), "");
+}
+
 constexpr char kGo[] = R"(
 import ("fmt"; "os"; "sync"; "syscall")
 func fib(n int) int { if n < 2 { return n }; return fib(n-1) + fib(n-2) }
@@ -101,14 +160,36 @@ constexpr char kGoBuild[] = "GOCACHE=$TEST_TMPDIR/go go build -o program ";
 
 TEST_F(Toolchain, GoWithoutCgoGetsOneNotice) {
   Build("a.go", std::string("package main") + kGo,
-        std::string("CGO_ENABLED=0 ") + kGoBuild +
-            "-buildmode=pie a.go");
+        std::string("CGO_ENABLED=0 ") + kGoBuild + "-buildmode=pie a.go");
   ExpectOneNotice("does not use the C library, as Go without cgo");
 }
 
 TEST_F(Toolchain, GoWithCgoRecoversFromItsFaults) {
   Build("a.go", std::string("package main\nimport \"C\"") + kGo,
         std::string(kGoBuild) + "a.go");
+  EXPECT_EQ(ExpectUnharmed({program_}), "");
+}
+
+// Go takes the alternate stack that it finds on a thread from C, and dies if a
+// signal comes on another.
+TEST_F(Toolchain, GoProfilesItselfOnAThreadFromC) {
+  WriteFile(folder_ + "/thread.c", R"(
+    #include <pthread.h>
+    void CallBack(void);
+    void Deep(void) { for (volatile long i[20000] = {0}; i[0] < 50000000; ++i[0]) {} }
+    void Start(void) {
+      pthread_t thread;
+      pthread_create(&thread, NULL, (void* (*)(void*))CallBack, NULL);
+      pthread_join(thread, NULL);
+    })");
+  Build("a.go", R"(package main
+// void Start(void); void Deep(void);
+import "C"
+import ("io"; "runtime/pprof")
+//export CallBack
+func CallBack() { C.Deep() }
+func main() { pprof.StartCPUProfile(io.Discard); C.Start() })",
+        std::string("echo 'module program' >go.mod; ") + kGoBuild);
   EXPECT_EQ(ExpectUnharmed({program_}), "");
 }
 
@@ -129,10 +210,12 @@ TEST_F(Toolchain, RustStillTellsOfAnOverflow) {
 // The loader ends a program if a preload needs a symbol or a version that its
 // libc lacks.
 TEST_F(Toolchain, ThePreloadAsksOnlyForWhatEveryLibcHas) {
-  EXPECT_EQ(Shell(folder_, "nm --dynamic --undefined-only " +
-                               AbsolutePath("cli/tree/lib/unspool/libunspool_preload.so") +
-                               " | awk '$1 == \"U\" { printf \"%s \", $2 }'"),
-            "__errno_location __stack_chk_fail abort dlsym environ free realloc ");
+  EXPECT_EQ(
+      Shell(folder_,
+            "nm --dynamic --undefined-only " +
+                AbsolutePath("cli/tree/lib/unspool/libunspool_preload.so") +
+                " | awk '$1 == \"U\" { printf \"%s \", $2 }'"),
+      "__errno_location __stack_chk_fail abort dlsym environ free realloc ");
 }
 
 TEST_F(Toolchain, AProgramKeepsItsOwnLibgcc) {
@@ -163,7 +246,8 @@ TEST_F(Toolchain, ALibrarysConstructorIsCovered) {
         R"(gcc -shared -fPIC early.c -o libearly.so
     echo 'int main(void) {}' | gcc -xc - -Wl,--no-as-needed -L. -learly -Wl,-rpath,$PWD -o program)");
   EXPECT_GT(Record({program_}).ShareOf("InEarlyThread"), 90);
-  const Outcome crashed = RunUnder({UnspoolPath(), "run", "--json"}, {program_}, {"CRASH=1"});
+  const Outcome crashed =
+      RunUnder({UnspoolPath(), "run", "--json"}, {program_}, {"CRASH=1"});
   EXPECT_EQ(ReportsIn(crashed.errors).at(0).Stack().at(0), "Construct");
 }
 
@@ -181,7 +265,8 @@ TEST_F(Toolchain, TheThreadsLibraryReportsOverflowsInAnyThread) {
       else pthread_create(&thread, NULL, (void* (*)(void*))Dive, NULL);
       thrd_join(thread, NULL);
     })",
-        "lib=" + AbsolutePath("cli/tree/lib") + " include=" + AbsolutePath("include") + R"(
+        "lib=" + AbsolutePath("cli/tree/lib") +
+            " include=" + AbsolutePath("include") + R"(
     build() { gcc -w -I$include a.c $lib/libunspool.so.0 -Wl,-rpath,$lib "$@"; }
     build -o without
     build $lib/libunspool_threads.so.0 -o program)");
@@ -189,7 +274,8 @@ TEST_F(Toolchain, TheThreadsLibraryReportsOverflowsInAnyThread) {
   for (const auto& command : {std::vector{program_}, {program_, "C11"}}) {
     const Outcome outcome = RunUnder({}, command);
     EXPECT_EQ(outcome.status, -SIGSEGV);
-    EXPECT_EQ(ReportsIn(outcome.errors).at(0)["/crash/cause"], "stack_overflow");
+    EXPECT_EQ(ReportsIn(outcome.errors).at(0)["/crash/cause"],
+              "stack_overflow");
   }
 }
 

@@ -3,7 +3,6 @@ load("//bazel:rules.bzl", "WARNINGS", "unspool_test")
 
 cc_library(
     name = "recording",
-    visibility = ["//tests:__subpackages__"],
     testonly = True,
     srcs = ["recording.cc"],
     hdrs = ["recording.h"],
@@ -12,6 +11,7 @@ cc_library(
         "//cli:tree",
         "//tests/profile/workloads:programs",
     ],
+    visibility = ["//tests:__subpackages__"],
     deps = [
         "//:unspool_shared",
         "//profile",

@@ -13,6 +13,7 @@
 
 #include "tests/profile/recording.h"
 #include "tests/profile/workloads/spin.h"
+#include "tests/support/fiber.h"
 #include "tests/support/process.h"
 
 SPINNER(Outside)
@@ -93,6 +94,27 @@ TEST_F(Api, StartsAgainAndAgainAmongBusyThreadsAndDumps) {
   }
   is_done = true;
   churn.join();
+}
+
+TEST_F(Api, LeavesAThreadOnASmallFiberAlone) {
+  std::atomic<bool> is_running = false;
+  static std::atomic<bool> is_done;
+  std::thread thread([&] {
+    // A signal's frame does not fit below what the fiber has used.
+    const GuardedMemory stack(4096);
+    Fiber(stack.bytes(), [&](Fiber&) {
+      [[maybe_unused]] volatile char used[2000] = {};
+      for (is_running = true; !is_done;) {
+      }
+    }).Resume();
+  });
+  while (!is_running) usleep(1000);
+  EXPECT_EQ(Start(), 0) << message_;
+  Inside(200000);
+  EXPECT_EQ(Stop(), 0) << message_;
+  is_done = true;
+  thread.join();
+  EXPECT_THAT(message_, HasSubstr("cannot be signalled safely"));
 }
 
 TEST_F(Api, LeavesAProfileIfTheProgramIsKilled) {

@@ -75,9 +75,11 @@ TEST(Pacer, LetsNoSampleWeighMoreThanAHundredthOfTheProfile) {
   const Config config = {.period_ns = 1000000, .max_overhead_ppm = 10000};
   Pacer pacer(config, 0);
   // Samples this costly could be afforded once in half a second.
-  for (uint64_t sampled_ns = 0; sampled_ns < kMinuteNs; sampled_ns += pacer.period_ns()) {
+  for (uint64_t sampled_ns = 0; sampled_ns < kMinuteNs;
+       sampled_ns += pacer.period_ns()) {
     pacer.Add(config, 5000000, sampled_ns);
-    ASSERT_LE(pacer.period_ns(), std::max<uint64_t>(config.period_ns, sampled_ns / 100));
+    ASSERT_LE(pacer.period_ns(),
+              std::max<uint64_t>(config.period_ns, sampled_ns / 100));
   }
   EXPECT_GE(pacer.period_ns(), 500000000);
 }

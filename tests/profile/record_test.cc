@@ -106,6 +106,12 @@ TEST(Record, GivesThreadsShorterThanAPeriodTheirShare) {
               1, 0.5);
 }
 
+TEST(Record, HasThreadsThatGlibcStartsAndTheirDestructors) {
+  const Recording recording = Record({kPrograms, "TimerThread"});
+  for (const char* function : {"InWorker", "InChild", "After"})
+    EXPECT_GT(recording.WeightOf(function), kMost) << function;
+}
+
 TEST(Record, NeedsNoDescriptorAndNoSigprof) {
   const Recording recording = Record({"-F", "999", kPrograms, "Rude"});
   EXPECT_EQ(recording.outcome.status, 0);

@@ -130,6 +130,44 @@ TEST(Node, WithItsPerfMapAndNothingInlined) {
       99));
 }
 
+// A sample under the deep stack costs the handler many times as much.
+constexpr char kEqualWork[] = R"(
+function work() { let sum = 0; for (let i = 0; i < 5e6; ++i) sum = (sum * 33 + i) | 0; return sum; }
+function descend(depth) { return depth === 0 ? work() : descend(depth - 1) + 1; }
+function deepHalf() { return descend(60) + 1; }
+function shallowHalf() { return descend(0) + 1; }
+for (let i = 0; i < 150; ++i) deepHalf() + shallowHalf();
+require("fs").unlinkSync(`/tmp/perf-${process.pid}.map`);
+)";
+
+TEST(Node, EqualWorkHasEqualSharesThoughItsSamplesDifferInCost) {
+  for (const char* rate : {"499", "5000"}) {
+    const Recording recording = Record(
+        {"-F", rate, "node", "--perf-basic-prof", "--no-logfile-per-isolate",
+         "--logfile=" + MakeFolder() + "/log",
+         "--interpreted-frames-native-stack", "--no-turbo-inlining", "-e",
+         kEqualWork});
+    const double deep = recording.WeightOf("deepHalf");
+    EXPECT_NEAR(100 * deep / (deep + recording.WeightOf("shallowHalf")), 50, 3)
+        << rate;
+  }
+}
+
+// Its first samples take milliseconds each.
+TEST(Node, AtTheDefaultRateHasItsWholeTimeInLightSamples) {
+  const Recording recording = Record(
+      {"node", "-e",
+       std::string(kJavaScript) + "console.log(process.cpuUsage().user)"});
+  const auto total = static_cast<double>(recording.profile.TotalWeight());
+  // That time includes the handler's, which the profile rightly lacks.
+  EXPECT_NEAR(total / 1000 / std::stod(recording.outcome.output), 0.95, 0.15)
+      << recording.outcome.errors;
+  for (const profile::Sample& sample : recording.profile.samples)
+    EXPECT_LT(
+        static_cast<double>(sample.weight) / static_cast<double>(sample.count),
+        total / 50);
+}
+
 constexpr char kJava[] = R"(
 import java.util.*;
 public class Work {

@@ -47,8 +47,8 @@ AddressRange PlaceFrameBelowInterrupted(const Delivery& delivery) {
 
 void FixMovedFrame(Delivery& delivery, uint64_t distance) {
   fpregset_t& state = delivery.context->uc_mcontext.fpregs;
-  state =
-      reinterpret_cast<fpregset_t>(reinterpret_cast<uint64_t>(state) + distance);
+  state = reinterpret_cast<fpregset_t>(reinterpret_cast<uint64_t>(state) +
+                                       distance);
 }
 
 size_t LeastAlternateStackSize() { return 2048; }

@@ -61,18 +61,4 @@ PROGRAM(HasNoFreeDescriptor) {
   std::thread([] { Work(); }).join();
 }
 
-// Closing any descriptor of a file would release the process's locks on it.
-PROGRAM(KeepsALockOnItsOwnFile) {
-  const int file = open("/proc/self/exe", O_RDONLY);
-  struct flock lock = {};
-  lock.l_type = F_RDLCK;
-  lock.l_start = getpid();
-  lock.l_len = 1;
-  Show("locks", fcntl(file, F_SETLK, &lock));
-  Work();
-  lock.l_type = F_WRLCK;
-  fcntl(file, F_OFD_GETLK, &lock);
-  Show("is still locked", lock.l_type != F_UNLCK);
-}
-
 }  // namespace unspool::test

@@ -11,7 +11,8 @@
 
 namespace unspool::test {
 
-// Prints the KiB of address space and of resident memory, with $THREADS threads.
+// Prints the KiB of address space and of resident memory, with $THREADS
+// threads.
 SCENARIO(Footprint) {
   static pthread_barrier_t started;
   const int count = std::stoi(std::getenv("THREADS"));

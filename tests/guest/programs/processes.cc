@@ -181,8 +181,13 @@ PROGRAM(FiltersKillForSocketsAndTimers) {
 // As OpenSSH's and file's do, it kills for all but what the program needs.
 SCENARIO(FilterAllowsAlmostNothing) {
   Work();
-  std::array<sock_filter, 5> filter = {{
+  static std::atomic<int> alarms;
+  Handle(
+      SIGALRM, [](int) { ++alarms; }, SA_RESTART);
+  ualarm(1000, 1000);
+  std::array<sock_filter, 6> filter = {{
       {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
+      {BPF_JMP | BPF_JEQ | BPF_K, 3, 0, SYS_rt_sigreturn},
       {BPF_JMP | BPF_JEQ | BPF_K, 2, 0, SYS_write},
       {BPF_JMP | BPF_JEQ | BPF_K, 1, 0, SYS_exit_group},
       {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_KILL_PROCESS},
@@ -191,7 +196,8 @@ SCENARIO(FilterAllowsAlmostNothing) {
   const sock_fprog program = {filter.size(), filter.data()};
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   Show("seccomp", syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program));
-  for (int i = 0; i < 30000000; ++i) StayOnStack();
+  for (const int end = alarms + 20; alarms < end;) {
+  }
 }
 
 SCENARIO(EntersStrictMode) {

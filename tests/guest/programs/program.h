@@ -1,5 +1,5 @@
-// Small programs that know nothing of unspool. Each prints what it observes, and
-// must print the same alone, under unspool run and under unspool record.
+// Small programs that know nothing of unspool. Each prints what it observes,
+// and must print the same alone, under unspool run and under unspool record.
 #ifndef UNSPOOL_TESTS_GUEST_PROGRAMS_PROGRAM_H_
 #define UNSPOOL_TESTS_GUEST_PROGRAMS_PROGRAM_H_
 

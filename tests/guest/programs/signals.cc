@@ -1,4 +1,5 @@
 // Programs that handle, block and wait for signals.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
@@ -30,6 +31,30 @@ sigset_t SetOf(int signal) {
   sigset_t set;
   sigemptyset(&set);
   sigaddset(&set, signal);
+  return set;
+}
+
+char* page;
+
+void Protect(int protection) { mprotect(page, 1, protection); }
+
+void Repair(int /*signal*/) {
+  ++handled;
+  Protect(PROT_READ | PROT_WRITE);
+}
+
+void FaultOnce(int /*signal*/ = 0) {
+  if (page == nullptr)
+    page = static_cast<char*>(
+        mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  Protect(PROT_NONE);
+  *static_cast<volatile char*>(page) = 1;
+}
+
+sigset_t AllBut(std::initializer_list<int> signals) {
+  sigset_t set;
+  sigfillset(&set);
+  for (const int signal : signals) sigdelset(&set, signal);
   return set;
 }
 
@@ -91,36 +116,94 @@ PROGRAM(JumpRestoresTheMask) {
 
 PROGRAM(WaitsForSignalsOfFaults) {
   BlockAllSignals();
-  for (const int signal : {SIGSEGV, SIGBUS, SIGTRAP, SIGIO}) {
+  for (const int signal : {SIGSEGV, SIGBUS, SIGTRAP, SIGIO, SIGSTKFLT}) {
     const sigset_t wanted = SetOf(signal);
     kill(getpid(), signal);
     Show("sigwaitinfo", sigwaitinfo(&wanted, nullptr));
     raise(signal);
     const int descriptor = signalfd(-1, &wanted, 0);
     signalfd_siginfo info = {};
-    Show("signalfd", read(descriptor, &info, sizeof info) > 0 ? info.ssi_signo : 0);
+    Show("signalfd",
+         read(descriptor, &info, sizeof info) > 0 ? info.ssi_signo : 0);
     close(descriptor);
   }
 }
 
 PROGRAM(RepairsItsOwnFaults) {
-  static auto* const page = static_cast<volatile char*>(
-      mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  static constexpr auto kProtect = [](int protection) {
-    mprotect(const_cast<char*>(page), 4096, protection);
-  };
-  struct sigaction action = {};
-  action.sa_flags = SA_SIGINFO;
-  action.sa_sigaction = [](int, siginfo_t* info, void*) {
-    handled += info->si_addr == page;
-    kProtect(PROT_READ | PROT_WRITE);
-  };
-  sigaction(SIGSEGV, &action, nullptr);
-  for (int i = 0; i < 3000; ++i) {
-    *page = 1;
-    kProtect(PROT_NONE);
-  }
+  Handle(SIGSEGV, Repair);
+  for (int i = 0; i < 3000; ++i) FaultOnce();
   Show("handled", handled);
+}
+
+PROGRAM(RepairsFaultsUnderMasksThatDifferLittle) {
+  Handle(SIGSEGV, Repair);
+  struct sigaction action = {};
+  action.sa_handler = ShowMask;
+  action.sa_mask = AllBut({});
+  sigaction(SIGUSR1, &action, nullptr);
+  action.sa_handler = FaultOnce;
+  action.sa_mask = AllBut({SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS});
+  sigaction(SIGUSR2, &action, nullptr);
+  BlockAllSignals();
+  SetRawMask(0);
+  raise(SIGUSR2);
+  const sigset_t others = AllBut({SIGSEGV, SIGUSR1});
+  sigprocmask(SIG_SETMASK, &others, nullptr);
+  raise(SIGUSR1);
+  FaultOnce();
+  Show("handled", handled);
+}
+
+PROGRAM(UnblocksFaultsInEveryWay) {
+  // Its declaration is deprecated.
+  const auto set =
+      reinterpret_cast<decltype(&signal)>(dlsym(RTLD_DEFAULT, "sigset"));
+  BlockAllSignals();
+  Show("was held", set(SIGSEGV, Repair) == SIG_HOLD);
+  FaultOnce();
+  BlockAllSignals();
+  SetRawMask(0);
+  FaultOnce();
+}
+
+PROGRAM(ChainsThroughAHandlerThatBypassesInterposers) {
+  static struct sigaction earlier[2];
+  const auto libc_sigaction = reinterpret_cast<decltype(&sigaction)>(
+      dlsym(dlopen("libc.so.6", RTLD_NOW), "sigaction"));
+  Handle(SIGUSR1, Count, SA_ONSTACK);
+  struct sigaction action = {};
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  action.sa_sigaction = [](int signal, siginfo_t* info, void* context) {
+    earlier[0].sa_sigaction(signal, info, context);
+  };
+  libc_sigaction(SIGUSR1, &action, &earlier[0]);
+  action.sa_sigaction = [](int signal, siginfo_t* info, void* context) {
+    if (++handled < 100) earlier[1].sa_sigaction(signal, info, context);
+  };
+  sigaction(SIGUSR1, &action, &earlier[1]);
+  raise(SIGUSR1);
+  Show("handled", handled);
+}
+
+PROGRAM(HandlerChangesAnActionThatIsBeingSet) {
+  static std::atomic<bool> had_been_set;
+  Handle(SIGALRM, [](int) {
+    had_been_set = signal(SIGUSR1, SIG_IGN) == Count;
+    handled = 1;
+  });
+  int lost = 0;
+  for (int round = 0; round < 3000; ++round) {
+    Handle(SIGUSR1, SIG_DFL);
+    handled = 0;
+    ualarm(3, 0);
+    for (int i = 0; i < round * 4; ++i) StayOnStack();
+    Handle(SIGUSR1, Count, SA_ONSTACK);
+    while (handled == 0) {
+    }
+    lost += had_been_set && signal(SIGUSR1, SIG_DFL) != SIG_IGN;
+  }
+  Handle(SIGUSR1, SIG_DFL);
+  Show("lost", lost);
 }
 
 PROGRAM(HasItsOwnProfilingTimer) {

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <csetjmp>
+#include <cstdlib>
 #include <cstring>
 #include <thread>
 
@@ -187,6 +188,65 @@ PROGRAM(SmallFibers) {
 PROGRAM(CatchesItsOwnOverflows) {
   SurviveOverflows();
   std::thread(SurviveOverflows).join();
+}
+
+PROGRAM(AbortHandlerOnTightStack) {
+  const WatchedStack stack(TightSize());
+  UseAlternateStack(stack);
+  static sigjmp_buf after_abort;
+  Handle(
+      SIGABRT, [](int) {}, SA_ONSTACK);
+  raise(SIGABRT);
+  Handle(
+      SIGABRT, [](int) { siglongjmp(after_abort, 1); }, SA_ONSTACK);
+  if (sigsetjmp(after_abort, 1) == 0) std::abort();
+  Show("was overrun", watched->WasOverrun());
+}
+
+// As a collector that scans from its handler's frame relies on.
+PROGRAM(SimultaneousSignalsKeepTheirStacks) {
+  static const char* caller;
+  const auto show_distance = [](int) {
+    const char here = 0;
+    Show("is on the thread's stack",
+         static_cast<size_t>(caller - &here) < 65536);
+  };
+  const char here = 0;
+  caller = &here;
+  Handle(SIGUSR1, show_distance, SA_ONSTACK);
+  Handle(SIGUSR2, show_distance);
+  BlockAllSignals();
+  raise(SIGUSR1);
+  raise(SIGUSR2);
+  SetRawMask(0);
+  caller = nullptr;
+}
+
+// As a scheduler that preempts its fibers does.
+PROGRAM(HandlerSwitchesFibers) {
+  static ucontext_t scheduler;
+  static ucontext_t fibers[2];
+  static int running;
+  Handle(
+      SIGUSR1,
+      [](int) {
+        const volatile int own = running;
+        swapcontext(&fibers[own], &scheduler);
+        Show("resumes as itself", own == running);
+      },
+      SA_ONSTACK);
+  for (ucontext_t& fiber : fibers) {
+    getcontext(&fiber);
+    fiber.uc_stack = WatchedStack(64 << 10).description();
+    fiber.uc_link = &scheduler;
+    makecontext(
+        &fiber, [] { raise(SIGUSR1); }, 0);
+  }
+  static int turn;
+  for (; turn < 4; ++turn) {
+    running = turn % 2;
+    swapcontext(&scheduler, &fibers[running]);
+  }
 }
 
 }  // namespace unspool::test

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -96,6 +97,27 @@ SCENARIO(Rude) {
   errno = EDOM;
   After(kAWhile);
   if (errno != EDOM || own_ticks == 0) std::abort();
+}
+
+SCENARIO(TimerThread) {
+  static std::atomic<bool> has_ended;
+  sigevent event = {};
+  event.sigev_notify = SIGEV_THREAD;
+  event.sigev_notify_function = [](sigval) {
+    InWorker(kAWhile);
+    pthread_key_t key;
+    pthread_key_create(&key, [](void*) {
+      InChild(kAWhile);
+      has_ended = true;
+    });
+    pthread_setspecific(key, &has_ended);
+  };
+  timer_t timer;
+  timer_create(CLOCK_MONOTONIC, &event, &timer);
+  const itimerspec soon = {{}, {0, 1}};
+  timer_settime(timer, 0, &soon, nullptr);
+  while (!has_ended) usleep(1000);
+  After(kAWhile);
 }
 
 SCENARIO(SandboxesItself) {
