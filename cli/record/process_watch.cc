@@ -110,8 +110,8 @@ void ProcessWatch::BeginImage(uint64_t ring_inode) {
     if (program_silence_.reason.empty() ||
         program_ == folder_.ReadLink("exe")) {
       program_silence_.reason =
-          "The sampler had not started yet. It starts after the loader and "
-          "the constructors of libraries.";
+          "The sampler had not started yet. It starts once the loader has "
+          "mapped and relocated all libraries.";
     }
     EndTimeWithoutSampler(scanned_at_);
   }

@@ -62,7 +62,7 @@ UNSPOOL_API int unspool_crash_install(const unspool_crash_options* options);
 /* Gives the calling thread an alternate signal stack until it exits, unless it
  * has one that is large enough. Without one, all crashes are reported but an
  * overflow of the thread's stack. Returns 0 or an errno value. Not signal-safe.
- */
+ * Linking with -lunspool_threads does this for every new thread. */
 UNSPOOL_API int unspool_crash_prepare_thread(void);
 
 /* Writes a report of all threads, and returns. It needs no

@@ -59,8 +59,8 @@ UNSPOOL_API int unspool_profile_start(const unspool_profile_options* options,
 UNSPOOL_API int unspool_profile_stop(char* message, size_t capacity);
 
 /* Samples the calling thread from now on, without waiting for it to be found.
- * For threads that live only milliseconds, and those of a forked child. Does
- * nothing unless the process is being profiled. */
+ * For threads that live only milliseconds or run fibers, and those of a forked
+ * child. Does nothing unless the process is being profiled. */
 UNSPOOL_API void unspool_profile_add_thread(void);
 
 #ifdef __cplusplus

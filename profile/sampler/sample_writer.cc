@@ -64,12 +64,10 @@ bool SampleWriter::Capture(const ucontext_t& context, uint64_t address,
       ReadInstruction(frame.pc);
   }
   sample_.perf_map_size = 0;
-  if (struct stat map;
+  if (struct stat map = {};
       has_unknown_code &&
-      Syscall(SYS_newfstatat, AT_FDCWD, perf_map_path_, &map, 0) == 0) {
-    sample_.perf_map_size =
-        map.st_size;  // NOLINT(clang-analyzer-core.*): the kernel wrote it
-  }
+      Syscall(SYS_newfstatat, AT_FDCWD, perf_map_path_, &map, 0) == 0)
+    sample_.perf_map_size = map.st_size;
 
   if (config.touches_memory != 0) {
     cpu::StoreRegisters(context, machine_.registers);

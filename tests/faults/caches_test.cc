@@ -87,7 +87,8 @@ TEST_ISOLATED(Caches, AreMappedOnceThereIsRoomAgain) {
   ASSERT_EQ(getrlimit(RLIMIT_AS, &limit), 0);
   const rlimit tight = {MappedBytes() + (16 << 10), limit.rlim_max};
   ASSERT_EQ(setrlimit(RLIMIT_AS, &tight), 0);
-  const bool is_right = IsRightInScene(scene) && IsRightInScene(scene);
+  const bool is_right_at_first = IsRightInScene(scene);
+  const bool is_right = is_right_at_first && IsRightInScene(scene);
   const bool is_quick = BecomesQuick();
   ASSERT_EQ(setrlimit(RLIMIT_AS, &limit), 0);
   EXPECT_TRUE(is_right);

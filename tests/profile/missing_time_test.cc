@@ -131,7 +131,7 @@ TEST(MissingTime, InAChild) {
   const std::string program = kUnsampled;
   expect(BuildStaticProgram(), "alone' is statically linked");
   expect("env -i " + program + " Spins", "lacks LD_PRELOAD");
-  expect(program + " ForksWithoutHandlers", "_Fork");
+  expect(program + " ForksWithoutHandlers", "raw clone");
   expect(program + " ForksInSandbox", "seccomp filter");
   if (geteuid() != 0) return;
   // A user namespace may have no other user.

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unspool/jit.h>
 
+#include <algorithm>
 #include <array>
 #include <random>
 #include <thread>

@@ -63,13 +63,13 @@ class Neighbours {
   GuardedMemory memory_{kStackSize + kNeighbourSize};
 };
 
-FullTrace trace;
+FullTrace fiber_trace;
 
 TEST_ISOLATED(Neighbour, ALoadIsNoticed) {
   const Neighbours memory;
   EXPECT_EQ(memory.CountLoadsFromAbove(
                 [](void* above) {
-                  trace.result.count = *static_cast<volatile int*>(above);
+                  fiber_trace.result.count = *static_cast<volatile int*>(above);
                 },
                 memory.above().data()),
             1);
@@ -83,20 +83,21 @@ TEST_ISOLATED(Neighbour, AParkedFiberIsCopied) {
   unspool_registers registers = parked.registers();
   EXPECT_EQ(memory.CountLoadsFromAbove(
                 [](void* given) {
-                  trace.result = unspool_capture_registers(
+                  fiber_trace.result = unspool_capture_registers(
                       static_cast<unspool_registers*>(given),
-                      trace.buffer.data(), kMaxFrames, 0, 0);
+                      fiber_trace.buffer.data(), kMaxFrames, 0, 0);
                 },
                 &registers),
             0);
-  EXPECT_TRUE(trace.complete()) << trace;
+  EXPECT_TRUE(fiber_trace.complete()) << fiber_trace;
 }
 
 [[gnu::noinline]] void CaptureWithCallersFramePointerAt(void* address) {
   auto* const slot = static_cast<void* volatile*>(__builtin_frame_address(0));
   void* const saved = *slot;
   *slot = address;
-  trace.result = unspool_capture(trace.buffer.data(), kMaxFrames, 0, 0);
+  fiber_trace.result =
+      unspool_capture(fiber_trace.buffer.data(), kMaxFrames, 0, 0);
   *slot = saved;
 }
 
@@ -111,8 +112,8 @@ TEST_ISOLATED(Neighbour, IsCopiedIfASmashedFramePointerLeadsThere) {
                 },
                 &memory.above()[256]),
             0);
-  EXPECT_EQ(trace.result.count, 2) << trace;
-  EXPECT_EQ(trace.result.end, UNSPOOL_END_ZERO_RETURN_ADDRESS);
+  EXPECT_EQ(fiber_trace.result.count, 2) << fiber_trace;
+  EXPECT_EQ(fiber_trace.result.end, UNSPOOL_END_ZERO_RETURN_ADDRESS);
 }
 
 }  // namespace
