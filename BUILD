@@ -9,7 +9,7 @@ cc_library(
     name = "unspool",
     deps = [":unspool_without_zydis"] + select({
         ":zydis_off": [],
-        "//conditions:default": ["//cfi:decoder"],
+        "//conditions:default": ["//analysis:decoder"],
     }),
 )
 
@@ -18,9 +18,9 @@ cc_library(
 cc_library(
     name = "unspool_without_zydis",
     deps = [
-        "//crash",
+        "//crash/handler",
         "//include",
-        "//unwind",
+        "//unwind/api",
     ],
 )
 
@@ -53,20 +53,20 @@ static_library(
     out = "static/libunspool_with_zydis.a",
     deps = [
         ":unspool_without_zydis",
-        "//cfi:decoder",
+        "//analysis:decoder",
     ],
 )
 
 # Stands in for backtrace(3) and its kin. Add :unspool or :unspool_shared beside it.
 cc_library(
     name = "backtrace",
-    deps = ["//backtrace"],
+    deps = ["//interpose/backtrace"],
 )
 
 shared_library(
     name = "libunspool_backtrace.so.0",
     linkopts = ["-Wl,-rpath,$$ORIGIN"],
-    exports = "//backtrace:exports.lds",
+    exports = "//interpose/backtrace:exports.lds",
     deps = [
         ":backtrace",
         ":unspool_shared",
@@ -92,7 +92,10 @@ cc_library(
             "__register_frame_table",
         ]
     ],
-    deps = ["//jitreg:register_frame_hooks"],
+    deps = [
+        "//interpose:next_unwinder",
+        "//interpose/register_frame:hooks",
+    ],
 )
 
 # The same, to install or to preload.
@@ -108,7 +111,8 @@ cc_binary(
     linkshared = True,
     deps = [
         ":unspool_shared",
-        "//jitreg:register_frame_hooks",
+        "//interpose:next_unwinder",
+        "//interpose/register_frame:hooks",
     ],
 )
 
@@ -120,13 +124,13 @@ cc_library(
         "-Wl,--export-dynamic-symbol=pthread_create",
         "-Wl,--export-dynamic-symbol=thrd_create",
     ],
-    deps = ["//interpose:threads"],
+    deps = ["//interpose/threads"],
 )
 
 shared_library(
     name = "libunspool_threads.so.0",
-    exports = "//interpose:threads.lds",
-    deps = ["//interpose:threads"],
+    exports = "//interpose/threads:exports.lds",
+    deps = ["//interpose/threads"],
 )
 
 # The symbolizer, linked statically. Add :unspool or :unspool_shared beside it.
@@ -150,7 +154,7 @@ shared_library(
 # The sampler, linked statically. Add :unspool or :unspool_shared beside it.
 cc_library(
     name = "profile",
-    deps = ["//profile/sampler:api"],
+    deps = ["//profile/inside:api"],
 )
 
 shared_library(

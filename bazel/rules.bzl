@@ -27,6 +27,9 @@ _CORE_COPTS = WARNINGS + [
     "//conditions:default": ["-O2"],
 })
 
+# Pairing two fields in a vector stalls the load that follows their stores.
+WALK_COPTS = ["-fno-tree-vectorize"]
+
 CPUS = ["aarch64", "x86_64"]
 
 def by_cpu(**values):

@@ -58,7 +58,7 @@ bench_program(
 
 bench_program(
     name = "analysis_agreement_bench",
-    deps = ["//tests/no_cfi:agreement"],
+    deps = ["//tests/unwind/fallback:agreement"],
 )
 
 bench_program(
@@ -94,7 +94,7 @@ cc_binary(
     copts = WARNINGS + ["-O2"],
     tags = ["manual"],
     deps = [
-        "//profile/sampler:protocol",
+        "//profile/inside:protocol",
         "@unspool_system//:sqlite",
     ],
 )

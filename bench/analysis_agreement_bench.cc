@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "tests/no_cfi/agreement.h"
+#include "tests/unwind/fallback/agreement.h"
 
 namespace unspool::bench {
 namespace {

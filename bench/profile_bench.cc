@@ -13,7 +13,7 @@ constexpr char kWorkload[] = "bench/profile_workload";
 // gperftools' timer cannot pass the kernel's tick.
 constexpr char kRate[] = "250";
 
-struct Way {
+struct Profiler {
   std::string name;
   std::vector<std::string> before = {};
   std::vector<std::string> after = {};
@@ -28,19 +28,20 @@ double NumberAfter(const std::string& text, const std::string& label) {
   return std::stod(text.substr(start + label.size()));
 }
 
-test::Outcome RunWork(const Way& way, const std::string& work) {
-  std::vector<std::string> command = way.before;
+test::Outcome RunWork(const Profiler& profiler, const std::string& work) {
+  std::vector<std::string> command = profiler.before;
   command.insert(command.end(), {kWorkload, work});
-  command.insert(command.end(), way.after.begin(), way.after.end());
+  command.insert(command.end(), profiler.after.begin(), profiler.after.end());
   test::Outcome outcome =
-      test::RunCommand(command, {.variables = way.variables});
-  if (outcome.status != 0) Fail(way.name + " failed: " + outcome.errors);
+      test::RunCommand(command, {.variables = profiler.variables});
+  if (outcome.status != 0) Fail(profiler.name + " failed: " + outcome.errors);
   return outcome;
 }
 
-void Measure(benchmark::State& state, const Way& way, const std::string& work) {
+void Measure(benchmark::State& state, const Profiler& profiler,
+             const std::string& work) {
   while (state.KeepRunning()) {
-    const test::Outcome outcome = RunWork(way, work);
+    const test::Outcome outcome = RunWork(profiler, work);
     state.counters["result"] = std::stod(outcome.output);
     // A machine's speed drifts, so an unprofiled query follows each one. With
     // two unprofiled ones, this shows the noise.
@@ -49,11 +50,12 @@ void Measure(benchmark::State& state, const Way& way, const std::string& work) {
           state.counters["result"] /
           std::stod(RunWork({"unprofiled"}, work).output);
     }
-    if (way.count_label.empty()) continue;
-    state.counters["samples"] = NumberAfter(outcome.errors, way.count_label);
+    if (profiler.count_label.empty()) continue;
+    state.counters["samples"] =
+        NumberAfter(outcome.errors, profiler.count_label);
     if (state.counters["samples"] < 20)
-      Fail(way.name + " took too few samples: " + outcome.errors);
-    if (way.before.empty()) continue;
+      Fail(profiler.name + " took too few samples: " + outcome.errors);
+    if (profiler.before.empty()) continue;
     if (NumberAfter(outcome.errors, "complete: ") < 99)
       Fail("stacks are incomplete: " + outcome.errors);
     const double cycles_per_microsecond =
@@ -74,7 +76,7 @@ void Run() {
   record_at_rate.insert(record_at_rate.end(), {"-F", kRate});
   std::vector<std::string> record_fast = record;
   record_fast.insert(record_fast.end(), {"-F", "5000"});
-  const Way kWays[] = {
+  const Profiler kProfilers[] = {
       {"unprofiled"},
       {"empty_handler", {}, {kRate}},
       {"unspool", record_at_rate, {}, {}, "samples: "},
@@ -87,29 +89,30 @@ void Run() {
       {"unspool_at_5000_hz", record_fast, {}, {}, "samples: "},
       {"unspool_by_default", record, {}, {}, "samples: "}};
   for (const std::string work : {"gaps", "sqlite"}) {
-    for (const Way& way : kWays) {
-      benchmark::RegisterBenchmark(("profile/" + work + "/" + way.name).c_str(),
-                                   Measure, way, work)
+    for (const Profiler& profiler : kProfilers) {
+      benchmark::RegisterBenchmark(
+          ("profile/" + work + "/" + profiler.name).c_str(), Measure, profiler,
+          work)
           ->UseRealTime()
           ->Iterations(1)
           ->Unit(benchmark::kMillisecond);
     }
   }
   const Measurements measured = RunBenchmarks();
-  if (measured.size() != 2 * std::size(kWays)) return;
+  if (measured.size() != 2 * std::size(kProfilers)) return;
   const auto counter = [&](const std::string& name,
                            const char* which) -> double {
     return measured.at("profile/" + name).counters.at(which);
   };
-  for (const Way& way : kWays) {
-    const double taken = 100 * (counter("gaps/" + way.name, "result") -
+  for (const Profiler& profiler : kProfilers) {
+    const double taken = 100 * (counter("gaps/" + profiler.name, "result") -
                                 counter("gaps/unprofiled", "result"));
     const double slowdown =
-        100 * (counter("sqlite/" + way.name, "slowdown") - 1);
+        100 * (counter("sqlite/" + profiler.name, "slowdown") - 1);
     std::printf(
         "%-20s takes %5.2f%% of the thread's time; SQLite is %+5.1f%% slower\n",
-        way.name.c_str(), taken, slowdown);
-    if (way.name != "unspool_by_default") continue;
+        profiler.name.c_str(), taken, slowdown);
+    if (profiler.name != "unspool_by_default") continue;
     ReportAtMost("time taken by default", taken, 2, "%");
     ReportAtMost("slowdown of SQLite by default", slowdown, 2, "%");
   }

@@ -10,9 +10,9 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "base/clock.h"
-#include "base/own_action.h"
-#include "profile/sampler/trigger.h"
+#include "base/os/clock.h"
+#include "base/os/own_action.h"
+#include "profile/inside/trigger.h"
 
 namespace unspool::bench {
 namespace {

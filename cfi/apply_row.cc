@@ -9,7 +9,7 @@ struct RowEvaluator {
   const Row& row;
   const FrameSection* section;
   const Registers& callee;
-  Copier memory;
+  MemoryReader memory;
 
   Evaluation Register(uint64_t number, int64_t offset) const {
     if (!callee.Has(number)) return {EvaluationError::kUnknownRegister};
@@ -86,7 +86,7 @@ struct RowEvaluator {
 }  // namespace
 
 EvaluationError ApplyRow(const Row& row, const FrameSection* section,
-                         const Registers& callee, Copier memory,
+                         const Registers& callee, MemoryReader memory,
                          Registers* caller) {
   const RowEvaluator evaluator = {row, section, callee, memory};
   const Evaluation cfa = evaluator.Cfa();

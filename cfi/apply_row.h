@@ -2,7 +2,7 @@
 #ifndef UNSPOOL_CFI_APPLY_ROW_H_
 #define UNSPOOL_CFI_APPLY_ROW_H_
 
-#include "base/copier.h"
+#include "base/memory/memory_reader.h"
 #include "cfi/expression.h"
 #include "cfi/frame_section.h"
 #include "cfi/registers.h"
@@ -14,7 +14,7 @@ namespace unspool::cfi {
 // be had is left unknown, since few frames need it. `section` holds the row's
 // expressions, and may be null if it has none. The row must not be the root.
 EvaluationError ApplyRow(const Row& row, const FrameSection* section,
-                         const Registers& callee, Copier memory,
+                         const Registers& callee, MemoryReader memory,
                          Registers* caller);
 
 }  // namespace unspool::cfi

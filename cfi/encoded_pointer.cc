@@ -4,7 +4,7 @@
 
 namespace unspool::cfi {
 
-uint64_t ReadEncodedValue(Cursor& cursor, uint8_t encoding) {
+uint64_t ReadEncodedValue(ByteCursor& cursor, uint8_t encoding) {
   if ((encoding & kPeBaseMask) == kPeAligned) {
     cursor.Skip(AlignUp(cursor.position(), 8) - cursor.position());
   }
@@ -32,7 +32,7 @@ uint64_t ReadEncodedValue(Cursor& cursor, uint8_t encoding) {
   }
 }
 
-uint64_t ReadEncodedPointer(Cursor& cursor, uint8_t encoding,
+uint64_t ReadEncodedPointer(ByteCursor& cursor, uint8_t encoding,
                             const PointerBases& bases) {
   uint64_t base = 0;
   switch (encoding & kPeBaseMask) {

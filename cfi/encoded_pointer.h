@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/copier.h"
-#include "base/cursor.h"
+#include "base/memory/byte_cursor.h"
+#include "base/memory/memory_reader.h"
 
 namespace unspool::cfi {
 
@@ -16,14 +16,14 @@ struct PointerBases {
   uint64_t data = 0;
   uint64_t function = 0;
   // Follows indirect pointers. Without it they are an error.
-  std::optional<Copier> memory = std::nullopt;
+  std::optional<MemoryReader> memory = std::nullopt;
 };
 
 // The bare number, with no base added. Fails the cursor on a bad encoding.
-uint64_t ReadEncodedValue(Cursor& cursor, uint8_t encoding);
+uint64_t ReadEncodedValue(ByteCursor& cursor, uint8_t encoding);
 
 // A stored 0 stays 0: that is how linkers mark what they discarded.
-uint64_t ReadEncodedPointer(Cursor& cursor, uint8_t encoding,
+uint64_t ReadEncodedPointer(ByteCursor& cursor, uint8_t encoding,
                             const PointerBases& bases);
 
 // 0 if the size varies or the encoding is bad.

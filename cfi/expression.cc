@@ -1,6 +1,6 @@
 #include "cfi/expression.h"
 
-#include "base/cursor.h"
+#include "base/memory/byte_cursor.h"
 #include "cfi/dwarf.h"
 #include "cfi/encoded_pointer.h"
 #include "cfi/row.h"
@@ -58,7 +58,7 @@ std::optional<uint64_t> Combine(uint8_t opcode, uint64_t left, uint64_t right) {
 class StackMachine {
  public:
   StackMachine(const FrameSection& section, uint32_t expression,
-               const Registers& registers, Copier memory)
+               const Registers& registers, MemoryReader memory)
       : section_(section),
         cursor_(ExpressionAt(section.bytes(), expression)),
         code_(cursor_.rest()),
@@ -120,7 +120,7 @@ class StackMachine {
     if (!taken || !cursor_.ok()) return;
     const uint64_t target = cursor_.position() + distance;
     if (!code_.Contains(target, 0)) return cursor_.Fail();
-    cursor_ = Cursor(section_.bytes(), {target, code_.end});
+    cursor_ = ByteCursor(section_.bytes(), {target, code_.end});
   }
 
   // Empty if the opcode does not push a constant.
@@ -227,10 +227,10 @@ class StackMachine {
 
   const FrameSection& section_;
   // Fails with the first error, which ends the run.
-  Cursor cursor_;
+  ByteCursor cursor_;
   AddressRange code_;
   const Registers& registers_;
-  Copier memory_;
+  MemoryReader memory_;
   EvaluationError error_ = EvaluationError::kMalformed;
   uint64_t depth_ = 0;
   uint64_t stack_[kMaxExpressionDepth];
@@ -240,7 +240,7 @@ class StackMachine {
 
 Evaluation EvaluateExpression(const FrameSection& section, uint32_t expression,
                               std::optional<uint64_t> cfa,
-                              const Registers& registers, Copier memory) {
+                              const Registers& registers, MemoryReader memory) {
   return StackMachine(section, expression, registers, memory).Run(cfa);
 }
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/copier.h"
+#include "base/memory/memory_reader.h"
 #include "cfi/frame_section.h"
 #include "cfi/registers.h"
 
@@ -33,7 +33,7 @@ inline constexpr int kMaxExpressionSteps = 1024;
 // the stack, and the CFA's own rule with nothing.
 Evaluation EvaluateExpression(const FrameSection& section, uint32_t expression,
                               std::optional<uint64_t> cfa,
-                              const Registers& registers, Copier memory);
+                              const Registers& registers, MemoryReader memory);
 
 }  // namespace unspool::cfi
 

@@ -2,7 +2,7 @@
 #ifndef UNSPOOL_CFI_FDE_LIST_H_
 #define UNSPOOL_CFI_FDE_LIST_H_
 
-#include "base/scratch_vector.h"
+#include "base/memory/scratch_vector.h"
 #include "cfi/frame_section.h"
 #include "cfi/search_table.h"
 

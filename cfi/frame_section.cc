@@ -12,7 +12,7 @@ constexpr uint64_t kMaxAugmentationLength = 16;
 constexpr uint64_t kMaxCieInstructionsSize = 1024;
 
 // Steps over the string and returns a cursor on its letters.
-Cursor ReadAugmentationString(ByteSource& bytes, Cursor& cursor) {
+ByteCursor ReadAugmentationString(ByteSource& bytes, ByteCursor& cursor) {
   const uint64_t start = cursor.position();
   while (cursor.Read<char>() != '\0') {
     if (cursor.position() - start > kMaxAugmentationLength) cursor.Fail();
@@ -20,7 +20,7 @@ Cursor ReadAugmentationString(ByteSource& bytes, Cursor& cursor) {
   return {bytes, {start, cursor.position() - 1}};
 }
 
-bool ReadAugmentationData(Cursor letters, Cursor data, Cie* cie) {
+bool ReadAugmentationData(ByteCursor letters, ByteCursor data, Cie* cie) {
   while (!letters.at_end()) {
     switch (letters.Read<char>()) {
       case 'R':
@@ -52,7 +52,7 @@ bool ReadAugmentationData(Cursor letters, Cursor data, Cie* cie) {
 
 FrameSection::Entry FrameSection::ReadEntry(uint64_t address) const {
   const bool is_eh_frame = layout_.format == FrameFormat::kEhFrame;
-  Cursor cursor(bytes_, {address, bytes_.range().end});
+  ByteCursor cursor(bytes_, {address, bytes_.range().end});
   uint64_t length = cursor.Read<uint32_t>();
   const bool is_64_bit = length == UINT32_MAX;
   if (is_64_bit) length = cursor.Read<uint64_t>();
@@ -63,7 +63,7 @@ FrameSection::Entry FrameSection::ReadEntry(uint64_t address) const {
   }
 
   // .eh_frame keeps a 4-byte ID even after a 64-bit length.
-  cursor = Cursor(bytes_, contents);
+  cursor = ByteCursor(bytes_, contents);
   const bool wide_id = is_64_bit && !is_eh_frame;
   const int64_t id = wide_id ? cursor.Read<int64_t>() : cursor.Read<int32_t>();
   if (!cursor.ok()) return {EntryKind::kMalformed};
@@ -76,11 +76,11 @@ FrameSection::Entry FrameSection::ReadEntry(uint64_t address) const {
     uint64_t address) const {
   const Entry entry = ReadEntry(address);
   if (entry.kind != EntryKind::kCie) return std::nullopt;
-  Cursor cursor(bytes_, entry.body);
+  ByteCursor cursor(bytes_, entry.body);
 
   const auto version = cursor.Read<uint8_t>();
   if (version != 1 && version != 3 && version != 4) return std::nullopt;
-  Cursor letters = ReadAugmentationString(bytes_, cursor);
+  ByteCursor letters = ReadAugmentationString(bytes_, cursor);
   if (version == 4) {
     const auto address_size = cursor.Read<uint8_t>();
     const auto segment_size = cursor.Read<uint8_t>();
@@ -99,7 +99,7 @@ FrameSection::Entry FrameSection::ReadEntry(uint64_t address) const {
     const char first = letters.Read<char>();
     if (first == 'z') {
       cie.has_augmentation_data = true;
-      const Cursor data(bytes_, cursor.Skip(cursor.ReadUleb128()));
+      const ByteCursor data(bytes_, cursor.Skip(cursor.ReadUleb128()));
       if (!ReadAugmentationData(letters, data, &cie)) return std::nullopt;
     } else if (first == 'S' && letters.at_end()) {
       // As the GNU assembler marks a signal frame in .debug_frame.
@@ -125,7 +125,7 @@ FrameSection::Entry FrameSection::ReadEntry(uint64_t address) const {
   }
 
   const Cie& cie = *last_cie_;
-  Cursor cursor(bytes_, entry.body);
+  ByteCursor cursor(bytes_, entry.body);
   const uint64_t start = ReadCodeAddress(cursor, cie, 0);
   const uint64_t size =
       ReadEncodedValue(cursor, cie.pointer_encoding & kPeFormatMask);
@@ -135,7 +135,7 @@ FrameSection::Entry FrameSection::ReadEntry(uint64_t address) const {
              cie};
 }
 
-uint64_t FrameSection::ReadCodeAddress(Cursor& cursor, const Cie& cie,
+uint64_t FrameSection::ReadCodeAddress(ByteCursor& cursor, const Cie& cie,
                                        uint64_t function_start) const {
   const uint64_t address = ReadEncodedPointer(
       cursor, cie.pointer_encoding,

@@ -6,9 +6,9 @@
 #include <optional>
 
 #include "base/address_range.h"
-#include "base/byte_source.h"
-#include "base/copier.h"
-#include "base/cursor.h"
+#include "base/memory/byte_cursor.h"
+#include "base/memory/byte_source.h"
+#include "base/memory/memory_reader.h"
 
 namespace unspool::cfi {
 
@@ -42,7 +42,7 @@ class FrameSection {
     // code.
     uint64_t bias = 0;
     // Follows indirect pointers.
-    std::optional<Copier> memory = std::nullopt;
+    std::optional<MemoryReader> memory = std::nullopt;
   };
 
   FrameSection(ByteSource& bytes, const Layout& layout)
@@ -69,7 +69,7 @@ class FrameSection {
   }
 
   // Reads a code address as `cie` encodes them. 0 stays 0.
-  uint64_t ReadCodeAddress(Cursor& cursor, const Cie& cie,
+  uint64_t ReadCodeAddress(ByteCursor& cursor, const Cie& cie,
                            uint64_t function_start) const;
 
  private:

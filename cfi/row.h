@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
-#include "base/byte_source.h"
-#include "base/cursor.h"
+#include "base/memory/byte_cursor.h"
+#include "base/memory/byte_source.h"
 #include "cfi/cpu.h"
 
 namespace unspool::cfi {
@@ -54,11 +54,11 @@ struct Row {
 };
 
 // A row names an expression by the offset of its length field in `section`.
-inline Cursor ExpressionAt(ByteSource& section, uint32_t offset) {
-  Cursor cursor(section, section.range());
+inline ByteCursor ExpressionAt(ByteSource& section, uint32_t offset) {
+  ByteCursor cursor(section, section.range());
   cursor.Skip(offset);
   const AddressRange code = cursor.Skip(cursor.ReadUleb128());
-  return cursor.ok() ? Cursor(section, code) : cursor;
+  return cursor.ok() ? ByteCursor(section, code) : cursor;
 }
 
 }  // namespace unspool::cfi

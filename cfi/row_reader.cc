@@ -23,7 +23,7 @@ RowReader::RowReader(const FrameSection& section, const Fde& fde)
   // A CIE describes no code, so it has no business advancing.
   if (RunUntilAdvance(fde.code.start) != fde.code.start) cursor_.Fail();
   initial_row_ = row_;
-  if (cursor_.ok()) cursor_ = Cursor(section.bytes(), fde.instructions);
+  if (cursor_.ok()) cursor_ = ByteCursor(section.bytes(), fde.instructions);
 }
 
 // Flattened, because a large library has millions of instructions.

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "base/address_range.h"
-#include "base/cursor.h"
+#include "base/memory/byte_cursor.h"
 #include "cfi/frame_section.h"
 #include "cfi/row.h"
 
@@ -44,7 +44,7 @@ class RowReader {
 
   const FrameSection& section_;
   const Fde& fde_;
-  Cursor cursor_;
+  ByteCursor cursor_;
   AddressRange code_;
   Row row_;
   Row initial_row_;

@@ -1,6 +1,6 @@
 #include "cfi/search_table.h"
 
-#include "base/cursor.h"
+#include "base/memory/byte_cursor.h"
 #include "cfi/dwarf.h"
 #include "cfi/encoded_pointer.h"
 
@@ -8,7 +8,7 @@ namespace unspool::cfi {
 
 SearchTable::SearchTable(ByteSource& bytes) : bytes_(bytes) {
   const PointerBases bases = {.data = bytes.range().start};
-  Cursor cursor(bytes, bytes.range());
+  ByteCursor cursor(bytes, bytes.range());
   if (cursor.Read<uint8_t>() != 1) return;
   const auto address_encoding = cursor.Read<uint8_t>();
   const auto size_encoding = cursor.Read<uint8_t>();
@@ -31,7 +31,7 @@ uint64_t SearchTable::Field(uint64_t index) const {
     int32_t offset = 0;
     return bytes_.Read(address, &offset) ? bytes_.range().start + offset : 0;
   }
-  Cursor cursor(bytes_, AddressRange::Sized(address, field_size_));
+  ByteCursor cursor(bytes_, AddressRange::Sized(address, field_size_));
   return ReadEncodedPointer(cursor, encoding_, {.data = bytes_.range().start});
 }
 

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "base/byte_source.h"
+#include "base/memory/byte_source.h"
 
 namespace unspool::cfi {
 

@@ -12,7 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/block.h"
+#include "base/sync/block.h"
 #include "cfi/cpu.h"
 
 namespace unspool::cfi {

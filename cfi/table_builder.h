@@ -6,7 +6,7 @@
 #include <span>
 
 #include "base/address_range.h"
-#include "base/scratch_vector.h"
+#include "base/memory/scratch_vector.h"
 #include "cfi/cpu.h"
 #include "cfi/frame_section.h"
 #include "cfi/search_table.h"

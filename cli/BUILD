@@ -12,7 +12,7 @@ package(default_visibility = [
 host_library(
     name = "terminal",
     deps = [
-        "//base",
+        "//base/sync",
         "@unspool_system//:absl",
     ],
 )
@@ -50,7 +50,7 @@ host_library(
     ],
     deps = [
         ":command_interface",
-        "//base",
+        "//base/sync",
         "//elf",
         "//interpose/preload:variables",
         "@unspool_system//:absl",
@@ -125,6 +125,7 @@ host_library(
     deps = [
         ":command",
         ":input_file",
-        "//profile",
+        "//profile/collect",
+        "//profile/format",
     ],
 )

@@ -13,7 +13,7 @@
 
 #include "absl/strings/str_split.h"
 #include "base/cpu.h"
-#include "base/file.h"
+#include "base/os/file.h"
 #include "elf/image.h"
 
 namespace unspool::cli {
@@ -69,7 +69,7 @@ const char* GainedPrivilege(const std::string& path) {
 }
 
 const char* ElfObstacle(const File& file, std::string_view path) {
-  ByteSource bytes(file.extent(), Copier::From(file));
+  ByteSource bytes(file.extent(), MemoryReader::From(file));
   const auto image = elf::Image::Open(bytes, 0);
   if (!image || image->header().e_machine != cpu::kElfMachine) {
     return "is built for another CPU, or for 32 bits";

@@ -5,8 +5,8 @@
 
 #include "cli/input_file.h"
 #include "cli/terminal.h"
-#include "profile/files.h"
-#include "profile/listings.h"
+#include "profile/format/files.h"
+#include "profile/format/listings.h"
 
 namespace unspool::cli {
 namespace {

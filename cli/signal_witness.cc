@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "base/signals.h"
+#include "base/os/signals.h"
 
 namespace unspool::cli {
 

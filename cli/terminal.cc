@@ -5,7 +5,7 @@
 #include <cstring>
 #include <string>
 
-#include "base/escaping.h"
+#include "base/text/escaping.h"
 
 namespace unspool::cli {
 

@@ -1,4 +1,7 @@
+load("//bazel:layers.bzl", "later_layers")
 load("//bazel:rules.bzl", "core_library")
+
+package(default_visibility = later_layers("elf"))
 
 core_library(
     name = "elf",
@@ -7,18 +10,5 @@ core_library(
         "*.h",
         "*/*.h",
     ]),
-    visibility = [
-        "//backtrace:__pkg__",
-        "//bench:__subpackages__",
-        "//cfi:__pkg__",
-        "//cli:__subpackages__",
-        "//crash:__pkg__",
-        "//fuzz:__subpackages__",
-        "//jitreg:__pkg__",
-        "//profile:__subpackages__",
-        "//symbolize:__pkg__",
-        "//tests:__subpackages__",
-        "//unwind:__pkg__",
-    ],
-    deps = ["//base"],
+    deps = ["//base/memory"],
 )

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstring>
 
-#include "base/cursor.h"
+#include "base/memory/byte_cursor.h"
 
 namespace unspool::elf {
 
@@ -129,7 +129,7 @@ AddressRange Image::ContentsOf(const Elf64_Shdr& section) const {
 
 bool StringEquals(ByteSource& bytes, AddressRange table, uint64_t offset,
                   std::string_view text) {
-  Cursor cursor(bytes, table);
+  ByteCursor cursor(bytes, table);
   cursor.Skip(offset);
   for (const char expected : text) {
     if (cursor.Read<char>() != expected) return false;
@@ -137,26 +137,12 @@ bool StringEquals(ByteSource& bytes, AddressRange table, uint64_t offset,
   return cursor.Read<char>() == '\0' && cursor.ok();
 }
 
-AddressRange FindBuildId(ByteSource& bytes, AddressRange notes,
-                         uint64_t alignment) {
-  constexpr int kMaxNotes = 256;
-  Cursor cursor(bytes, notes);
-  const auto skip_padding = [&] {
-    const uint64_t offset = cursor.position() - notes.start;
-    cursor.Skip(AlignUp(offset, alignment == 8 ? 8 : 4) - offset);
-  };
-  for (int i = 0; i < kMaxNotes && !cursor.at_end(); ++i) {
-    const auto note = cursor.Read<Elf64_Nhdr>();
-    const AddressRange name = cursor.Skip(note.n_namesz);
-    skip_padding();
-    const AddressRange description = cursor.Skip(note.n_descsz);
-    if (cursor.ok() && note.n_type == NT_GNU_BUILD_ID &&
-        StringEquals(bytes, name, 0, ELF_NOTE_GNU)) {
-      return description;
-    }
-    skip_padding();
-  }
-  return {};
+AddressRange Image::LoadedPart(uint64_t bias, uint64_t address,
+                               uint64_t size) const {
+  const auto segment = LoadedSegmentAt(address);
+  if (!segment) return {};
+  return AddressRange::Sized(bias + segment->p_vaddr, segment->p_filesz)
+      .Intersection(AddressRange::Sized(bias + address, size));
 }
 
 }  // namespace unspool::elf

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "base/address_range.h"
-#include "base/byte_source.h"
+#include "base/memory/byte_source.h"
 
 namespace unspool::elf {
 
@@ -29,6 +29,9 @@ class Image {
   std::optional<Elf64_Phdr> SegmentOfHeader() const;
   // The readable PT_LOAD segment whose file contents hold `virtual_address`.
   std::optional<Elf64_Phdr> LoadedSegmentAt(uint64_t virtual_address) const;
+  // The part of a range of virtual addresses that such a segment holds, moved
+  // by `bias`.
+  AddressRange LoadedPart(uint64_t bias, uint64_t address, uint64_t size) const;
 
   uint64_t SectionCount() const;
   std::optional<Elf64_Shdr> Section(uint64_t index) const;
@@ -57,10 +60,6 @@ class Image {
 // Whether the NUL-terminated string at `offset` in `table` is `text`.
 bool StringEquals(ByteSource& bytes, AddressRange table, uint64_t offset,
                   std::string_view text);
-
-// Where the GNU build ID lies among `notes`. Empty if there is none.
-AddressRange FindBuildId(ByteSource& bytes, AddressRange notes,
-                         uint64_t alignment);
 
 }  // namespace unspool::elf
 

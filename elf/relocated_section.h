@@ -11,7 +11,7 @@
 #include <span>
 
 #include "base/address_range.h"
-#include "base/copier.h"
+#include "base/memory/memory_reader.h"
 #include "elf/image.h"
 #include "elf/symbols.h"
 
@@ -36,7 +36,7 @@ struct SectionParts {
 class RelocatedSection {
  public:
   // `bytes` are those of the image. `parts` must outlive this.
-  RelocatedSection(Copier bytes, const SectionParts& parts)
+  RelocatedSection(MemoryReader bytes, const SectionParts& parts)
       : bytes_(bytes), parts_(parts) {}
 
   AddressRange range() const {
@@ -57,7 +57,7 @@ class RelocatedSection {
   bool Apply(const Elf64_Rela& relocation, uint64_t offset,
              std::span<uint8_t> out) const;
 
-  Copier bytes_;
+  MemoryReader bytes_;
   const SectionParts& parts_;
   // Reads tend to follow each other, and relocations to share a symbol.
   mutable uint64_t next_offset_ = 0;

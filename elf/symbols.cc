@@ -1,6 +1,6 @@
 #include "elf/symbols.h"
 
-#include "base/cursor.h"
+#include "base/memory/byte_cursor.h"
 
 namespace unspool::elf {
 namespace {
@@ -15,9 +15,9 @@ struct DynamicTables {
 DynamicTables ReadDynamicSection(const Image& image, uint64_t bias) {
   constexpr uint64_t kMaxSize = 1 << 20;
   const auto segment = image.FindSegment(PT_DYNAMIC).value_or(Elf64_Phdr{});
-  Cursor cursor(image.bytes(),
-                AddressRange::Sized(bias + segment.p_vaddr,
-                                    std::min(segment.p_memsz, kMaxSize)));
+  ByteCursor cursor(image.bytes(),
+                    AddressRange::Sized(bias + segment.p_vaddr,
+                                        std::min(segment.p_memsz, kMaxSize)));
   DynamicTables tables;
   for (auto entry = cursor.Read<Elf64_Dyn>(); entry.d_tag != DT_NULL;
        entry = cursor.Read<Elf64_Dyn>()) {
@@ -104,7 +104,7 @@ std::optional<SymbolTable> SymbolTable::Of(const Image& image,
   return table;
 }
 
-std::optional<Elf64_Sym> SymbolTable::Symbol(Copier bytes,
+std::optional<Elf64_Sym> SymbolTable::Symbol(MemoryReader bytes,
                                              uint64_t index) const {
   Elf64_Sym symbol;
   if (index >= size() ||
@@ -116,7 +116,7 @@ std::optional<Elf64_Sym> SymbolTable::Symbol(Copier bytes,
 
 std::optional<AddressRange> SymbolTable::NameOf(ByteSource& bytes,
                                                 const Elf64_Sym& symbol) const {
-  Cursor cursor(bytes, names);
+  ByteCursor cursor(bytes, names);
   cursor.Skip(symbol.st_name);
   const uint64_t start = cursor.position();
   while (cursor.Read<char>() != '\0') {
@@ -127,13 +127,14 @@ std::optional<AddressRange> SymbolTable::NameOf(ByteSource& bytes,
 
 std::optional<uint64_t> AddressOf(const Image& image, const Elf64_Sym& symbol) {
   if (image.header().e_type == ET_REL) {
-    return AddressOf(image.bytes().copier(), image.SectionHeaders(), symbol);
+    return AddressOf(image.bytes().reader(), image.SectionHeaders(), symbol);
   }
   if (symbol.st_shndx == SHN_UNDEF) return std::nullopt;
   return symbol.st_value;
 }
 
-std::optional<uint64_t> AddressOf(Copier bytes, AddressRange section_headers,
+std::optional<uint64_t> AddressOf(MemoryReader bytes,
+                                  AddressRange section_headers,
                                   const Elf64_Sym& symbol) {
   if (symbol.st_shndx == SHN_ABS) return symbol.st_value;
   Elf64_Shdr section = {};
@@ -190,7 +191,7 @@ std::optional<Elf64_Sym> FindExportedSymbol(const Image& image, uint64_t bias,
     uint32_t link = 0;
     if (!hashes->ReadLink(bytes, i, &link)) break;
     if ((link | 1) == (hash | 1)) {
-      const std::optional<Elf64_Sym> symbol = table.Symbol(bytes.copier(), i);
+      const std::optional<Elf64_Sym> symbol = table.Symbol(bytes.reader(), i);
       if (symbol && symbol->st_shndx != SHN_UNDEF &&
           StringEquals(bytes, table.names, symbol->st_name, name)) {
         return symbol;

@@ -12,8 +12,8 @@
 #include <string_view>
 
 #include "base/address_range.h"
-#include "base/byte_source.h"
-#include "base/copier.h"
+#include "base/memory/byte_source.h"
+#include "base/memory/memory_reader.h"
 #include "elf/image.h"
 
 namespace unspool::elf {
@@ -28,7 +28,7 @@ struct SymbolTable {
                                        const Elf64_Shdr& section);
 
   uint64_t size() const { return symbols.size() / sizeof(Elf64_Sym); }
-  std::optional<Elf64_Sym> Symbol(Copier bytes, uint64_t index) const;
+  std::optional<Elf64_Sym> Symbol(MemoryReader bytes, uint64_t index) const;
 
   // Calls visit(Elf64_Sym) until it returns false. Returns false if a read
   // fails.
@@ -58,7 +58,8 @@ std::optional<uint64_t> AddressOf(const Image& image, const Elf64_Sym& symbol);
 
 // The same in a relocatable object, with `section_headers` read through
 // `bytes`.
-std::optional<uint64_t> AddressOf(Copier bytes, AddressRange section_headers,
+std::optional<uint64_t> AddressOf(MemoryReader bytes,
+                                  AddressRange section_headers,
                                   const Elf64_Sym& symbol);
 
 // Searches .symtab for a variable of `size` bytes, local or not.

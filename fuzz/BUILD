@@ -26,15 +26,18 @@ cc_library(
     ],
     tags = ["manual"],
     deps = [
-        "//cfi:decoder",
-        "//unwind",
+        "//analysis:decoder",
+        "//unwind/api",
     ],
 )
 
 HOST_DEPS = {
     "crash_report": ["//cli/symbolize"],
     "elf_file": ["//cli/inspect"],
-    "profile": ["//profile"],
+    "profile": [
+        "//profile/collect",
+        "//profile/format",
+    ],
 }
 
 FUZZERS = {
@@ -56,8 +59,8 @@ SMALL = "-O2 -nostdlib -Wl,-z,max-page-size=64,-z,noseparate-code,-z,norelro,--b
 
 [fixture_library(
     name = name,
-    src = "//tests/jitreg/objects:chain.c",
-    hdrs = ["//tests/jitreg/objects:chain.h"],
+    src = "//tests/jitreg/object:chain.c",
+    hdrs = ["//tests/jitreg/object:chain.h"],
     flags = [
         SMALL,
         flags,
@@ -75,7 +78,7 @@ cc_binary(
         ":compressed",
         ":small",
         "//cli:tree",
-        "//tests/jitreg/objects:builds_of_chain",
+        "//tests/jitreg/object:builds_of_chain",
     ],
     tags = ["manual"],
     deps = [

@@ -1,9 +1,9 @@
 // Machine code, through instruction analysis and the disassembler. The input is
 // also the stack.
-#include "cfi/analysis.h"
+#include "analysis/analysis.h"
+#include "analysis/disassembly.h"
+#include "analysis/x86_64/call_site.h"
 #include "cfi/apply_row.h"
-#include "cfi/disassembly.h"
-#include "cfi/x86_64/call_site.h"
 #include "fuzz/harness.h"
 
 namespace unspool::fuzz {
@@ -66,7 +66,7 @@ void Fuzz(Input input) {
   registers.Set(cpu::kSpRegister, kStackAddress + (flags & 8));
   registers.Set(cpu::kPcRegister, pc);
 
-  const cfi::LiveFrame live = {registers, Copier::From(stack)};
+  const cfi::LiveFrame live = {registers, MemoryReader::From(stack)};
   const cfi::AnalysisQuery query = {.pc = pc,
                                     .is_return_address = (flags & 1) != 0,
                                     .live = (flags & 2) != 0 ? &live : nullptr,
@@ -75,7 +75,7 @@ void Fuzz(Input input) {
                                                   : cfi::Effort::kQuick};
   const Memory memory = {input, kCodeAddress};
   ByteSource in_place(input, kCodeAddress);
-  ByteSource copied(memory.range(), Copier::From(memory));
+  ByteSource copied(memory.range(), MemoryReader::From(memory));
   const bool from_entry = (flags & 16) != 0;
   const Result result = Analyse(in_place, query, from_entry);
   FUZZ_CHECK(Analyse(copied, query, from_entry) == result);

@@ -13,9 +13,10 @@ void Fuzz(Input input) {
   ByteSource header(input.first(start - memory.address), memory.address);
   const cfi::SearchTable search_table(header);
   // A capture reads in place or through the kernel.
-  ByteSource copied(memory.range(), Copier::From(memory));
-  cfi::FrameSection section(input.size() % 4 == 1 ? copied : whole,
-                            {.start = start, .memory = Copier::From(memory)});
+  ByteSource copied(memory.range(), MemoryReader::From(memory));
+  cfi::FrameSection section(
+      input.size() % 4 == 1 ? copied : whole,
+      {.start = start, .memory = MemoryReader::From(memory)});
   CheckTable(section, &search_table);
 }
 

@@ -4,10 +4,11 @@
 #include "base/hash.h"
 #include "elf/function_symbol.h"
 #include "elf/image.h"
+#include "elf/notes.h"
 #include "elf/relocated_section.h"
 #include "elf/symbols.h"
 #include "fuzz/harness.h"
-#include "unwind/module.h"
+#include "unwind/modules/describe.h"
 
 namespace unspool::fuzz {
 namespace {
@@ -46,8 +47,10 @@ class Survey {
   void AddSection(const elf::Image& image, uint64_t index,
                   const Elf64_Shdr& section) {
     Add(image.ContentsOf(section));
-    Add(elf::FindBuildId(bytes_, image.ContentsOf(section),
-                         section.sh_addralign));
+    if (const auto note = elf::NoteReader(bytes_, image.ContentsOf(section),
+                                          section.sh_addralign)
+                              .Next())
+      Add(note->description);
     if (const auto table = elf::SymbolTable::Of(image, section))
       AddSymbols(image, *table);
     if (const auto parts = elf::SectionParts::Of(image, index))
@@ -84,7 +87,7 @@ class Survey {
 
   void AddRelocated(const elf::SectionParts& parts) {
     constexpr size_t kPieceSize = 13;
-    const elf::RelocatedSection section(bytes_.copier(), parts);
+    const elf::RelocatedSection section(bytes_.reader(), parts);
     std::vector<uint8_t> whole(section.range().size());
     if (whole.empty() ||
         !section.Read(parts.address, whole.data(), whole.size()))
@@ -126,11 +129,12 @@ void Load(const elf::Image& file) {
   const LoadedFile loaded = {file};
   const uint64_t header = LoadedFile::kBias + first->p_vaddr;
   Module module;
-  if (DescribeModule({{header}}, Copier::From(loaded), &module))
+  if (DescribeModule({header}, MemoryReader::From(loaded),
+                     MemoryReader::From(loaded), &module))
     FUZZ_CHECK(module.code.empty() ||
                module.mapping.Contains(module.code.start, module.code.size()));
 
-  ByteSource bytes(kAllAddresses, Copier::From(loaded));
+  ByteSource bytes(kAllAddresses, MemoryReader::From(loaded));
   if (const auto image = elf::Image::Open(bytes, header)) {
     for (const char* name : {"Outer", "Plain", "__jit_debug_descriptor"}) {
       const auto symbol =
@@ -149,7 +153,7 @@ void Fuzz(Input input) {
   const StepLimit limit(5'000'000 + 4000 * input.size());
   const Memory memory = {input};
   ByteSource in_place(input, 0);
-  ByteSource copied(memory.range(), Copier::From(memory));
+  ByteSource copied(memory.range(), MemoryReader::From(memory));
   FUZZ_CHECK(Survey(in_place).digest() == Survey(copied).digest());
   if (const auto image = elf::Image::Open(in_place, 0)) Load(*image);
 }

@@ -15,12 +15,12 @@ void Fuzz(Input input) {
       registers.Set(number, number);
     const cfi::FrameSection section(bytes, {.bias = 1});
     return cfi::EvaluateExpression(section, 0, cfa, registers,
-                                   Copier::From(memory));
+                                   MemoryReader::From(memory));
   };
 
   ByteSource in_place(input, 0x1000);
   const Memory section = {input, 0x1000};
-  ByteSource copied(section.range(), Copier::From(section));
+  ByteSource copied(section.range(), MemoryReader::From(section));
   const cfi::Evaluation full = evaluate(in_place, 8, 1);
   const cfi::Evaluation same = evaluate(copied, 8, 1);
   FUZZ_CHECK(same.error == full.error &&

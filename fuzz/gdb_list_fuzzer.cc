@@ -9,7 +9,7 @@
 
 #include "base/syscall.h"
 #include "fuzz/harness.h"
-#include "jitreg/gdb_index.h"
+#include "jitreg/gdb/index.h"
 
 namespace unspool::fuzz {
 namespace {
@@ -82,7 +82,7 @@ class Jit {
     const uint64_t address = kCode + area * kCodeStride + 1;
     const Memory memory = {
         {reinterpret_cast<const uint8_t*>(heap_.get()), sizeof(Heap)}, kHeap};
-    const jitreg::ObjectMemory objects(Copier::From(memory));
+    const jitreg::ObjectMemory objects(MemoryReader::From(memory));
     const auto found =
         jitreg::GdbIndex::Find(index_, objects, {&kHeap, 1}, address);
     FUZZ_CHECK(!found || found->code.Contains(address));

@@ -43,7 +43,7 @@ class StepLimit {
   int line_;
 };
 
-// `bytes` as memory at `address`, in the shape that Copier::From needs.
+// `bytes` as memory at `address`, in the shape that MemoryReader::From needs.
 struct Memory {
   AddressRange range() const {
     return AddressRange::Sized(address, bytes.size());

@@ -5,7 +5,7 @@
 #include "cfi/find_row.h"
 #include "fuzz/harness.h"
 #include "fuzz/record_check.h"
-#include "jitreg/registry.h"
+#include "jitreg/registry/registry.h"
 
 namespace unspool::fuzz {
 namespace {
@@ -18,7 +18,7 @@ constexpr AddressRange kCode = {kPages.start - 0x2000, kPages.end};
 void CheckRules(unspool_jit_source source, uint64_t address) {
   const auto found = jitreg::FindRecord(source, address);
   if (!found) return;
-  ByteSource bytes(found->record.cfi_range(), found->record.cfi_copier());
+  ByteSource bytes(found->record.cfi_range(), found->record.cfi_reader());
   cfi::FrameSection section(bytes, found->record.cfi_layout());
   cfi::Row row;
   const cfi::RowLookup lookup = cfi::FindRow(section, nullptr, address, &row);

@@ -5,9 +5,9 @@
 
 #include "fuzz/harness.h"
 #include "fuzz/record_check.h"
-#include "jitreg/gdb_object.h"
-#include "jitreg/object_memory.h"
-#include "jitreg/registry.h"
+#include "jitreg/gdb/object.h"
+#include "jitreg/gdb/object_memory.h"
+#include "jitreg/registry/registry.h"
 
 namespace unspool::fuzz {
 namespace {
@@ -27,14 +27,14 @@ struct Process {
   }
 
   Memory object;
-  jitreg::ListedObject listed = {};
+  jitreg::GdbJitObject listed = {};
 };
 
-std::vector<jitreg::ListedObject> CodeRangesOf(const Memory& object) {
+std::vector<jitreg::GdbJitObject> CodeRangesOf(const Memory& object) {
   constexpr size_t kMaxRanges = 3;
-  std::vector<jitreg::ListedObject> ranges;
+  std::vector<jitreg::GdbJitObject> ranges;
   jitreg::ReadObjectAt(
-      Copier::From(object), object.range(), [&](const elf::Image& image) {
+      MemoryReader::From(object), object.range(), [&](const elf::Image& image) {
         jitreg::ForEachCodeRange(
             image, [&](AddressRange code, AddressRange contents) {
               if (ranges.size() < kMaxRanges)
@@ -48,17 +48,17 @@ std::vector<jitreg::ListedObject> CodeRangesOf(const Memory& object) {
 
 void ReadAsListed(const Process& process, uint64_t address) {
   const StepLimit limit(200'000 + 1000 * process.object.bytes.size());
-  const Copier memory = Copier::From(process);
-  jitreg::ListedFde fde;
+  const MemoryReader memory = MemoryReader::From(process);
+  jitreg::GdbJitFde fde;
   if (CodeMatches(memory, process.listed, address) &&
-      FindListedFde(memory, process.listed, address, &fde)) {
+      FindGdbJitFde(memory, process.listed, address, &fde)) {
     FUZZ_CHECK(fde.fde.code.Contains(address));
-    FUZZ_CHECK(jitreg::ListedRow(memory, fde, address).lookup() !=
+    FUZZ_CHECK(jitreg::GdbJitRow(memory, fde, address).lookup() !=
                cfi::RowLookup::kNotCovered);
   }
   unspool_jit_location location = {};
   char name[8] = {};
-  LocateInListedObject(memory, process.listed, address, {&location, name, {}});
+  LocateInGdbJitObject(memory, process.listed, address, {&location, name, {}});
   FUZZ_CHECK(address - location.start < location.code_size);
 }
 
@@ -76,8 +76,8 @@ void CheckRegistered(Input input, uint64_t address) {
 
 void Fuzz(Input input) {
   const Memory object = {input, kObjectAddress};
-  const std::vector<jitreg::ListedObject> ranges = CodeRangesOf(object);
-  for (const jitreg::ListedObject& listed : ranges)
+  const std::vector<jitreg::GdbJitObject> ranges = CodeRangesOf(object);
+  for (const jitreg::GdbJitObject& listed : ranges)
     ReadAsListed(
         {object, listed},
         listed.code.start + std::min<uint64_t>(listed.code.size() / 2, 20));
@@ -95,7 +95,7 @@ void Fuzz(Input input) {
     CheckRegistered(input, ranges[0].code.start);
     FUZZ_CHECK(unspool_jit_unregister(handle) == UNSPOOL_JIT_OK);
   }
-  for (const jitreg::ListedObject& listed : ranges)
+  for (const jitreg::GdbJitObject& listed : ranges)
     FUZZ_CHECK(
         !jitreg::FindRecord(UNSPOOL_JIT_SOURCE_REGISTERED, listed.code.start));
 }

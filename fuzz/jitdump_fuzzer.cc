@@ -3,12 +3,13 @@
 
 #include <vector>
 
+#include "base/memory/checked_memory.h"
 #include "fuzz/perf_file.h"
 #include "fuzz/record_check.h"
-#include "jitreg/jitdump_code_check.h"
-#include "jitreg/jitdump_reader.h"
-#include "jitreg/perf_file.h"
-#include "jitreg/registry.h"
+#include "jitreg/code_check.h"
+#include "jitreg/perf/jitdump_reader.h"
+#include "jitreg/perf/perf_file.h"
+#include "jitreg/registry/registry.h"
 
 namespace unspool::fuzz {
 namespace {
@@ -21,7 +22,7 @@ constexpr AddressRange kCodePages = {0x3000'0000, 0x3000'2000};
 std::vector<uint64_t> StartsIn(Input input, std::span<uint8_t> pages) {
   const Memory file = {input};
   jitreg::JitdumpState state;
-  jitreg::JitdumpReader reader(Copier::From(file), file.range(), &state);
+  jitreg::JitdumpReader reader(MemoryReader::From(file), file.range(), &state);
   std::vector<uint64_t> starts;
   while (const auto entry = reader.Next()) {
     if (entry->kind == jitreg::JitdumpEntry::Kind::kOther) continue;
@@ -44,7 +45,8 @@ std::string TakeRecords(const std::vector<uint64_t>& starts) {
     const JitName located = JitName::At(found->range.end - 1);
     seen += located.name + std::to_string(located.location.position);
     if (kCodePages.Contains(start))
-      seen += jitreg::CodeIsUnchanged(found->record, found->range.end - 1)
+      seen += jitreg::CodeIsUnchanged(CheckedReader(), found->record,
+                                      found->range.end - 1)
                   ? '='
                   : '!';
     DropRecord(kSource, start);

@@ -49,7 +49,7 @@ void AddObjects() {
   for (const char* name :
        {"debug_frame", "eh_frame", "executable", "library", "no_cfi"}) {
     const std::string object =
-        Placed(ReadFile("tests/jitreg/objects/"s + name + ".elf"));
+        Placed(ReadFile("tests/jitreg/object/"s + name + ".elf"));
     for (const char* target : {"elf", "jit_object"}) Add(target, object);
   }
   for (const char* name : {"small", "compressed"}) {

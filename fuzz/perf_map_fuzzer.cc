@@ -3,9 +3,9 @@
 
 #include "fuzz/perf_file.h"
 #include "fuzz/record_check.h"
-#include "jitreg/perf_file.h"
-#include "jitreg/perf_map_reader.h"
-#include "jitreg/perf_map_scan.h"
+#include "jitreg/perf/map_reader.h"
+#include "jitreg/perf/map_scan.h"
+#include "jitreg/perf/perf_file.h"
 
 namespace unspool::fuzz {
 namespace {
@@ -13,7 +13,8 @@ namespace {
 std::vector<uint64_t> StartsIn(Input input) {
   const Memory file = {input};
   char buffer[16];
-  jitreg::PerfMapReader reader(Copier::From(file), file.range(), false, buffer);
+  jitreg::PerfMapReader reader(MemoryReader::From(file), file.range(), false,
+                               buffer);
   std::vector<uint64_t> starts;
   while (const auto line = reader.Next()) {
     if (line->kind != jitreg::PerfMapLine::Kind::kEntry) continue;
@@ -25,14 +26,21 @@ std::vector<uint64_t> StartsIn(Input input) {
   return starts;
 }
 
-void CompareWithScan(uint64_t address) {
-  const JitName imported = JitName::At(address);
-  unspool_jit_location location = {};
-  char name[64];
-  FUZZ_CHECK(jitreg::ScanPerfMap(nullptr, address, {&location, name, {}}) ==
-             imported.is_found);
-  FUZZ_CHECK(name == imported.name &&
-             location.start == imported.location.start);
+void CompareWithScan(std::vector<uint64_t> addresses) {
+  std::ranges::sort(addresses);
+  std::vector<jitreg::PerfMapScan::Match> matches(addresses.size());
+  for (size_t i = 0; i < matches.size(); ++i) matches[i].address = addresses[i];
+  jitreg::PerfFile map;
+  FUZZ_CHECK(jitreg::OpenOwnPerfMap(map));
+  jitreg::PerfMapScan scan(map.file(), map.size());
+  scan.Find(matches);
+  for (const auto& match : matches) {
+    const JitName imported = JitName::At(match.address);
+    char name[63];
+    FUZZ_CHECK(match.line.code.empty() != imported.is_found &&
+               scan.NameOf(match, name) == imported.name &&
+               match.line.code.start == imported.location.start);
+  }
 }
 
 }  // namespace
@@ -47,8 +55,7 @@ void Fuzz(Input input) {
     DropRecord(UNSPOOL_JIT_SOURCE_PERF_MAP, start);
 
   FUZZ_CHECK(HaveSameCounts(map.Import(input, 3, false), whole));
-  for (size_t i = 0; i < starts.size(); i += 1 + starts.size() / 2)
-    CompareWithScan(starts[i]);
+  CompareWithScan(starts);
   for (const uint64_t start : starts)
     DropRecord(UNSPOOL_JIT_SOURCE_PERF_MAP, start);
 }

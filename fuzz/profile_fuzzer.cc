@@ -2,11 +2,11 @@
 #include <algorithm>
 
 #include "fuzz/harness.h"
-#include "profile/files.h"
-#include "profile/flame_graph.h"
-#include "profile/folded.h"
-#include "profile/listings.h"
-#include "profile/pprof.h"
+#include "profile/format/files.h"
+#include "profile/format/flame_graph.h"
+#include "profile/format/folded.h"
+#include "profile/format/listings.h"
+#include "profile/format/pprof.h"
 
 namespace unspool::fuzz {
 namespace {

@@ -3,11 +3,11 @@
 #include <cstring>
 
 #include "fuzz/harness.h"
-#include "jitreg/jitdump_format.h"
-#include "jitreg/jitdump_reader.h"
-#include "jitreg/perf_encoder.h"
-#include "jitreg/perf_map_reader.h"
-#include "jitreg/registry.h"
+#include "jitreg/perf/encoder.h"
+#include "jitreg/perf/jitdump_format.h"
+#include "jitreg/perf/jitdump_reader.h"
+#include "jitreg/perf/map_reader.h"
+#include "jitreg/registry/registry.h"
 
 namespace unspool::fuzz {
 namespace {
@@ -17,7 +17,8 @@ void CheckMapLines(const jitreg::Record& record) {
   FUZZ_CHECK(jitreg::EncodeMapLines(record, &bytes));
   const Memory file = {bytes.bytes()};
   char buffer[64];
-  jitreg::PerfMapReader reader(Copier::From(file), file.range(), false, buffer);
+  jitreg::PerfMapReader reader(MemoryReader::From(file), file.range(), false,
+                               buffer);
   while (const auto line = reader.Next())
     FUZZ_CHECK(line->kind == jitreg::PerfMapLine::Kind::kExported);
   FUZZ_CHECK(reader.offset() == bytes.size());
@@ -32,7 +33,7 @@ void CheckJitdump(const jitreg::Record& record) {
   std::memset(&bytes[offsetof(jitreg::jitdump::FileHeader, padding)], 0, 4);
   const Memory file = {bytes.bytes()};
   jitreg::JitdumpState state;
-  jitreg::JitdumpReader reader(Copier::From(file), file.range(), &state);
+  jitreg::JitdumpReader reader(MemoryReader::From(file), file.range(), &state);
   uint64_t loads = 0;
   while (const auto entry = reader.Next())
     loads += entry->kind == jitreg::JitdumpEntry::Kind::kLoad;

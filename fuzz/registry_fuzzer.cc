@@ -8,8 +8,9 @@
 
 #include "fuzz/harness.h"
 #include "fuzz/record_check.h"
-#include "jitreg/perf_file.h"
+#include "jitreg/perf/perf_file.h"
 #include "unwind/rule_finder.h"
+#include "unwind/self/self.h"
 
 namespace unspool::fuzz {
 namespace {
@@ -234,7 +235,8 @@ class Session {
     });
     const JitName located = JitName::At(address);
     const CompactRule rule =
-        FindRule({address + 1, PcKind::kReturnAddress}, Pinned::kYes, 0).rule;
+        FindRule(Self(), {address + 1, PcKind::kReturnAddress}, Pinned::kYes, 0)
+            .rule;
     if (code == live_.end())
       return FUZZ_CHECK(!located.is_found && rule == CompactRule::None());
     FUZZ_CHECK(located.is_found && located.name == code->name &&

@@ -9,7 +9,7 @@ cd "$root"
 
 # What earlier runs have found stays here, and later ones start from it.
 state=$root/.tools/fuzz
-MEASURED_FOLDERS=(cfi elf jitreg)
+MEASURED_FOLDERS=(analysis cfi elf jitreg remote)
 MIN_COVERAGE=90
 
 # build CONFIG: sets $bin to the folder of the targets.

@@ -1,19 +1,28 @@
 load("//bazel:rules.bzl", "core_library")
 
-exports_files(["threads.lds"])
+package(default_visibility = [
+    "//:__pkg__",
+    "//interpose:__subpackages__",
+])
 
 core_library(
-    name = "thread_start",
-    hdrs = ["thread_start.h"],
-    visibility = [":__subpackages__"],
-    deps = ["//base"],
+    name = "next_unwinder_header",
+    srcs = [],
+    hdrs = ["next_unwinder.h"],
+    deps = [],
 )
 
+# The preload defines its own.
 core_library(
-    name = "threads",
-    srcs = ["threads.cc"],
-    linkopts = ["-ldl"],
-    visibility = ["//:__pkg__"],
-    deps = [":thread_start"],
+    name = "next_unwinder",
+    srcs = ["next_unwinder.cc"],
+    hdrs = [],
+    linkopts = [
+        "-ldl",
+        # A C program would not load it otherwise, and exceptions must bind to
+        # the unwinder that is forwarded to.
+        "-Wl,--push-state,--no-as-needed,-l:libgcc_s.so.1,--pop-state",
+    ],
+    deps = [":next_unwinder_header"],
     alwayslink = True,
 )

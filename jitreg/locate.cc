@@ -1,7 +1,5 @@
 #include "jitreg/locate.h"
 
-#include "jitreg/registry.h"
-
 namespace unspool::jitreg {
 
 void Located::Clear() const {
@@ -12,31 +10,25 @@ void Located::Clear() const {
   if (!file.empty()) file[0] = '\0';
 }
 
-bool Locate(unspool_jit_source source, uint64_t address, const Located& out) {
-  const auto read = [&](const FoundRecord& found) {
-    const Record& record = found.record;
-    const Record::Symbol symbol = record.SymbolAt(address).value_or(
-        Record::Symbol{found.range, Text::kEmpty});
-    out.Clear();
-    unspool_jit_location& location = *out.location;
-    location.start = symbol.code.start;
-    location.code_size = symbol.code.size();
-    location.name_length = record.CopyText(symbol.name, out.name);
-    location.source = source;
-    location.object_size = record.header().object.size;
-
-    const auto position =
-        record.LastPositionIn({symbol.code.start, address + 1});
-    if (!position) return;
-    location.file_length = record.CopyText(position->file, out.file);
-    location.position_kind = position->file == Text::kEmpty
-                                 ? UNSPOOL_JIT_POSITION_BYTECODE_INDEX
-                                 : UNSPOOL_JIT_POSITION_LINE;
-    location.position = position->position;
-  };
-  if (ReadRecord(source, address, read)) return true;
+void LocateInRecord(const FoundRecord& found, uint64_t address,
+                    const Located& out) {
+  const Record& record = found.record;
+  const Record::Symbol symbol = record.SymbolAt(address).value_or(
+      Record::Symbol{found.range, Text::kEmpty});
   out.Clear();
-  return false;
+  unspool_jit_location& location = *out.location;
+  location.start = symbol.code.start;
+  location.code_size = symbol.code.size();
+  location.name_length = record.CopyText(symbol.name, out.name);
+  location.object_size = record.header().object.size;
+
+  const auto position = record.LastPositionIn({symbol.code.start, address + 1});
+  if (!position) return;
+  location.file_length = record.CopyText(position->file, out.file);
+  location.position_kind = position->file == Text::kEmpty
+                               ? UNSPOOL_JIT_POSITION_BYTECODE_INDEX
+                               : UNSPOOL_JIT_POSITION_LINE;
+  location.position = position->position;
 }
 
 }  // namespace unspool::jitreg

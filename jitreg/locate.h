@@ -1,4 +1,4 @@
-// Names generated code from the registry. Signal-safe.
+// Names generated code from its record. Signal-safe.
 #ifndef UNSPOOL_JITREG_LOCATE_H_
 #define UNSPOOL_JITREG_LOCATE_H_
 
@@ -6,6 +6,8 @@
 
 #include <cstdint>
 #include <span>
+
+#include "jitreg/sources.h"
 
 namespace unspool::jitreg {
 
@@ -18,8 +20,9 @@ struct Located {
   void Clear() const;
 };
 
-// Returns false, with `out` cleared, if the source has no code at `address`.
-bool Locate(unspool_jit_source source, uint64_t address, const Located& out);
+// Fills in all of `out` but the source.
+void LocateInRecord(const FoundRecord& found, uint64_t address,
+                    const Located& out);
 
 }  // namespace unspool::jitreg
 

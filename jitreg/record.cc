@@ -98,7 +98,7 @@ cfi::FrameSection::Layout Record::cfi_layout() const {
           .bias = header_.start - header_.original_start};
 }
 
-Copier Record::cfi_copier() const {
+MemoryReader Record::cfi_reader() const {
   return {[](const void* self, uint64_t address, void* out, size_t size) {
             const auto& record = *static_cast<const Record*>(self);
             return record.ReadPart(record.header_.cfi,

@@ -10,11 +10,14 @@
 #include <span>
 
 #include "base/address_range.h"
-#include "base/block.h"
+#include "base/sync/block.h"
 #include "cfi/cpu.h"
 #include "cfi/frame_section.h"
 
 namespace unspool::jitreg {
+
+// Of a record, and of the code that it spans.
+inline constexpr uint64_t kMaxRecordSize = uint64_t{1} << 31;
 
 // How a record lies in its block. Code is numbered by its offset from `start`,
 // so a move changes nothing but the header.
@@ -101,7 +104,7 @@ class Record {
     return AddressRange::Sized(header_.cfi_address, header_.cfi.size);
   }
   cfi::FrameSection::Layout cfi_layout() const;
-  Copier cfi_copier() const;
+  MemoryReader cfi_reader() const;
 
   bool ReadObject(uint64_t offset, void* out, size_t size) const;
 

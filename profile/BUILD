@@ -1,36 +1,15 @@
+load("//bazel:layers.bzl", "later_layers")
 load("//bazel:rules.bzl", "host_library")
 
-genrule(
-    name = "flame_graph_page",
-    srcs = [
-        "flame_graph.html",
-        "flame_graph.js",
-    ],
-    outs = ["flame_graph_page.cc"],
-    cmd = """(
-        echo -n 'namespace unspool::profile { extern const char kFlameGraphPage[] = R"page('
-        sed -e '/@SCRIPT@/{r $(location flame_graph.js)' -e 'd}' $(location flame_graph.html)
-        echo ')page"; }'
-    ) > $@""",
-)
+package(default_visibility = later_layers("profile"))
 
-# What becomes of samples outside the program: profiles, and their formats.
+# The model of a profile.
 host_library(
     name = "profile",
-    srcs = glob(["*.cc"]) + ["flame_graph_page.cc"],
+    srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = [
-        "//bench:__subpackages__",
-        "//cli:__subpackages__",
-        "//fuzz:__subpackages__",
-        "//tests:__subpackages__",
-    ],
     deps = [
-        "//cfi:decoder",
-        "//jitreg:perf_map",
-        "//profile/sampler:protocol",
+        "//base/text",
         "//symbolize",
-        "@unspool_system//:protozero",
-        "@unspool_system//:zlib",
     ],
 )

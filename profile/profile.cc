@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "base/escaping.h"
-#include "base/text_writer.h"
+#include "base/text/escaping.h"
+#include "base/text/text_writer.h"
 
 namespace unspool::profile {
 

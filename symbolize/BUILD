@@ -1,13 +1,7 @@
+load("//bazel:layers.bzl", "later_layers")
 load("//bazel:rules.bzl", "host_library")
 
-package(default_visibility = [
-    "//:__pkg__",
-    "//bench:__subpackages__",
-    "//cli:__subpackages__",
-    "//fuzz:__subpackages__",
-    "//profile:__subpackages__",
-    "//tests:__subpackages__",
-])
+package(default_visibility = later_layers("symbolize"))
 
 # It reaches the core only through the public headers, so that a process has one
 # JIT registry.
@@ -19,8 +13,7 @@ host_library(
     ),
     hdrs = glob(["**/*.h"]),
     deps = [
-        "//base",
-        "//base:demangle",
+        "//base/text:demangle",
         "//elf",
         "//include",
         "@unspool_system//:absl",

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "elf/notes.h"
 #include "elf/relocated_section.h"
 #include "symbolize/decompress.h"
 
@@ -23,7 +24,7 @@ absl::StatusOr<std::unique_ptr<ElfFile>> ElfFile::Open(
   if (const int error = elf->file_.Open(path.c_str())) {
     return absl::ErrnoToStatus(error, "cannot open '" + path + "'");
   }
-  elf->bytes_.emplace(elf->file_.extent(), Copier::From(elf->file_));
+  elf->bytes_.emplace(elf->file_.extent(), MemoryReader::From(elf->file_));
   if (absl::Status indexed = elf->Index(); !indexed.ok()) return indexed;
   return elf;
 }
@@ -62,27 +63,8 @@ absl::Status ElfFile::Index() {
     return absl::DataLossError(
         "'" + path_ + "' is cut short: its section headers are missing");
   }
-  FindBuildId();
+  build_id_ = Read(elf::FindBuildIdInFile(*image_));
   return absl::OkStatus();
-}
-
-// A debug file's segments may point at nothing, so sections come first.
-void ElfFile::FindBuildId() {
-  const auto search = [&](AddressRange notes, uint64_t alignment) {
-    if (!build_id_.empty()) return;
-    const AddressRange id = elf::FindBuildId(*bytes_, notes, alignment);
-    build_id_ = Read(id.Intersection(
-        AddressRange::Sized(id.start, UNSPOOL_MAX_BUILD_ID_SIZE)));
-  };
-  for (const Section& section : sections_) {
-    if (section.header.sh_type == SHT_NOTE)
-      search(image_->ContentsOf(section.header), section.header.sh_addralign);
-  }
-  for (uint64_t i = 0; const auto segment = image_->Segment(i); ++i) {
-    if (segment->p_type == PT_NOTE)
-      search(AddressRange::Sized(segment->p_offset, segment->p_filesz),
-             segment->p_align);
-  }
 }
 
 std::string ElfFile::Read(AddressRange range) const {
@@ -120,7 +102,7 @@ absl::StatusOr<Bytes> ElfFile::LoadStored(const Section& section,
     return absl::UnimplementedError("it is both compressed and relocatable");
   }
   auto bytes = Bytes::Allocate(*loading.budget, stored.size());
-  if (bytes.ok() && !elf::RelocatedSection(bytes_->copier(), *parts)
+  if (bytes.ok() && !elf::RelocatedSection(bytes_->reader(), *parts)
                          .Read(parts->address, bytes->data(), bytes->size())) {
     return absl::DataLossError("it cannot be read or relocated");
   }

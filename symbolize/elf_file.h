@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/byte_source.h"
-#include "base/file.h"
+#include "base/memory/byte_source.h"
+#include "base/os/file.h"
 #include "elf/image.h"
 #include "symbolize/bytes.h"
 
@@ -67,7 +67,6 @@ class ElfFile {
   explicit ElfFile(std::string path) : path_(std::move(path)) {}
 
   absl::Status Index();
-  void FindBuildId();
   std::string Read(AddressRange range) const;
   absl::StatusOr<Bytes> LoadStored(const Section& section,
                                    const Loading& loading) const;

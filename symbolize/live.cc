@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "base/hash.h"
-#include "base/mapped_file.h"
+#include "base/os/mapped_file.h"
 #include "elf/vdso.h"
 
 namespace unspool::symbolize {
@@ -33,18 +33,20 @@ void FindInModule(Symbolizer& symbolizer, uint64_t address,
   ModuleSource source = {.path = path};
   if (answer.module_path == elf::kVdsoName) {
     source.image = elf::VdsoImage();
-  } else if (location.build_id_size != 0) {
+  } else {
+    const ModulePaths paths = FindModulePaths(
+        address, answer.module_path, location.build_id_size != 0, path);
+    if (paths.first.empty()) {
+      answer.problem =
+          absl::NotFoundError("'" + answer.module_path +
+                              "' has no build ID, and may have been replaced");
+      return;
+    }
     source.build_id.assign(location.build_id,
                            location.build_id + location.build_id_size);
-    source.other_path = "/proc/thread-self/exe";
-  } else if (const std::string_view mapped = PathOfMappedFile(address, path);
-             !mapped.empty()) {
-    source = SourceOfFile(std::string(mapped));
-  } else {
-    answer.problem =
-        absl::NotFoundError("'" + answer.module_path +
-                            "' has no build ID, and may have been replaced");
-    return;
+    source.other_path = paths.second;
+    if (source.build_id.empty())
+      source = SourceOfFile(std::string(paths.first));
   }
   Look(symbolizer, source, location.offset, answer);
 }

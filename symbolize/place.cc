@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "base/demangle.h"
+#include "base/text/demangle.h"
 
 namespace unspool::symbolize {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "base/frame_line.h"
+#include "base/text/frame_line.h"
 #include "symbolize/place.h"
 
 namespace unspool::symbolize {

@@ -1,42 +1,54 @@
-load("@unspool_system//:flags.bzl", "BRANCH_PADDING")
-load("//bazel:rules.bzl", "by_cpu", "core_library")
+load("//bazel:layers.bzl", "later_layers")
+load("//bazel:rules.bzl", "WALK_COPTS", "core_library")
 
+package(default_visibility = later_layers("unwind"))
+
+# What the subfolders and the walker share.
 core_library(
-    name = "unwind",
-    srcs = glob([
-        "*.cc",
-        "*/*.S",
-        "*/*.cc",
-    ]),
-    hdrs = glob([
-        "*.h",
-        "*/*.h",
-    ]),
-    copts = [
-        # Pairing two fields in a vector stalls the load that follows their stores.
-        "-fno-tree-vectorize",
-    ] + by_cpu(
-        # Another workspace may have a toolchain other than $CC.
-        x86_64 = BRANCH_PADDING if repository_name() == "@" else [],
+    name = "address_space",
+    srcs = glob(
+        [
+            "*.cc",
+            "*/*.cc",
+        ],
+        exclude = [
+            "rule_finder.cc",
+            "walker.cc",
+        ],
     ),
-    visibility = [
-        "//:__pkg__",
-        "//bench:__subpackages__",
-        "//cli:__subpackages__",
-        "//crash:__pkg__",
-        "//fuzz:__subpackages__",
-        "//interpose:__subpackages__",
-        "//profile:__subpackages__",
-        "//symbolize:__pkg__",
-        "//tests:__subpackages__",
-    ],
+    hdrs = glob(
+        [
+            "*.h",
+            "*/*.h",
+        ],
+        exclude = [
+            "rule_finder.h",
+            "walker.h",
+        ],
+    ),
+    copts = WALK_COPTS,
+    visibility = later_layers("jitreg/perf"),
     deps = [
-        "//base",
-        "//cfi",
-        "//elf",
-        "//include",
+        "//analysis",
         "//jitreg",
     ],
-    # Nothing in libunspool.so refers to its public calls.
-    alwayslink = True,
+)
+
+# The walker. It has no global state.
+core_library(
+    name = "unwind",
+    srcs = [
+        "rule_finder.cc",
+        "walker.cc",
+    ],
+    hdrs = [
+        "rule_finder.h",
+        "walker.h",
+    ],
+    copts = WALK_COPTS,
+    deps = [
+        "//unwind/fallback",
+        "//unwind/jit",
+        "//unwind/modules",
+    ],
 )

@@ -1,4 +1,4 @@
-// The values of rule_cache. Signal-safe.
+// The values of a cache of rules. Signal-safe.
 #ifndef UNSPOOL_UNWIND_CACHED_RULE_H_
 #define UNSPOOL_UNWIND_CACHED_RULE_H_
 
@@ -9,11 +9,11 @@
 namespace unspool {
 
 // Nothing tells unspool of a dlclose. So a rule from a library that can be
-// unloaded names its owner, which a walk checks before it trusts the rule. See
-// known_modules.h.
-using Owner = uint32_t;
+// unloaded names the library's slot in self/known_modules.h, and a walk checks
+// that the library is still there before it trusts the rule.
+using ModuleSlot = uint32_t;
 // For code that stays, or whose rules are forgotten when it goes.
-inline constexpr Owner kPermanentOwner = 0;
+inline constexpr ModuleSlot kPermanentSlot = 0;
 
 // Cached under the address after the one that it is for, so that a return
 // address is its own key. A miss reads as CompactRule::None().
@@ -21,23 +21,24 @@ class CachedRule {
  public:
   static constexpr int kTagBits = 32 - cfi::CompactRule::kBits;
   static constexpr uint32_t kInferredFlag = 1 << (kTagBits - 1);
-  static constexpr uint32_t kOwnerMask = kInferredFlag - 1;
+  static constexpr uint32_t kSlotMask = kInferredFlag - 1;
 
   // A rule that instruction analysis found.
-  static constexpr CachedRule Inferred(cfi::CompactRule rule, Owner owner) {
-    return {rule, owner | kInferredFlag};
+  static constexpr CachedRule Inferred(cfi::CompactRule rule,
+                                       ModuleSlot module_slot) {
+    return {rule, module_slot | kInferredFlag};
   }
 
   constexpr explicit CachedRule(uint32_t bits) : bits_(bits) {}
-  constexpr CachedRule(cfi::CompactRule rule, Owner owner)
-      : bits_(rule.bits() << kTagBits | owner) {}
+  constexpr CachedRule(cfi::CompactRule rule, ModuleSlot module_slot)
+      : bits_(rule.bits() << kTagBits | module_slot) {}
 
   constexpr uint32_t bits() const { return bits_; }
-  constexpr Owner owner() const { return bits_ & kOwnerMask; }
+  constexpr ModuleSlot module_slot() const { return bits_ & kSlotMask; }
   constexpr bool is_inferred() const { return (bits_ & kInferredFlag) != 0; }
-  // Whether it is a rule of `owner`, and not inferred.
-  constexpr bool is_declared_by(Owner owner) const {
-    return ((bits_ ^ owner) & (kInferredFlag | kOwnerMask)) == 0;
+  // Whether it is a rule of `module_slot`, and not inferred.
+  constexpr bool is_declared_by(ModuleSlot module_slot) const {
+    return ((bits_ ^ module_slot) & (kInferredFlag | kSlotMask)) == 0;
   }
   constexpr cfi::CompactRule rule() const {
     return cfi::CompactRule(bits_ >> kTagBits);

@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/byte_source.h"
-#include "base/stack_memory.h"
+#include "base/memory/byte_source.h"
 #include "cfi/registers.h"
 #include "unwind/frame.h"
+#include "unwind/stack_memory.h"
 
 namespace unspool::cpu {
 
@@ -21,6 +21,10 @@ bool IsSignalReturn(ByteSource& code, CodeAddress address);
 
 // Whether Boost.Context plants the address below a fiber's first frame.
 bool IsBoostFiberExit(ByteSource& code, uint64_t address);
+
+// Whether the code looks like glibc's __start_context, which makecontext plants
+// there.
+bool IsContextExit(ByteSource& code, uint64_t address);
 
 // The nearest address below `address`, down to `lowest`, at which a compiler
 // might have begun a function with a frame. 0 if there is none.

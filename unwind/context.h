@@ -6,8 +6,8 @@
 
 #include <cstdint>
 
-#include "base/stack_memory.h"
 #include "unwind/frame.h"
+#include "unwind/stack_memory.h"
 
 namespace unspool::cpu {
 

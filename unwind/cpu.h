@@ -5,13 +5,10 @@
 #include "unwind/calls.h"
 #include "unwind/context.h"
 #include "unwind/frame_pointer_code.h"
-#include "unwind/runtime_frames.h"
 
 #if defined(__x86_64__)
-#include "unwind/x86_64/caller_registers.h"
 #include "unwind/x86_64/compact_step.h"
 #elif defined(__aarch64__)
-#include "unwind/aarch64/caller_registers.h"
 #include "unwind/aarch64/compact_step.h"
 #else
 #error "unspool does not support this CPU"

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/address_cache.h"
 #include "base/address_range.h"
+#include "base/sync/address_cache.h"
 #include "cfi/cpu.h"
 #include "unwind/cached_rule.h"
 
@@ -16,6 +16,8 @@ enum class RuleOrigin : uint8_t {
   // A table, or the cache in front of them.
   kTable,
   kInterpretedCfi,
+  // The same, at the cost of opening the module's file.
+  kCfiInFile,
   // Cached from an earlier analysis of the code.
   kInferred,
   // The JIT said so, which does not hold in a prologue or an epilogue.
@@ -34,7 +36,7 @@ struct FoundRule {
   // anonymous code, and after a hit in the cache.
   AddressRange code = {};
   // Empty if what is learnt about this code must not be cached.
-  std::optional<Owner> owner = std::nullopt;
+  std::optional<ModuleSlot> module_slot = std::nullopt;
   AddressCache::Ticket ticket = {};
 
   bool is_known_code() const {

@@ -4,8 +4,11 @@
 
 #include <unspool/unspool.h>
 
+#include <algorithm>
 #include <cstdint>
+#include <iterator>
 
+#include "base/cpu.h"
 #include "cfi/registers.h"
 
 namespace unspool {
@@ -34,6 +37,21 @@ struct WalkFrame {
 
   CodeAddress code() const { return {registers.pc(), pc_kind}; }
 };
+
+inline void LoadRegisters(const unspool_registers& given, WalkFrame* frame) {
+  for (uint8_t number = 0;
+       number < std::min<size_t>(cpu::kRegisterCount, std::size(given.other));
+       ++number) {
+    if ((uint64_t{given.other_known} >> number & 1) != 0) {
+      frame->registers.Set(number, given.other[number]);
+    }
+  }
+  frame->registers.Set(cpu::kPcRegister, cpu::StripPointer(given.pc));
+  frame->registers.Set(cpu::kSpRegister, given.sp);
+  if (given.fp != 0) frame->registers.Set(cpu::kFpRegister, given.fp);
+  frame->pc_kind = given.is_return_address != 0 ? PcKind::kReturnAddress
+                                                : PcKind::kInterrupted;
+}
 
 // All that compact rules use and restore.
 struct CompactFrame {

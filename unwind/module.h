@@ -5,8 +5,6 @@
 #include <cstdint>
 
 #include "base/address_range.h"
-#include "base/copier.h"
-#include "unwind/loader.h"
 
 namespace unspool {
 
@@ -15,10 +13,17 @@ namespace unspool {
 // that another thread is closing, so that library is read through the kernel.
 enum class Pinned : bool { kNo, kYes };
 
-// What a walk of the calling thread's real frames may assume.
-inline Pinned PinningOfLiveFrames() {
-  return IsClosingLibrary() ? Pinned::kNo : Pinned::kYes;
-}
+// Where the loader put a module. Another module can get the very same values
+// after this one is closed.
+struct Placement {
+  // The address of the ELF header.
+  uint64_t header = 0;
+  // These two are 0 where the loader does not tell them.
+  uint64_t end = 0;
+  uint64_t eh_frame_hdr = 0;
+
+  bool operator==(const Placement&) const = default;
+};
 
 // Tells a module from another one that is later loaded in its place.
 struct ModuleIdentity {
@@ -28,9 +33,6 @@ struct ModuleIdentity {
   uint64_t build_id_prefix[2] = {};
 
   bool operator==(const ModuleIdentity&) const = default;
-
-  // Whether this very module holds `address` now.
-  bool IsLoadedAt(uint64_t address, Pinned pinned) const;
 };
 
 struct Module {
@@ -67,15 +69,7 @@ struct Module {
   bool StaysLoaded(Pinned pinned) const {
     return permanent || pinned == Pinned::kYes;
   }
-
-  Copier MemoryCopier(Pinned pinned) const;
 };
-
-// Reads the program headers of a loaded object through `memory`. Fails if any
-// read does.
-bool DescribeModule(const LoadedObject& object, Copier memory, Module* module);
-// The same, with no system call for a usual library that is pinned.
-bool DescribeModule(const LoadedObject& object, Pinned pinned, Module* module);
 
 }  // namespace unspool
 

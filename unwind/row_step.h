@@ -4,10 +4,10 @@
 
 #include <optional>
 
-#include "base/stack_memory.h"
 #include "cfi/apply_row.h"
 #include "cfi/find_row.h"
 #include "unwind/frame.h"
+#include "unwind/stack_memory.h"
 
 namespace unspool {
 
@@ -23,7 +23,7 @@ inline std::optional<cfi::EvaluationError> StepByRow(
   }
   caller->pc_kind =
       row.is_signal_frame ? PcKind::kInterrupted : PcKind::kReturnAddress;
-  return cfi::ApplyRow(row, section, callee.registers, memory.copier(),
+  return cfi::ApplyRow(row, section, callee.registers, memory.reader(),
                        &caller->registers);
 }
 

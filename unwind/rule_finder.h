@@ -5,25 +5,23 @@
 
 #include <optional>
 
-#include "base/stack_memory.h"
 #include "cfi/cpu.h"
 #include "cfi/expression.h"
+#include "unwind/address_space.h"
 #include "unwind/found_rule.h"
 #include "unwind/frame.h"
-#include "unwind/module.h"
+#include "unwind/stack_memory.h"
 
 namespace unspool {
 
 // `options` are those of the capture.
-FoundRule FindRule(CodeAddress code, Pinned pinned, unsigned options);
-
-// Offers a rule that analysis found, after FindRule had none, to the cache.
-void CacheInferredRule(CodeAddress code, const FoundRule& found,
-                       cfi::CompactRule rule);
+FoundRule FindRule(AddressSpace& space, CodeAddress code, Pinned pinned,
+                   unsigned options);
 
 // Steps by the whole CFI row, which restores all registers. Empty if there is
 // no CFI for the frame.
-std::optional<cfi::EvaluationError> StepByFullCfi(const WalkFrame& callee,
+std::optional<cfi::EvaluationError> StepByFullCfi(AddressSpace& space,
+                                                  const WalkFrame& callee,
                                                   Pinned pinned,
                                                   StackMemory& memory,
                                                   WalkFrame* caller);

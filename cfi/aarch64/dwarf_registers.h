@@ -24,6 +24,9 @@ inline constexpr char kRegisterNames[kRegisterCount][4] = {
     "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",
     "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp",  "pc"};
 
+// A bit for each register that the AAPCS64 has a call preserve: x19 to x29.
+inline constexpr uint64_t kCalleeSavedRegisters = (1 << 30) - (1 << 19);
+
 // The value of a register that is the same in all frames. The size of a frame
 // with SVE vectors is given in VG, the number of words in a vector.
 inline std::optional<uint64_t> ConstantRegister(uint64_t number) {

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "base/cursor.h"
+#include "base/memory/byte_cursor.h"
 #include "cfi/dwarf.h"
 #include "cfi/row.h"
 
@@ -17,7 +17,7 @@ bool PointsIntoContext(ByteSource& section, uint32_t expression,
                        int context_register, bool dereferences) {
   const auto offset = static_cast<int64_t>(offsetof(ucontext_t, uc_mcontext) +
                                            context_register * sizeof(greg_t));
-  Cursor code = ExpressionAt(section, expression);
+  ByteCursor code = ExpressionAt(section, expression);
   return code.Read<uint8_t>() == kOpBreg0 + cpu::kSpRegister &&
          code.ReadSleb128() == offset &&
          (!dereferences || code.Read<uint8_t>() == kOpDeref) && code.at_end();

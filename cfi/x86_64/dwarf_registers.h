@@ -37,6 +37,10 @@ inline constexpr char kRegisterNames[kRegisterCount][4] = {
     "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
     "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "rip"};
 
+// A bit for each register that the psABI has a call preserve.
+inline constexpr uint64_t kCalleeSavedRegisters =
+    1 << kRbx | 1 << kRbp | 1 << kR12 | 1 << kR13 | 1 << kR14 | 1 << kR15;
+
 // The value of a register that is the same in all frames.
 inline std::optional<uint64_t> ConstantRegister(uint64_t /*number*/) {
   return std::nullopt;

@@ -10,8 +10,8 @@ host_library(
         "//fuzz:__pkg__",
     ],
     deps = [
-        "//cfi",
-        "//cfi:decoder",
+        "//analysis",
+        "//analysis:decoder",
         "//cli:command_interface",
         "//cli:input_file",
         "//cli:terminal",

@@ -104,15 +104,15 @@ void Binary::FindCfi() {
         AddressRange::Sized(
             header->p_vaddr,
             std::min(header->p_filesz, BytesAt(header->p_vaddr).size())),
-        Copier::From(*this));
+        MemoryReader::From(*this));
     search_table_.emplace(*header_bytes_);
   }
   const auto add_eh_frame = [&](uint64_t start, uint64_t size) {
     const std::string_view bytes = BytesAt(start).substr(0, size);
     if (!bytes.empty())
       cfi_.push_back(std::make_unique<Cfi>(
-          bytes, cfi::FrameSection::Layout{.start = start,
-                                           .memory = Copier::From(*this)}));
+          bytes, cfi::FrameSection::Layout{
+                     .start = start, .memory = MemoryReader::From(*this)}));
     return !bytes.empty();
   };
   if (search_table_ && search_table_->eh_frame_address() != 0 &&

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/byte_source.h"
+#include "base/memory/byte_source.h"
 #include "cfi/frame_section.h"
 #include "cfi/search_table.h"
 #include "symbolize/elf_file.h"
@@ -72,7 +72,7 @@ class Binary {
   std::unique_ptr<symbolize::ElfFile> file_;
   std::vector<Segment> segments_;
   std::vector<AddressRange> code_;
-  ByteSource memory_{kAllAddresses, Copier::From(*this)};
+  ByteSource memory_{kAllAddresses, MemoryReader::From(*this)};
   std::optional<ByteSource> header_bytes_;
   std::optional<cfi::SearchTable> search_table_;
   std::vector<std::unique_ptr<Cfi>> cfi_;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cfi/analysis.h"
-#include "cfi/x86_64/instruction.h"
+#include "analysis/analysis.h"
+#include "analysis/x86_64/instruction.h"
 
 namespace unspool::cli {
 namespace {
@@ -56,13 +56,13 @@ Coverage MeasureCoverage(Binary& binary, const DeclaredRules& rules,
              [](const auto& other) { return other.code.end; });
          span != spans.end() && span->code.start < rest.end; ++span) {
       AddUncovered(binary, {rest.start, span->code.start}, &uncovered);
-      coverage.bytes[static_cast<int>(WayOf(&rules.rule(*span)))] +=
+      coverage.bytes[static_cast<int>(MethodOf(&rules.rule(*span)))] +=
           span->code.Intersection(rest).size();
       rest.start = span->code.end;
     }
     AddUncovered(binary, rest, &uncovered);
     coverage.function_count += uncovered.bytes != 0 || rest != function.code;
-    coverage.bytes[static_cast<int>(Way::kAnalysis)] += uncovered.bytes;
+    coverage.bytes[static_cast<int>(Method::kAnalysis)] += uncovered.bytes;
     if (uncovered.bytes != 0) coverage.without_cfi.push_back(uncovered);
   }
   return coverage;

@@ -1,4 +1,4 @@
-// How much of a file's code is unwound in which way.
+// How much of a file's code is unwound by which method.
 #ifndef UNSPOOL_CLI_INSPECT_COVERAGE_H_
 #define UNSPOOL_CLI_INSPECT_COVERAGE_H_
 
@@ -21,8 +21,8 @@ struct Coverage {
   };
 
   uint64_t function_count = 0;
-  // By Way. Padding that no CFI covers is left out.
-  std::array<uint64_t, kWayCount> bytes = {};
+  // By Method. Padding that no CFI covers is left out.
+  std::array<uint64_t, kMethodCount> bytes = {};
   std::vector<Uncovered> without_cfi;
 };
 

@@ -1,10 +1,10 @@
 #include "cli/inspect/listing.h"
 
 #include "absl/strings/str_format.h"
-#include "cfi/analysis.h"
-#include "cfi/disassembly.h"
+#include "analysis/analysis.h"
+#include "analysis/disassembly.h"
+#include "analysis/x86_64/instruction.h"
 #include "cfi/dwarf.h"
-#include "cfi/x86_64/instruction.h"
 
 namespace unspool::cli {
 namespace {
@@ -36,18 +36,19 @@ std::string DescribeRow(const DeclaredRules::Rule& rule, bool is_inferred) {
 
 }  // namespace
 
-Way WayOf(const DeclaredRules::Rule* rule) {
-  if (rule == nullptr) return Way::kAnalysis;
-  if (rule->section == nullptr) return Way::kMalformedCfi;
-  if (rule->compact == cfi::CompactRule::FullCfi()) return Way::kFullCfi;
-  return rule->compact == cfi::CompactRule::FrameRecord() ? Way::kFramePointer
-                                                          : Way::kTable;
+Method MethodOf(const DeclaredRules::Rule* rule) {
+  if (rule == nullptr) return Method::kAnalysis;
+  if (rule->section == nullptr) return Method::kMalformedCfi;
+  if (rule->compact == cfi::CompactRule::FullCfi()) return Method::kFullCfi;
+  return rule->compact == cfi::CompactRule::FrameRecord()
+             ? Method::kFramePointer
+             : Method::kTable;
 }
 
-const char* NameOf(Way way) {
-  constexpr const char* kNames[kWayCount] = {
+const char* NameOf(Method method) {
+  constexpr const char* kNames[kMethodCount] = {
       "frame pointer", "table", "full CFI", "analysis only", "malformed CFI"};
-  return kNames[static_cast<int>(way)];
+  return kNames[static_cast<int>(method)];
 }
 
 std::string RegisterName(uint8_t number) {
@@ -62,7 +63,8 @@ std::optional<CfaFormula> CfaFormula::Of(const DeclaredRules::Rule& rule) {
   CfaFormula formula = {row.cfa_register,
                         static_cast<uint64_t>(row.cfa_offset)};
   if (row.cfa_kind == cfi::CfaKind::kExpression) {
-    Cursor code = cfi::ExpressionAt(rule.section->bytes(), row.cfa_expression);
+    ByteCursor code =
+        cfi::ExpressionAt(rule.section->bytes(), row.cfa_expression);
     formula.base = code.Read<uint8_t>() - cfi::kOpBreg0;
     formula.offset = code.ReadSleb128();
     if (code.Read<uint8_t>() != cfi::kOpDeref) return std::nullopt;
@@ -113,7 +115,7 @@ ListedInstruction ListInstruction(Binary& binary, const DeclaredRules& rules,
   const DeclaredRules::Rule* rule = rules.At(address);
   ListedInstruction listed = {address, address + (decoded ? decoded->size : 1),
                               decoded ? decoded->text : "(not an instruction)",
-                              WayOf(rule), "no rule"};
+                              MethodOf(rule), "no rule"};
   if (cfi::Row row;
       rule == nullptr &&
       InferRow(binary.memory(), {address}, &row) != cfi::Inference::kNone) {
@@ -132,14 +134,15 @@ std::string FormatListing(const std::vector<ListedInstruction>& listing,
   std::string text;
   const ListedInstruction* previous = nullptr;
   for (const ListedInstruction& line : listing) {
-    const bool is_new = previous == nullptr || previous->way != line.way ||
+    const bool is_new = previous == nullptr ||
+                        previous->method != line.method ||
                         previous->rule != line.rule;
     if (previous != nullptr && previous->end != line.address)
       text += "   ...\n";
     absl::StrAppendFormat(&text, "%s 0x%x  ",
                           line.address == marked ? "=>" : "  ", line.address);
     text += is_new ? absl::StrFormat("%-*s  %-13s  %s\n", width, line.text,
-                                     NameOf(line.way), line.rule)
+                                     NameOf(line.method), line.rule)
                    : line.text + "\n";
     previous = &line;
   }

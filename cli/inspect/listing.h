@@ -10,17 +10,17 @@
 namespace unspool::cli {
 
 // How a walk leaves a frame at some address.
-enum class Way : uint8_t {
+enum class Method : uint8_t {
   kFramePointer,
   kTable,
   kFullCfi,
   kAnalysis,
   kMalformedCfi
 };
-inline constexpr int kWayCount = 5;
+inline constexpr int kMethodCount = 5;
 
-Way WayOf(const DeclaredRules::Rule* rule);
-const char* NameOf(Way way);
+Method MethodOf(const DeclaredRules::Rule* rule);
+const char* NameOf(Method method);
 
 // The CFA as base + offset or, as in realigned frames, [base + offset] +
 // addend.
@@ -49,7 +49,7 @@ struct ListedInstruction {
   uint64_t address;
   uint64_t end;
   std::string text;
-  Way way;
+  Method method;
   std::string rule;
 };
 

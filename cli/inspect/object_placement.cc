@@ -34,7 +34,7 @@ bool Relocate(const elf::Image& image, const Elf64_Shdr& relocations,
     if (!cpu::RelocationTypeOf(ELF64_R_TYPE(entry.r_info))) entry.r_info = 0;
   });
   std::string relocated(parts.contents.size(), '\0');
-  if (!elf::RelocatedSection(image.bytes().copier(), parts)
+  if (!elf::RelocatedSection(image.bytes().reader(), parts)
            .Read(parts.address, relocated.data(), relocated.size()))
     return false;
   relocated.copy(&contents[parts.contents.start], relocated.size());

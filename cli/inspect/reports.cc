@@ -5,7 +5,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
-#include "base/escaping.h"
+#include "base/text/escaping.h"
 #include "cli/inspect/cfi_check.h"
 #include "cli/inspect/coverage.h"
 #include "cli/terminal.h"
@@ -15,7 +15,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr const char* kWayKeys[kWayCount] = {
+constexpr const char* kMethodKeys[kMethodCount] = {
     "frame_pointer", "table", "full_cfi", "analysis_only", "malformed_cfi"};
 
 // A JSON number would lose the low bits in many readers.
@@ -71,7 +71,7 @@ Json ListingAsJson(const std::vector<ListedInstruction>& listing) {
   for (const ListedInstruction& line : listing)
     lines.push_back({{"address", Hex(line.address)},
                      {"text", line.text},
-                     {"way", kWayKeys[static_cast<int>(line.way)]},
+                     {"way", kMethodKeys[static_cast<int>(line.method)]},
                      {"rule", line.rule}});
   return lines;
 }
@@ -164,12 +164,12 @@ FileReport ReportCoverage(const Subject& subject) {
   absl::StrAppendFormat(&report.text,
                         "\n%d bytes of code in %d functions, unwound by:\n",
                         total, coverage.function_count);
-  for (int way = 0; way < kWayCount; ++way) {
-    const uint64_t bytes = coverage.bytes[way];
-    report.json["bytes_by_way"][kWayKeys[way]] = bytes;
-    if (bytes != 0 || Way(way) != Way::kMalformedCfi)
+  for (int method = 0; method < kMethodCount; ++method) {
+    const uint64_t bytes = coverage.bytes[method];
+    report.json["bytes_by_way"][kMethodKeys[method]] = bytes;
+    if (bytes != 0 || Method(method) != Method::kMalformedCfi)
       absl::StrAppendFormat(&report.text, "  %-13s %6.2f%% %10d\n",
-                            NameOf(Way(way)), Share(bytes, total), bytes);
+                            NameOf(Method(method)), Share(bytes, total), bytes);
   }
   report.json["table"] = {{"bytes", subject.rules.table_size()},
                           {"rows", subject.rules.table_rows()}};

@@ -12,6 +12,7 @@ host_library(
         "//cli:command",
         "//cli:launch",
         "//cli/symbolize:isolated_symbolizer",
-        "//profile",
+        "//profile/collect",
+        "//profile/format",
     ],
 )

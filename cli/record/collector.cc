@@ -8,13 +8,13 @@
 #include <filesystem>
 #include <thread>
 
-#include "base/clock.h"
-#include "base/escaping.h"
+#include "base/os/clock.h"
+#include "base/text/escaping.h"
 #include "cli/terminal.h"
-#include "profile/files.h"
-#include "profile/missing_time.h"
-#include "profile/proc_folder.h"
-#include "profile/summary.h"
+#include "profile/collect/missing_time.h"
+#include "profile/collect/summary.h"
+#include "profile/format/files.h"
+#include "remote/proc/proc_folder.h"
 
 namespace unspool::cli {
 namespace {
@@ -41,7 +41,7 @@ std::string GuessProgram(const profile::Profile& profile) {
 bool IsRunning(pid_t process) {
   if (IsGone(process)) return false;
   // Its first thread is a zombie too while others run on.
-  const profile::ProcStatus status = profile::ProcFolder(process).Status();
+  const remote::ProcStatus status = remote::ProcFolder(process).Status();
   const std::vector<std::string_view> state = status.Field("State");
   return state.empty() || state[0] != "Z" || status.Number("Threads") != 1;
 }
@@ -100,7 +100,7 @@ void Collector::StartProfile(pid_t id, Process& process) {
 }
 
 void Collector::NoteEarlierChildren() {
-  const profile::ProcFolder folder(main_process_);
+  const remote::ProcFolder folder(main_process_);
   for (const pid_t thread : folder.Threads()) {
     for (const pid_t child : folder.OfThread(thread).Children())
       earlier_children_.insert(child);
@@ -122,7 +122,7 @@ void Collector::Greet(const Visit& visit) {
   }
   process.watch.BeginImage(visit.ring_inode);
   process.ring = visit.ring;
-  process.program = profile::ProcFolder(visit.process).ReadLink("exe");
+  process.program = remote::ProcFolder(visit.process).ReadLink("exe");
 }
 
 void Collector::Scan() {
@@ -224,7 +224,7 @@ profile::Profile Collector::MakeProfile(Process& process) {
 void Collector::AccountForChildren(Process& main, profile::Profile& profile) {
   // The kernel's sum has the children that came and went between two scans, but
   // not those that nobody waited for.
-  profile::CpuTime waited_for = main.watch.children_time();
+  remote::CpuTime waited_for = main.watch.children_time();
   // One from before the start would add all the time that it ever used.
   for (const pid_t child : earlier_children_) {
     if (IsGone(child)) waited_for = {};

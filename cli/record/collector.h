@@ -17,7 +17,7 @@
 #include "cli/record/plan.h"
 #include "cli/record/process_watch.h"
 #include "cli/symbolize/isolated_symbolizer.h"
-#include "profile/builder.h"
+#include "profile/collect/builder.h"
 
 namespace unspool::cli {
 

@@ -10,9 +10,9 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "base/file.h"
-#include "profile/sampler/config.h"
-#include "profile/sampler/ring.h"
+#include "base/os/file.h"
+#include "profile/inside/config.h"
+#include "profile/inside/ring.h"
 
 namespace unspool::cli {
 

@@ -11,17 +11,16 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "cli/program_file.h"
-#include "profile/sampler/trigger.h"
+#include "profile/inside/trigger.h"
 
 namespace unspool::cli {
 namespace {
 
 using profile::kSampleSignal;
-using profile::ProcFolder;
-using profile::ProcStatus;
+using remote::ProcFolder;
+using remote::ProcStatus;
 
-bool Maps(const std::vector<profile::ProcMapping>& mappings,
-          std::string_view name) {
+bool Maps(const std::vector<remote::Mapping>& mappings, std::string_view name) {
   return std::ranges::any_of(mappings, [&](const auto& mapping) {
     return std::string_view(mapping.path)
         .substr(mapping.path.rfind('/') + 1)
@@ -32,7 +31,7 @@ bool Maps(const std::vector<profile::ProcMapping>& mappings,
 // Why the loader did not bring the sampler in.
 std::string ObstacleOfProgram(const ProcFolder& process, bool is_forked) {
   const std::string program = process.ReadLink("exe");
-  const std::vector<profile::ProcMapping> mappings = process.Mappings();
+  const std::vector<remote::Mapping> mappings = process.Mappings();
   if (program.empty() || mappings.empty()) return "";
   const bool is_preloaded = Maps(mappings, "libunspool");
   // The sampler's settings came along, whatever its environment is now.
@@ -103,7 +102,7 @@ std::string ObstacleOfConnection(const ProcFolder& process,
 
 std::string ObstacleOfProcess(const ProcFolder& process,
                               const profile::Config& config, Origin origin) {
-  const std::optional<profile::ProcStat> stat = process.Stat();
+  const std::optional<remote::ProcStat> stat = process.Stat();
   if (!stat) return "";
   const bool is_forked = stat->is_forked_without_exec;
   if (origin == Origin::kProfileStart && !is_forked)

@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <string>
 
-#include "profile/proc_folder.h"
-#include "profile/sampler/config.h"
-#include "profile/sampler/records.h"
+#include "profile/inside/config.h"
+#include "profile/inside/records.h"
+#include "remote/proc/proc_folder.h"
 
 namespace unspool::cli {
 
@@ -16,11 +16,11 @@ namespace unspool::cli {
 enum class Origin : uint8_t { kPreloaded, kProfileStart };
 
 // For a process in which no sampler runs.
-std::string ObstacleOfProcess(const profile::ProcFolder& process,
+std::string ObstacleOfProcess(const remote::ProcFolder& process,
                               const profile::Config& config, Origin origin);
 
 // From the signal masks of a thread.
-std::string ObstacleOfSignal(const profile::ProcStatus& thread);
+std::string ObstacleOfSignal(const remote::ProcStatus& thread);
 
 // From what the sampler has said of a thread.
 std::string ObstacleOfState(profile::ThreadState state);

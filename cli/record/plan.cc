@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "cli/record/trial.h"
-#include "profile/files.h"
+#include "profile/format/files.h"
 
 namespace unspool::cli {
 namespace {

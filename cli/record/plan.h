@@ -8,8 +8,8 @@
 
 #include "absl/status/statusor.h"
 #include "cli/command.h"
+#include "profile/inside/config.h"
 #include "profile/profile.h"
-#include "profile/sampler/config.h"
 
 namespace unspool::cli {
 

@@ -5,13 +5,13 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "base/clock.h"
-#include "profile/sampler/trigger.h"
+#include "base/os/clock.h"
+#include "profile/inside/trigger.h"
 
 namespace unspool::cli {
 namespace {
 
-using profile::CpuTime;
+using remote::CpuTime;
 
 // /proc counts a thread's time in steps of 10 ms.
 constexpr int64_t kLeastThreadSilenceNs = 30 * kMillisecond;
@@ -55,7 +55,7 @@ ProcessWatch::ProcessWatch(pid_t process, const profile::Config& config,
 std::string ProcessWatch::name() const { return NameOf(name_, process_); }
 
 void ProcessWatch::ReadStat() {
-  if (const std::optional<profile::ProcStat> stat = folder_.Stat()) {
+  if (const std::optional<remote::ProcStat> stat = folder_.Stat()) {
     name_ = stat->name;
     children_time_ = stat->children;
   }
@@ -154,12 +154,12 @@ void ProcessWatch::EndSilence(Thread& thread, uint64_t accounted_ns) {
 // The ring goes with exec. The program's path would not show an exec of the
 // same program, or one that came before we first looked.
 bool ProcessWatch::HasLeftImage() const {
-  const profile::ProcFolder live = folder_.OfLiveThread();
-  const std::vector<profile::ProcMapping> mappings = live.Mappings();
+  const remote::ProcFolder live = folder_.OfLiveThread();
+  const std::vector<remote::Mapping> mappings = live.Mappings();
   if (mappings.empty()) {
     // They are hidden after the exec of a setuid program. A sampler's signal
     // would have ended a process that has the default action.
-    const profile::ProcStatus status = live.Status();
+    const remote::ProcStatus status = live.Status();
     return status.Number("Threads").value_or(0) != 0 &&
            status.HasSignal("SigCgt", profile::kSampleSignal) == false &&
            status.HasSignal("SigIgn", profile::kSampleSignal) == false;
@@ -185,7 +185,7 @@ std::string ProcessWatch::ObstacleOfThread(pid_t id,
 }
 
 bool ProcessWatch::ScanThread(pid_t id, Thread& thread) {
-  const std::optional<profile::ProcStat> stat = folder_.OfThread(id).Stat();
+  const std::optional<remote::ProcStat> stat = folder_.OfThread(id).Stat();
   if (!stat) return true;
   const ThreadLog::Entry entry = log_.Of(thread.inner_id);
   // A thread that calls exec takes the first thread's ID.

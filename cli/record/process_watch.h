@@ -14,9 +14,9 @@
 
 #include "cli/record/obstacles.h"
 #include "cli/record/thread_log.h"
-#include "profile/coverage.h"
-#include "profile/proc_folder.h"
-#include "profile/sampler/config.h"
+#include "profile/collect/coverage.h"
+#include "profile/inside/config.h"
+#include "remote/proc/proc_folder.h"
 
 namespace unspool::cli {
 
@@ -51,7 +51,7 @@ class ProcessWatch {
   // "'NAME' (PID)"
   std::string name() const;
   // Of the descendants that it has waited for.
-  profile::CpuTime children_time() const {
+  remote::CpuTime children_time() const {
     return children_time_.Since(children_baseline_);
   }
 
@@ -61,9 +61,9 @@ class ProcessWatch {
  private:
   // Time in which no sample has come.
   struct Silence {
-    profile::CpuTime length;
+    remote::CpuTime length;
     // What the length was when the reason was last looked for.
-    profile::CpuTime examined_at;
+    remote::CpuTime examined_at;
     std::string reason;
 
     bool IsDue(int64_t least_ns) const;
@@ -73,8 +73,8 @@ class ProcessWatch {
     // In the process's own PID namespace.
     uint32_t inner_id = 0;
     std::string name = {};
-    profile::CpuTime time = {};
-    profile::CpuTime heard_at = {};
+    remote::CpuTime time = {};
+    remote::CpuTime heard_at = {};
     ThreadLog::Entry heard = {};
     Silence silence = {};
   };
@@ -89,18 +89,18 @@ class ProcessWatch {
   void EndSilence(Thread& thread, uint64_t accounted_ns);
   void EndImage();
   void ScanWithoutSampler();
-  void EndTimeWithoutSampler(profile::CpuTime end);
+  void EndTimeWithoutSampler(remote::CpuTime end);
 
   pid_t process_;
-  profile::ProcFolder folder_;
+  remote::ProcFolder folder_;
   const profile::Config& config_;
   Origin origin_;
   std::string name_;
   profile::Coverage coverage_;
 
   // These are readings of the process's clock.
-  profile::CpuTime baseline_, time_, scanned_at_;
-  profile::CpuTime children_baseline_, children_time_;
+  remote::CpuTime baseline_, time_, scanned_at_;
+  remote::CpuTime children_baseline_, children_time_;
   bool is_clock_stopped_ = false;
 
   bool has_had_sampler_ = false;
@@ -117,7 +117,7 @@ class ProcessWatch {
 
   // While no sampler runs: the program, and since when it has run.
   std::string program_;
-  profile::CpuTime program_start_;
+  remote::CpuTime program_start_;
   Silence program_silence_;
 };
 

@@ -1,6 +1,6 @@
 #include "cli/record/thread_log.h"
 
-#include "profile/code_table.h"
+#include "profile/collect/code_table.h"
 
 namespace unspool::cli {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
-#include "profile/sampler/records.h"
+#include "profile/inside/records.h"
 
 namespace unspool::cli {
 

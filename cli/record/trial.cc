@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
-#include "base/clock.h"
-#include "base/own_action.h"
-#include "profile/sampler/seccomp.h"
-#include "profile/sampler/trigger.h"
+#include "base/os/clock.h"
+#include "base/os/own_action.h"
+#include "profile/inside/seccomp.h"
+#include "profile/inside/trigger.h"
 
 namespace unspool::cli {
 namespace {

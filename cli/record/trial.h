@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "profile/sampler/config.h"
+#include "profile/inside/config.h"
 
 namespace unspool::cli {
 

@@ -20,7 +20,7 @@ host_library(
     deps = [
         "//cli:command_interface",
         "//cli:terminal",
-        "//crash:formats",
+        "//crash/format",
         "//symbolize",
     ],
 )

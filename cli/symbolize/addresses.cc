@@ -10,7 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "base/text_writer.h"
+#include "base/text/text_writer.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 

@@ -6,7 +6,7 @@
 #include "cli/symbolize/saved_report.h"
 #include "cli/symbolize/symbol_options.h"
 #include "cli/terminal.h"
-#include "crash/helper_protocol.h"
+#include "crash/format/helper_protocol.h"
 
 namespace unspool::cli {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "crash/format.h"
-#include "crash/report_json.h"
+#include "crash/format/format.h"
+#include "crash/format/report_json.h"
 #include "symbolize/shown_places.h"
 
 namespace unspool::cli {

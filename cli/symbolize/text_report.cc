@@ -5,8 +5,8 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
-#include "base/escaping.h"
-#include "crash/format.h"
+#include "base/text/escaping.h"
+#include "crash/format/format.h"
 #include "symbolize/shown_places.h"
 
 namespace unspool::cli {

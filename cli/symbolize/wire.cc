@@ -1,6 +1,6 @@
 #include "cli/symbolize/wire.h"
 
-#include "crash/helper_protocol.h"
+#include "crash/format/helper_protocol.h"
 
 namespace unspool::cli {
 namespace {

@@ -9,10 +9,11 @@
 #include <cstdio>
 #include <string>
 
-#include "base/address_cache.h"
 #include "fuzz/binary/crafted_stack.h"
 #include "unwind/cpu.h"
-#include "unwind/walk_memory.h"
+#include "unwind/self/remembered_walk.h"
+#include "unwind/self/rule_cache.h"
+#include "unwind/self/self.h"
 #include "unwind/walker.h"
 
 namespace unspool {
@@ -28,11 +29,11 @@ class ThreadStackPeer {
 };
 
 // Crafted stacks are too short for their walks to be worth remembering.
-class WalkMemoryPeer {
+class RememberedWalkPeer {
  public:
   static void Remember(bool remembers) {
-    WalkMemory::thread_.credit = WalkMemory::kMaxCredit;
-    WalkMemory::thread_.walks_to_rest = remembers ? 0 : UINT32_MAX;
+    RememberedWalk::thread_.credit = RememberedWalk::kMaxCredit;
+    RememberedWalk::thread_.walks_to_rest = remembers ? 0 : UINT32_MAX;
   }
 };
 
@@ -69,11 +70,13 @@ void Print(const char* title, const Trace& trace) {
 Trace Interpret(const ucontext_t& context) {
   const StepLimit limit(kStepsForRules);
   Trace trace;
-  Walker walker(Tracking::kAllRegisters, Pinned::kYes, kRulesOnly);
-  cpu::LoadContext(context, &walker.first_frame());
+  CursorState state(Tracking::kAllRegisters, Pinned::kYes, kRulesOnly);
+  cpu::LoadContext(context, &state.frame);
+  StackMemory memory = OwnStackMemory(&state);
   TraceWriter<unspool_frame> writer = {trace.buffer, trace.buffer + kMaxFrames,
                                        0};
-  trace.result.end = walker.Run(writer).end;
+  trace.result.end =
+      Walk(Self(), memory, state, writer, [] { return false; }).end;
   trace.result.count = writer.next - trace.buffer;
   return trace;
 }
@@ -156,7 +159,7 @@ void Fuzz(Input input) {
   static const std::span<uint8_t> stack = MapFixed(kStack);
   static uint64_t build_id = 0;
   ThreadStackPeer::Assume(kStack);
-  WalkMemoryPeer::Remember(false);
+  RememberedWalkPeer::Remember(false);
   const Blueprint blueprint = ReadBlueprint(input);
   const CraftedLibrary library(blueprint, ++build_id);
   ucontext_t context;
@@ -172,7 +175,7 @@ void Fuzz(Input input) {
   FUZZ_CHECK(cpu::IsInSignalFrame(context));
   Compare("CFI read in place", context, truth);
   Compare("the cache", context, truth);
-  WalkMemoryPeer::Remember(true);
+  RememberedWalkPeer::Remember(true);
   Compare("a walk that is remembered", context, truth);
   Compare("the last walk", context, truth);
   CompareWithOneWordChanged(stack, input.size(), context);

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "base/block.h"
+#include "analysis/analysis.h"
 #include "base/cpu.h"
-#include "cfi/analysis.h"
+#include "base/sync/block.h"
 #include "cfi/find_row.h"
 
 namespace unspool::fuzz {

@@ -163,6 +163,41 @@ UNSPOOL_API unspool_result unspool_capture_registers(
     const unspool_registers* registers, unspool_frame* frames, int max,
     int skip, unsigned options);
 
+/* A walk that is taken one frame at a time. It holds no resource, and may be
+ * copied by assignment. It can be used only while the frame that it started in
+ * has not returned. All calls on it are signal-safe. */
+typedef struct unspool_cursor {
+  /* The frame that it is at. */
+  unspool_frame frame;
+  /* Once a step has failed, why: as in unspool_result. */
+  uintptr_t end_address;
+  uint32_t end;
+  uint32_t reserved;
+  uint64_t opaque[96];
+} unspool_cursor;
+
+/* These start where the three detailed captures do, with the same options. Each
+ * returns 0, or EINVAL for a null pointer or an unknown option. */
+UNSPOOL_API int unspool_cursor_init(unspool_cursor* cursor, unsigned options);
+UNSPOOL_API int unspool_cursor_init_context(unspool_cursor* cursor,
+                                            const void* ucontext,
+                                            unsigned options);
+UNSPOOL_API int unspool_cursor_init_registers(
+    unspool_cursor* cursor, const unspool_registers* registers,
+    unsigned options);
+
+/* Moves to the caller and returns 1. Or else it sets `end`, stays at its frame
+ * and returns 0. */
+UNSPOOL_API int unspool_cursor_step(unspool_cursor* cursor);
+
+/* Stores what the register with this DWARF number holds in the cursor's frame,
+ * and returns 1. Returns 0 if that is unknown, as it is for all but the pc, sp
+ * and the callee-saved registers. Steps follow only the first two and the frame
+ * pointer, so any other costs an interpretation of the CFI for each step since
+ * it was last asked for. */
+UNSPOOL_API int unspool_cursor_register(unspool_cursor* cursor, unsigned number,
+                                        uintptr_t* value);
+
 /* A few words for an unspool_end or an unspool_method; "unknown" for any other
  * value. The strings are static. Signal-safe. */
 UNSPOOL_API const char* unspool_end_name(uint32_t end);

@@ -2,10 +2,12 @@
 #ifndef UNSPOOL_UNSPOOL_HPP_
 #define UNSPOOL_UNSPOOL_HPP_
 
+#include <ucontext.h>
 #include <unspool/unspool.h>
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace unspool {
@@ -51,6 +53,40 @@ class Trace {
  private:
   unspool_result result_ = {0, UNSPOOL_END_INVALID_ARGUMENT, 0};
   Frame frames_[kCapacity];
+};
+
+// A walk that is taken one frame at a time; see unspool_cursor.
+//
+//   unspool::Cursor cursor;
+//   do Use(cursor.frame().pc); while (cursor.Step());
+class Cursor {
+ public:
+  // Starts in the function that makes it.
+  [[gnu::always_inline]] explicit Cursor(unsigned options = 0) {
+    unspool_cursor_init(&cursor_, options);
+  }
+  explicit Cursor(const ucontext_t& context, unsigned options = 0) {
+    unspool_cursor_init_context(&cursor_, &context, options);
+  }
+  explicit Cursor(const Registers& registers, unsigned options = 0) {
+    unspool_cursor_init_registers(&cursor_, &registers, options);
+  }
+
+  const Frame& frame() const { return cursor_.frame; }
+  bool Step() { return unspool_cursor_step(&cursor_) != 0; }
+  // Once Step has returned false.
+  unspool_end end() const { return static_cast<unspool_end>(cursor_.end); }
+
+  // By DWARF number.
+  std::optional<std::uintptr_t> Register(unsigned number) {
+    std::uintptr_t value = 0;
+    if (unspool_cursor_register(&cursor_, number, &value) == 0)
+      return std::nullopt;
+    return value;
+  }
+
+ private:
+  unspool_cursor cursor_;
 };
 
 // The address to name a frame by: inside the call, for a return address.

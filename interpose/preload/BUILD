@@ -39,12 +39,12 @@ core_library(
     deps = [
         ":libc_functions",
         ":variables",
-        "//cfi:decoder",
-        "//crash",
-        "//interpose:thread_start",
-        "//jitreg:register_frame_calls",
-        "//profile/sampler",
-        "//unwind",
+        "//analysis:decoder",
+        "//crash/handler",
+        "//interpose/register_frame:hooks",
+        "//interpose/threads:thread_start",
+        "//profile/inside",
+        "//unwind/api",
     ],
     alwayslink = True,
 )

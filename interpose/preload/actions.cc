@@ -4,15 +4,15 @@
 #include <cstring>
 #include <optional>
 
-#include "base/own_action.h"
-#include "base/shared_action.h"
-#include "crash/signals.h"
+#include "base/os/own_action.h"
+#include "base/os/shared_action.h"
+#include "crash/format/signals.h"
 #include "interpose/preload/delivery.h"
 #include "interpose/preload/guest.h"
 #include "interpose/preload/hook.h"
 #include "interpose/preload/masks.h"
-#include "profile/sampler/session.h"
-#include "profile/sampler/trigger.h"
+#include "profile/inside/session.h"
+#include "profile/inside/trigger.h"
 
 namespace unspool::preload {
 

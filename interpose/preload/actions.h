@@ -6,7 +6,7 @@
 #ifndef UNSPOOL_INTERPOSE_PRELOAD_ACTIONS_H_
 #define UNSPOOL_INTERPOSE_PRELOAD_ACTIONS_H_
 
-#include "base/signals.h"
+#include "base/os/signals.h"
 
 namespace unspool::preload {
 

@@ -5,7 +5,7 @@
 #include "interpose/preload/delivery.h"
 #include "interpose/preload/guest.h"
 #include "interpose/preload/hook.h"
-#include "profile/sampler/session.h"
+#include "profile/inside/session.h"
 
 namespace unspool::preload {
 namespace {

@@ -2,13 +2,13 @@
 
 #include <cstring>
 
-#include "base/checked_memory.h"
-#include "crash/libc_abort.h"
+#include "base/memory/checked_memory.h"
+#include "crash/handler/libc_abort.h"
 #include "interpose/preload/actions.h"
 #include "interpose/preload/guest.h"
 #include "interpose/preload/masks.h"
-#include "profile/sampler/session.h"
-#include "profile/sampler/trigger.h"
+#include "profile/inside/session.h"
+#include "profile/inside/trigger.h"
 
 namespace unspool::preload {
 namespace {

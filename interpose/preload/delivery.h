@@ -10,7 +10,7 @@
 #include <cstdint>
 
 #include "base/address_range.h"
-#include "base/signals.h"
+#include "base/os/signals.h"
 
 namespace unspool::preload {
 

@@ -5,10 +5,10 @@
 #include <atomic>
 #include <cerrno>
 
-#include "base/wiped_on_fork.h"
+#include "base/memory/wiped_on_fork.h"
 #include "interpose/preload/actions.h"
 #include "interpose/preload/masks.h"
-#include "profile/sampler/session.h"
+#include "profile/inside/session.h"
 
 namespace unspool::preload {
 namespace {

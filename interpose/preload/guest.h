@@ -10,8 +10,8 @@
 #include <csignal>
 #include <cstdint>
 
-#include "base/signal_stack.h"
-#include "base/signals.h"
+#include "base/os/signal_stack.h"
+#include "base/os/signals.h"
 
 namespace unspool::preload {
 

@@ -8,12 +8,12 @@
 #include <span>
 
 #include "elf/symbols.h"
-#include "unwind/loader.h"
+#include "unwind/self/loader.h"
 
 #ifdef __x86_64__
 #include <Zydis/Zydis.h>
 
-#include "base/text_writer.h"
+#include "base/text/text_writer.h"
 #endif
 
 namespace unspool::preload {
@@ -43,7 +43,7 @@ bool BindLibc() {
       FindLibrary(reinterpret_cast<uint64_t>(FunctionOfGlibc));
   if (!libc) return false;
   const uint64_t bias = reinterpret_cast<link_map*>(libc->link_map)->l_addr;
-  ByteSource memory(kAllAddresses, Copier::InPlace());
+  ByteSource memory(kAllAddresses, MemoryReader::InPlace());
   const auto image = elf::Image::Open(memory, libc->placement.header);
   return image && std::all_of(+unspool_libc_imports, +unspool_libc_imports_end,
                               [&](Import& entry) {

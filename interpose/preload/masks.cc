@@ -3,7 +3,7 @@
 #include <cstring>
 #include <optional>
 
-#include "crash/signals.h"
+#include "crash/format/signals.h"
 #include "interpose/preload/hook.h"
 
 namespace unspool::preload {

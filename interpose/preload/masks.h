@@ -10,7 +10,7 @@
 
 #include <optional>
 
-#include "base/signals.h"
+#include "base/os/signals.h"
 #include "interpose/preload/guest.h"
 
 namespace unspool::preload {

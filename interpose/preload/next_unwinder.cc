@@ -1,17 +1,18 @@
 // Finds the unwinder that the program has loaded. We must not load libgcc for
 // it, and one that a plugin has brought is out of dlsym's sight.
-#include "jitreg/next_unwinder.h"
+#include "interpose/next_unwinder.h"
 
 #include <dlfcn.h>
 
 #include <atomic>
 
-#include "base/checked_memory.h"
+#include "base/memory/checked_memory.h"
 #include "interpose/preload/guest.h"
-#include "unwind/exports.h"
-#include "unwind/module_list.h"
+#include "unwind/modules/exports.h"
+#include "unwind/self/module_list.h"
+#include "unwind/self/self.h"
 
-namespace unspool::jitreg {
+namespace unspool::interpose {
 namespace {
 
 // An address in the module that had the last one. That may have been closed
@@ -21,14 +22,15 @@ std::atomic<uint64_t> last_unwinder = 0;
 uint64_t SearchLaterModules(const char* name) {
   const auto ours =
       FindLoadedObject(reinterpret_cast<uint64_t>(&last_unwinder));
-  ScratchVector<ListedModule> modules;
-  ListModules(CheckedCopier(), &modules);
-  for (const ListedModule& module : modules) {
+  ScratchVector<LinkMapEntry> modules;
+  ListModules(CheckedReader(), &modules);
+  for (const LinkMapEntry& module : modules) {
     const uint64_t header = module.object.placement.header;
     if (header == ProgramObject().placement.header ||
         (ours && header == ours->placement.header))
       continue;
-    if (const uint64_t found = FindExport(header, name).start) return found;
+    if (const uint64_t found = FindExport(Self(), header, name).start)
+      return found;
   }
   return 0;
 }
@@ -37,9 +39,9 @@ uint64_t SearchLaterModules(const char* name) {
 
 void* NextUnwinderFunction(const char* name) {
   if (!preload::duties.any()) return dlsym(RTLD_NEXT, name);
-  uint64_t found = FindExport(last_unwinder, name).start;
+  uint64_t found = FindExport(Self(), last_unwinder, name).start;
   if (found == 0) last_unwinder = found = SearchLaterModules(name);
   return reinterpret_cast<void*>(found);
 }
 
-}  // namespace unspool::jitreg
+}  // namespace unspool::interpose

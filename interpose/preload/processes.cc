@@ -10,7 +10,7 @@
 #include "interpose/preload/guest.h"
 #include "interpose/preload/hook.h"
 #include "interpose/preload/masks.h"
-#include "profile/sampler/session.h"
+#include "profile/inside/session.h"
 
 namespace unspool::preload {
 

@@ -2,7 +2,7 @@
 #ifndef UNSPOOL_INTERPOSE_PRELOAD_PROCESSES_H_
 #define UNSPOOL_INTERPOSE_PRELOAD_PROCESSES_H_
 
-#include "base/signals.h"
+#include "base/os/signals.h"
 
 namespace unspool::preload {
 

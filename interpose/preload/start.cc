@@ -12,17 +12,17 @@
 #include <span>
 
 #include "base/environment.h"
-#include "base/sandbox.h"
-#include "base/text_writer.h"
-#include "crash/signals.h"
+#include "base/os/sandbox.h"
+#include "base/text/text_writer.h"
+#include "crash/format/signals.h"
 #include "interpose/preload/actions.h"
 #include "interpose/preload/guest.h"
 #include "interpose/preload/hook.h"
 #include "interpose/preload/imports.h"
 #include "interpose/preload/variables.h"
-#include "profile/sampler/seccomp.h"
-#include "profile/sampler/session.h"
-#include "unwind/loader.h"
+#include "profile/inside/seccomp.h"
+#include "profile/inside/session.h"
+#include "unwind/self/loader.h"
 
 namespace unspool::preload {
 

@@ -11,8 +11,8 @@
 #include "interpose/preload/hook.h"
 #include "interpose/preload/masks.h"
 #include "interpose/preload/processes.h"
-#include "profile/sampler/seccomp.h"
-#include "profile/sampler/session.h"
+#include "profile/inside/seccomp.h"
+#include "profile/inside/session.h"
 
 namespace unspool::preload {
 namespace {

@@ -11,8 +11,8 @@
 
 #include "interpose/preload/guest.h"
 #include "interpose/preload/hook.h"
-#include "interpose/thread_start.h"
-#include "profile/sampler/session.h"
+#include "interpose/threads/thread_start.h"
+#include "profile/inside/session.h"
 
 namespace unspool::preload {
 namespace {

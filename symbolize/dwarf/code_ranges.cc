@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "base/cursor.h"
+#include "base/memory/byte_cursor.h"
 
 namespace unspool::symbolize::dwarf {
 namespace {
@@ -74,7 +74,7 @@ std::vector<AddressRange> CodeRanges::Of(const Die& die) const {
 
 std::vector<AddressRange> CodeRanges::ReadPairs(uint64_t offset) const {
   ByteSource bytes(lists_->span(), 0);
-  Cursor cursor(bytes, {offset, lists_->size()});
+  ByteCursor cursor(bytes, {offset, lists_->size()});
   std::vector<AddressRange> ranges;
   for (uint64_t base = base_address_;;) {
     const auto start = cursor.Read<uint64_t>();
@@ -100,7 +100,7 @@ std::vector<AddressRange> CodeRanges::ReadList(Number list) const {
   }
 
   ByteSource bytes(lists_->span(), 0);
-  Cursor cursor(bytes, {offset, lists_->size()});
+  ByteCursor cursor(bytes, {offset, lists_->size()});
   const auto indexed = [&] {
     const std::optional<uint64_t> address = AddressAt(cursor.ReadUleb128());
     if (!address) cursor.Fail();

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "base/cursor.h"
+#include "base/memory/byte_cursor.h"
 
 namespace unspool::symbolize::dwarf {
 
@@ -13,14 +13,14 @@ std::vector<bool> RowsInDefaultFile(std::span<const uint8_t> section,
   constexpr uint64_t kBeforeHeaderSize = 4;
   constexpr uint64_t kBeforeOpcodeBase = 5;
   ByteSource bytes(section, 0);
-  Cursor start(bytes, {offset, section.size()});
+  ByteCursor start(bytes, {offset, section.size()});
   const auto short_size = start.Read<uint32_t>();
   const bool is_64_bit = short_size == UINT32_MAX;
-  Cursor program(bytes,
-                 start.Skip(is_64_bit ? start.Read<uint64_t>() : short_size));
+  ByteCursor program(
+      bytes, start.Skip(is_64_bit ? start.Read<uint64_t>() : short_size));
   program.Skip(kBeforeHeaderSize);
-  Cursor header(bytes, program.Skip(is_64_bit ? program.Read<uint64_t>()
-                                              : program.Read<uint32_t>()));
+  ByteCursor header(bytes, program.Skip(is_64_bit ? program.Read<uint64_t>()
+                                                  : program.Read<uint32_t>()));
   header.Skip(kBeforeOpcodeBase);
   std::vector<uint8_t> operand_counts(header.Read<uint8_t>());
   for (size_t opcode = 1; opcode < operand_counts.size(); ++opcode)
@@ -30,8 +30,8 @@ std::vector<bool> RowsInDefaultFile(std::span<const uint8_t> section,
   for (bool is_default = true; !program.at_end();) {
     const auto opcode = program.Read<uint8_t>();
     if (opcode == 0) {
-      if (Cursor(bytes, program.Skip(program.ReadUleb128())).Read<uint8_t>() !=
-          DW_LNE_end_sequence)
+      if (ByteCursor(bytes, program.Skip(program.ReadUleb128()))
+              .Read<uint8_t>() != DW_LNE_end_sequence)
         continue;
       rows.push_back(false);
       is_default = true;

@@ -89,11 +89,11 @@ test_library(
     tags = ["manual"],
     deps = [
         "//:unspool",
-        "//base",
-        "//cfi",
+        "//analysis",
+        "//base/sync",
         "//tests/support:command",
         "//tests/support:isolation",
-        "//unwind",
+        "//unwind/api",
     ],
     alwayslink = True,
 )

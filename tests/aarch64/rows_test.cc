@@ -6,13 +6,14 @@
 
 #include <cstring>
 
-#include "cfi/analysis.h"
+#include "analysis/analysis.h"
 #include "tests/aarch64/dumped_row.h"
 #include "tests/support/command.h"
 #include "tests/support/isolation.h"
 #include "unwind/cpu.h"
-#include "unwind/merged_table.h"
-#include "unwind/module_cfi.h"
+#include "unwind/modules/module_cfi.h"
+#include "unwind/self/merged_table.h"
+#include "unwind/self/self.h"
 
 namespace unspool::test {
 namespace {
@@ -76,7 +77,7 @@ TEST_ISOLATED(Libc, RowsEqualLibdwarfs) {
     ASSERT_TRUE(rule == cfi::CompactRule::FullCfi() ||
                 SaysTheSame(*rule, expected))
         << std::hex << code.start - module.bias;
-    ModuleCfi cfi;
+    ModuleCfi cfi(Self());
     ASSERT_EQ(cfi.FindRow(module, code.start, Pinned::kYes),
               cfi::RowLookup::kFound);
     ASSERT_TRUE(IsEqual(cfi.row(), expected))
@@ -96,7 +97,7 @@ TEST_ISOLATED(Libc, AnalysisAgreesWithTheCfi) {
   ASSERT_EQ(unspool_prepare(), 0);
   const std::vector<DumpedRow> rows = RowsOfLibc();
   ASSERT_TRUE(LookUpMergedTable(rows.at(0).code.start, Pinned::kYes, &libc));
-  ByteSource bytes(libc.code, Copier::InPlace());
+  ByteSource bytes(libc.code, MemoryReader::InPlace());
   for (const DumpedRow& declared : rows) {
     const AddressRange code = declared.code;
     for (const uint64_t pc : {code.start, code.end - 4}) {

@@ -5,7 +5,7 @@ unspool_test(
     tags = ["tsan"],
     deps = [
         "//:unspool",
-        "//base",
+        "//base/sync",
         "//tests/support",
     ],
 )
@@ -16,7 +16,7 @@ unspool_test(
     tags = ["no_sanitize"],
     deps = [
         "//:unspool",
-        "//base",
+        "//base/sync",
         "//tests/support",
         "//tests/support:isolation",
     ],

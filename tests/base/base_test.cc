@@ -14,16 +14,16 @@
 #include <thread>
 #include <vector>
 
-#include "base/address_cache.h"
-#include "base/block.h"
-#include "base/checked_memory.h"
-#include "base/maps_reader.h"
-#include "base/pipe_copier.h"
-#include "base/range_index.h"
-#include "base/sandbox.h"
-#include "base/thread_stack.h"
+#include "base/memory/checked_memory.h"
+#include "base/memory/pipe_reader.h"
+#include "base/os/maps_reader.h"
+#include "base/os/sandbox.h"
+#include "base/sync/address_cache.h"
+#include "base/sync/block.h"
+#include "base/sync/range_index.h"
 #include "tests/support/process.h"
 #include "tests/support/seccomp.h"
+#include "unwind/self/thread_stack.h"
 
 namespace unspool::test {
 namespace {
@@ -31,7 +31,7 @@ namespace {
 constexpr size_t kPage = 4096;
 
 // Whether it reads up to a PROT_NONE page, and neither into it nor at null.
-bool StopsAtGuardPage(Copier copier) {
+bool StopsAtGuardPage(MemoryReader reader) {
   auto* pages =
       static_cast<uint8_t*>(mmap(nullptr, 2 * kPage, PROT_READ | PROT_WRITE,
                                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
@@ -39,24 +39,24 @@ bool StopsAtGuardPage(Copier copier) {
   mprotect(pages + kPage, kPage, PROT_NONE);
   const uint64_t guard = reinterpret_cast<uint64_t>(pages + kPage);
   uint64_t word = 0;
-  const bool stops = !copier.Read(guard - 4, &word) &&
-                     !copier.Read(guard, &word) && !copier.Read(0, &word) &&
-                     !copier.Read(UINT64_MAX - 3, &word) &&
-                     copier.Read(guard - 8, &word) && word >> 56 == 42;
+  const bool stops = !reader.Read(guard - 4, &word) &&
+                     !reader.Read(guard, &word) && !reader.Read(0, &word) &&
+                     !reader.Read(UINT64_MAX - 3, &word) &&
+                     reader.Read(guard - 8, &word) && word >> 56 == 42;
   munmap(pages, 2 * kPage);
   return stops;
 }
 
 TEST(CheckedReads, StopAtAGuardPage) {
-  EXPECT_TRUE(StopsAtGuardPage(CheckedCopier()));
-  const PipeCopier pipe;
-  EXPECT_TRUE(StopsAtGuardPage(Copier::From(pipe)));
+  EXPECT_TRUE(StopsAtGuardPage(CheckedReader()));
+  const PipeReader pipe;
+  EXPECT_TRUE(StopsAtGuardPage(MemoryReader::From(pipe)));
 }
 
 TEST(CheckedReads, WorkWhereProcessVmReadvKills) {
   const pid_t child = StartChild([] {
     FilterSystemCall(SYS_process_vm_readv, SECCOMP_RET_KILL_PROCESS);
-    return StopsAtGuardPage(CheckedCopier()) ? 0 : 1;
+    return StopsAtGuardPage(CheckedReader()) ? 0 : 1;
   });
   EXPECT_EQ(WaitFor(child), ExitedWith(0));
 }
@@ -75,7 +75,7 @@ TEST(CheckedReads, SurviveVanishingPagesInAnInheritedSandbox) {
     return;
   }
   ASSERT_TRUE(WasSandboxedAtStart());
-  EXPECT_TRUE(StopsAtGuardPage(CheckedCopier()));
+  EXPECT_TRUE(StopsAtGuardPage(CheckedReader()));
   void* page =
       mmap(nullptr, kPage, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   std::atomic<bool> is_done = false;
@@ -86,7 +86,7 @@ TEST(CheckedReads, SurviveVanishingPagesInAnInheritedSandbox) {
   });
   char copy[kPage];
   while (!is_done)
-    CheckedCopier().Read(reinterpret_cast<uint64_t>(page), &copy);
+    CheckedReader().Read(reinterpret_cast<uint64_t>(page), &copy);
   rival.join();
 }
 
@@ -94,7 +94,7 @@ TEST(CheckedReads, OpenNoFileInTheProgramsOwnSandbox) {
   if (WasSandboxedAtStart()) GTEST_SKIP() << "the test runs in a sandbox";
   const pid_t child = StartChild([] {
     FilterSystemCall(SYS_openat, SECCOMP_RET_KILL_PROCESS);
-    return StopsAtGuardPage(CheckedCopier()) ? 0 : 1;
+    return StopsAtGuardPage(CheckedReader()) ? 0 : 1;
   });
   EXPECT_EQ(WaitFor(child), ExitedWith(0));
 }

@@ -1,6 +1,6 @@
 // However a process is copied, its child neither waits for a thread that it
 // lacks nor builds on a change that was half made.
-#include "base/writer_lock.h"
+#include "base/sync/writer_lock.h"
 
 #include <gtest/gtest.h>
 #include <sys/syscall.h>

@@ -5,15 +5,15 @@ cc_library(
     name = "cfi_writer",
     hdrs = ["cfi_writer.h"],
     visibility = ["//:__subpackages__"],
-    deps = ["//base"],
+    deps = ["//base/sync"],
 )
 
 unspool_test(
     name = "cfi_test",
     deps = [
         ":cfi_writer",
-        "//base",
-        "//cfi",
+        "//analysis",
+        "//base/sync",
     ],
 )
 
@@ -32,11 +32,11 @@ unspool_test(
         "//tests/faults:relay_rs",
     ],
     deps = [
-        "//base",
-        "//cfi",
+        "//analysis",
+        "//base/sync",
         "//elf",
         "//include",
-        "//unwind",
+        "//unwind/api",
         "@unspool_system//:libdwarf",
     ],
 )

@@ -5,7 +5,7 @@
 #include <optional>
 #include <random>
 
-#include "base/checked_memory.h"
+#include "base/memory/checked_memory.h"
 #include "cfi/apply_row.h"
 #include "cfi/encoded_pointer.h"
 #include "cfi/expression.h"
@@ -197,9 +197,9 @@ TEST(PointerEncodings, AllFormatsAndBases) {
   };
   for (const auto& test : cases) {
     ByteSource bytes(test.bytes, 0x1001);
-    Cursor cursor(bytes, bytes.range());
+    ByteCursor cursor(bytes, bytes.range());
     EXPECT_EQ(cfi::ReadEncodedPointer(cursor, test.encoding,
-                                      {0x7000, 0x9000, CheckedCopier()}),
+                                      {0x7000, 0x9000, CheckedReader()}),
               test.pointer);
     EXPECT_TRUE(cursor.ok() && cursor.at_end()) << int{test.encoding};
   }
@@ -207,8 +207,8 @@ TEST(PointerEncodings, AllFormatsAndBases) {
   for (const uint8_t encoding : {0x05, 0x60, 0xff, 0x80}) {
     const Bytes eight = Little(8, 8);
     ByteSource bytes(eight, 0);
-    Cursor cursor(bytes, bytes.range());
-    cfi::ReadEncodedPointer(cursor, encoding, {.memory = CheckedCopier()});
+    ByteCursor cursor(bytes, bytes.range());
+    cfi::ReadEncodedPointer(cursor, encoding, {.memory = CheckedReader()});
     EXPECT_FALSE(cursor.ok()) << int{encoding};
   }
 }
@@ -274,7 +274,7 @@ cfi::Evaluation Evaluate(const Bytes& code) {
   cfi::Registers registers;
   registers.Set(7, 1000);
   return cfi::EvaluateExpression(section.get(), 0, std::nullopt, registers,
-                                 CheckedCopier());
+                                 CheckedReader());
 }
 
 TEST(Expressions, AllOperators) {
@@ -380,7 +380,7 @@ TEST(ApplyRow, RestoresByEveryKindOfRule) {
   callee.Set(7, sp);
   cfi::Registers caller;
   ASSERT_EQ(
-      cfi::ApplyRow(row, &section.get(), callee, CheckedCopier(), &caller),
+      cfi::ApplyRow(row, &section.get(), callee, CheckedReader(), &caller),
       EvaluationError::kNone);
   EXPECT_EQ(caller.pc(), 0xca11);
   EXPECT_EQ(caller.sp(), sp + 32);
@@ -394,7 +394,7 @@ TEST(ApplyRow, RestoresByEveryKindOfRule) {
 
   row.kinds[16] = RuleKind::kSameValue;
   EXPECT_EQ(
-      cfi::ApplyRow(row, &section.get(), callee, CheckedCopier(), &caller),
+      cfi::ApplyRow(row, &section.get(), callee, CheckedReader(), &caller),
       EvaluationError::kMalformed);
 }
 

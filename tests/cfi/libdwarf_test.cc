@@ -10,8 +10,9 @@
 #include "cfi/table_builder.h"
 #include "elf/image.h"
 #include "tests/cfi/libdwarf_rows.h"
-#include "unwind/merged_table.h"
-#include "unwind/module_cfi.h"
+#include "unwind/modules/module_cfi.h"
+#include "unwind/self/merged_table.h"
+#include "unwind/self/self.h"
 
 namespace unspool::test {
 namespace {
@@ -47,7 +48,7 @@ CompactRule ExpectedRule(const PlainRow& row) {
 PlainRow Plain(const cfi::Row& row, ByteSource& section) {
   const auto bytes_of = [&](uint32_t expression) {
     std::string bytes;
-    for (Cursor code = cfi::ExpressionAt(section, expression);
+    for (ByteCursor code = cfi::ExpressionAt(section, expression);
          !code.at_end();) {
       bytes += code.Read<char>();
     }
@@ -84,7 +85,7 @@ class RowComparison {
     ++rows;
     if (ExpectedRule(expected) == CompactRule::FullCfi()) ++full_cfi_rows;
 
-    ModuleCfi cfi;
+    ModuleCfi cfi(Self());
     if (cfi.FindRow(module_, code.start, Pinned::kYes) !=
             cfi::RowLookup::kFound ||
         Plain(cfi.row(), cfi.section()->bytes()) != expected) {
@@ -161,11 +162,11 @@ TEST(RowsEqualLibdwarfs, Go) {
   const std::string path = "tests/cfi/go_program";
   File file;
   ASSERT_EQ(file.Open(path.c_str()), 0);
-  ByteSource whole(file.extent(), Copier::From(file));
+  ByteSource whole(file.extent(), MemoryReader::From(file));
   const elf::Image image = elf::Image::Open(whole, 0).value();
   const Elf64_Shdr text = image.FindSection(".text").value();
   ByteSource bytes(image.ContentsOf(image.FindSection(".debug_frame").value()),
-                   Copier::From(file));
+                   MemoryReader::From(file));
   cfi::FrameSection section(bytes, {.format = cfi::FrameFormat::kDebugFrame,
                                     .start = bytes.range().start});
   cfi::TableBuilder builder(AddressRange::Sized(text.sh_addr, text.sh_size));

@@ -43,7 +43,7 @@ unspool_test(
     name = "code_match_test",
     srcs = ["x86_64/code_match_test.cc"],
     deps = [
-        "//jitreg",
         "//tests/cfi:cfi_writer",
+        "//unwind/api",
     ],
 )

@@ -14,7 +14,8 @@ cc_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//:unspool_shared",
-        "//profile",
+        "//profile/collect",
+        "//profile/format",
         "//tests/support:command",
     ],
 )
@@ -73,7 +74,8 @@ unspool_test(
     name = "parts_test",
     deps = [
         "//:unspool_shared",
-        "//profile",
+        "//profile/collect",
+        "//profile/format",
     ],
 )
 

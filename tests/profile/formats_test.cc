@@ -4,15 +4,15 @@
 
 #include <random>
 
-#include "profile/call_tree.h"
-#include "profile/files.h"
-#include "profile/flame_graph.h"
-#include "profile/folded.h"
-#include "profile/gzip.h"
-#include "profile/listings.h"
-#include "profile/pprof.h"
-#include "profile/pprof_fields.h"
-#include "profile/pprof_message.h"
+#include "profile/format/call_tree.h"
+#include "profile/format/files.h"
+#include "profile/format/flame_graph.h"
+#include "profile/format/folded.h"
+#include "profile/format/gzip.h"
+#include "profile/format/listings.h"
+#include "profile/format/pprof.h"
+#include "profile/format/pprof_fields.h"
+#include "profile/format/pprof_message.h"
 #include "tests/profile/recording.h"
 
 namespace unspool::test {

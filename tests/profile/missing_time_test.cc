@@ -1,5 +1,5 @@
 // What a profile says of the CPU time that it lacks.
-#include "profile/missing_time.h"
+#include "profile/collect/missing_time.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -10,7 +10,7 @@
 
 #include "absl/strings/str_join.h"
 #include "cli/record/process_watch.h"
-#include "profile/summary.h"
+#include "profile/collect/summary.h"
 #include "tests/profile/recording.h"
 #include "tests/profile/workloads/spin.h"
 
@@ -210,7 +210,7 @@ class Figures : public testing::Test {
   static constexpr int64_t kMs = 1000000;
 
   std::vector<std::string> Notes(uint64_t count, uint64_t weight,
-                                 profile::CpuTime used) {
+                                 remote::CpuTime used) {
     profile::Profile profile;
     profile.samples = {{{}, 0, count, weight}};
     statistics_.coverage.used = used;

@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "profile/clone_suffix.h"
+#include "profile/collect/clone_suffix.h"
 #include "tests/profile/recording.h"
 
 namespace unspool::test {

@@ -5,12 +5,12 @@
 #include <protozero/pbf_writer.hpp>
 #include <sstream>
 
-#include "profile/files.h"
-#include "profile/folded.h"
-#include "profile/gzip.h"
-#include "profile/listings.h"
-#include "profile/pprof.h"
-#include "profile/pprof_fields.h"
+#include "profile/format/files.h"
+#include "profile/format/folded.h"
+#include "profile/format/gzip.h"
+#include "profile/format/listings.h"
+#include "profile/format/pprof.h"
+#include "profile/format/pprof_fields.h"
 #include "tests/profile/recording.h"
 
 namespace unspool::test {

@@ -1,5 +1,5 @@
 // How a profile replaces a file, and what other users can make of that.
-#include "profile/output_file.h"
+#include "profile/format/output_file.h"
 
 #include <fcntl.h>
 #include <gmock/gmock.h>

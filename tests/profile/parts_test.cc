@@ -6,11 +6,11 @@
 #include <thread>
 
 #include "base/syscall.h"
-#include "profile/builder.h"
-#include "profile/pprof.h"
-#include "profile/sampler/pacer.h"
-#include "profile/sampler/ring.h"
-#include "profile/summary.h"
+#include "profile/collect/builder.h"
+#include "profile/collect/summary.h"
+#include "profile/format/pprof.h"
+#include "profile/inside/pacer.h"
+#include "profile/inside/ring.h"
 
 namespace unspool::profile {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "profile/files.h"
+#include "profile/format/files.h"
 
 namespace unspool::test {
 

@@ -5,7 +5,8 @@ unspool_test(
     data = glob(["format1/*"]) + ["//cli:tree"],
     deps = [
         "//:unspool_shared",
-        "//profile",
+        "//profile/collect",
+        "//profile/format",
         "//tests/support:command",
     ],
 )

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "absl/strings/str_replace.h"
-#include "profile/files.h"
+#include "profile/format/files.h"
 #include "tests/support/command.h"
 
 namespace unspool::test {

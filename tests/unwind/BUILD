@@ -45,11 +45,11 @@ unspool_test(
     name = "module_identity_test",
     deps = [
         "//:unspool",
-        "//base",
+        "//base/sync",
         "//tests/support",
         "//tests/support:isolation",
         "//tests/unwind/fixtures",
-        "//unwind",
+        "//unwind/api",
     ],
 )
 

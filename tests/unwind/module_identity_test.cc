@@ -7,13 +7,13 @@
 #include <optional>
 #include <utility>
 
-#include "base/checked_memory.h"
+#include "base/memory/checked_memory.h"
 #include "tests/support/isolation.h"
 #include "tests/support/library.h"
 #include "tests/support/trace.h"
 #include "tests/unwind/fixtures/fixtures.h"
-#include "unwind/loader.h"
-#include "unwind/module_snapshot.h"
+#include "unwind/self/loader.h"
+#include "unwind/self/module_snapshot.h"
 
 namespace unspool::test {
 namespace {
@@ -66,9 +66,9 @@ TEST_ISOLATED(ModuleIdentity, HoldsWhenMoreLibrariesComeThanThereAreOwners) {
 struct SwappingReader {
   bool Read(uint64_t address, void* out, size_t size) const {
     if (address != eh_frame || swapped)
-      return CheckedCopier().Read(address, out, size);
+      return CheckedReader().Read(address, out, size);
     library.emplace(FixturePath("twin_512_sha1.so"));
-    swapped = CheckedCopier().Read(address, out, size);
+    swapped = CheckedReader().Read(address, out, size);
     library.emplace(FixturePath("twin_256_sha1.so"));
     return swapped;
   }
@@ -81,14 +81,14 @@ struct SwappingReader {
 TEST_ISOLATED(ModuleIdentity, NoTableIsBuiltFromALibraryThatCameAndWent) {
   SwappingReader reader;
   const uintptr_t code = AddressOf(reader.library->Get<Relay>("Plain"));
-  const ListedModule listed = {FindLoadedObject(code).value(), false};
+  const LinkMapEntry listed = {FindLoadedObject(code).value(), false};
   ModuleSnapshot undisturbed;
-  ASSERT_EQ(undisturbed.Take(listed, Copier::From(reader)), 0);
+  ASSERT_EQ(undisturbed.Take(listed, MemoryReader::From(reader)), 0);
 
   reader.eh_frame = undisturbed.module().eh_frame_start;
-  EXPECT_EQ(ModuleSnapshot().Take(listed, Copier::From(reader)), EAGAIN);
+  EXPECT_EQ(ModuleSnapshot().Take(listed, MemoryReader::From(reader)), EAGAIN);
   EXPECT_TRUE(reader.swapped);
-  EXPECT_TRUE(undisturbed.module().identity.IsLoadedAt(code, Pinned::kNo));
+  EXPECT_TRUE(IsLoadedAt(undisturbed.module().identity, code, Pinned::kNo));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "unwind/calls.h"
 
-#include "cfi/aarch64/instruction.h"
+#include "analysis/aarch64/instruction.h"
 
 namespace unspool::cpu {
 
@@ -26,6 +26,18 @@ bool IsBoostFiberExit(ByteSource& code, uint64_t address) {
          Instruction(code, address - 4).is_return() &&
          Instruction(code, address).Is(0xd2800000) &&
          Instruction(code, address + 4).is_direct_call();
+}
+
+// __startcontext, in sysdeps/unix/sysv/linux/aarch64/setcontext.S, is
+// mov x0, x19; cbnz x0, __setcontext; b exit.
+bool IsContextExit(ByteSource& code, uint64_t address) {
+  constexpr uint32_t kBtiC = 0xd503245f;
+  constexpr uint32_t kNop = 0xd503201f;
+  if (const Instruction first(code, address); first.Is(kBtiC) || first.Is(kNop))
+    address += 4;
+  uint32_t words[3];
+  return code.Read(address, &words) && words[0] == 0xaa1303e0 &&
+         (words[1] & 0xff00001f) == 0xb5000000 && words[2] >> 26 == 5;
 }
 
 // Nothing here follows a function from its entry.

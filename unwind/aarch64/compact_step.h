@@ -2,49 +2,17 @@
 #ifndef UNSPOOL_UNWIND_AARCH64_COMPACT_STEP_H_
 #define UNSPOOL_UNWIND_AARCH64_COMPACT_STEP_H_
 
-#include "base/checked_memory.h"
-#include "base/stack_memory.h"
 #include "cfi/expression.h"
 #include "cfi/registers.h"
 #include "unwind/frame.h"
+#include "unwind/stack_memory.h"
 
 namespace unspool::cpu {
-
-// The next two load directly, and so need all from sp up to `stack_end` to be
-// readable. They return false, and change nothing, if the step leaves that.
-
-// The rule must suit a call site. Fails for one that has no size.
-inline bool StepBySize(cfi::CompactRule rule, CompactFrame& frame,
-                       uint64_t stack_end) {
-  const uint64_t base = rule.uses_frame_pointer() ? frame.fp : frame.sp;
-  if (!rule.has_size() || base < frame.sp || base > stack_end - rule.size())
-      [[unlikely]] {
-    return false;
-  }
-  frame.sp = base + rule.size();
-  const uint64_t slot = frame.sp - rule.lr_offset();
-  frame.pc = StripPointer(LoadWord(slot));
-  if (rule.saves_fp()) frame.fp = LoadWord(slot - 8);
-  return true;
-}
-
-inline bool StepByFrameRecord(CompactFrame& frame, uint64_t stack_end) {
-  return StepBySize(cfi::CompactRule::FrameRecord(), frame, stack_end);
-}
 
 // The distance from sp to the CFA, or 0 if the rule alone does not give it.
 inline uint64_t FixedFrameSize(cfi::CompactRule rule) {
   return rule.has_size() && !rule.uses_frame_pointer() ? rule.size() : 0;
 }
-
-// For a rule that suits a call site, and the sp that it led to.
-inline SavedSlots SlotsOf(cfi::CompactRule rule, uint64_t cfa) {
-  const uint64_t slot = cfa - rule.lr_offset();
-  return {slot, rule.saves_fp() ? slot - 8 : 0};
-}
-
-inline void NoteCachedRule(uint64_t /*return_address*/,
-                           cfi::CompactRule /*rule*/) {}
 
 // For a rule that has a size, on any memory.
 inline cfi::EvaluationError StepByCompactRule(cfi::CompactRule rule,

@@ -13,7 +13,7 @@ PcKind KindOfPc(uint64_t pc, uint64_t fault_address) {
 // say so.
 [[gnu::noinline]] bool IsParkedBySwapcontext(uint64_t pc) {
   uint32_t code[3];
-  return CheckedCopier().Read(pc, &code) && code[1] == 0xaa0103fe &&
+  return CheckedReader().Read(pc, &code) && code[1] == 0xaa0103fe &&
          code[2] == 0xd65f03c0;
 }
 
@@ -31,8 +31,8 @@ void LoadContext(const ucontext_t& context, WalkFrame* frame) {
     frame->registers.Set(kLinkRegister, machine.regs[1]);
 }
 
-// The kernel puts a frame record of the interrupted code after the context,
-// unless very long vectors are in the way.
+// The kernel's setup_sigframe puts a frame record of the interrupted code after
+// the context, unless very long vectors are in the way.
 bool IsInSignalFrame(const ucontext_t& context) {
   const auto record = reinterpret_cast<uint64_t>(&context + 1);
   return (record % kMinPageSize != 0 || IsReadable(record)) &&
@@ -42,6 +42,8 @@ bool IsInSignalFrame(const ucontext_t& context) {
          LoadWord(record + 8) != 0;
 }
 
+// struct rt_sigframe, in the kernel's arch/arm64/kernel/signal.c, is a siginfo
+// and then a ucontext.
 bool LoadSignalFrame(uint64_t sp, StackMemory& memory, WalkFrame* interrupted) {
   const uint64_t context = sp + sizeof(siginfo_t);
   uint64_t value = 0;

@@ -2,9 +2,8 @@
 // that only the prologue tells.
 #include "unwind/frame_pointer_code.h"
 
-#include "base/checked_memory.h"
-#include "cfi/aarch64/instruction.h"
-#include "cfi/analysis.h"
+#include "analysis/aarch64/instruction.h"
+#include "analysis/analysis.h"
 
 namespace unspool::cpu {
 namespace {
@@ -44,8 +43,9 @@ bool SetsFramePointer(ByteSource& bytes, uint64_t store, int64_t offset,
 
 }  // namespace
 
-cfi::CompactRule RuleOfFrameRecord(uint64_t address, AddressRange code) {
-  ByteSource bytes(kAllAddresses, CheckedCopier());
+cfi::CompactRule RuleOfFrameRecord(MemoryReader code_memory, uint64_t address,
+                                   AddressRange code) {
+  ByteSource bytes(kAllAddresses, code_memory);
   const uint64_t store = FindRecordStore(bytes, address, code);
   if (store == 0) return cfi::CompactRule::None();
   const Instruction::Transfer record = *Instruction(bytes, store).transfer();
@@ -58,10 +58,11 @@ cfi::CompactRule RuleOfFrameRecord(uint64_t address, AddressRange code) {
   return rule.has_size() ? rule : cfi::CompactRule::None();
 }
 
-cfi::CompactRule RuleInFramePointerCode(const cfi::Registers& registers,
+cfi::CompactRule RuleInFramePointerCode(MemoryReader code_memory,
+                                        const cfi::Registers& registers,
                                         AddressRange code,
                                         StackMemory& /*memory*/) {
-  ByteSource bytes(kAllAddresses, CheckedCopier());
+  ByteSource bytes(kAllAddresses, code_memory);
   // A prologue or an epilogue is a short way from where the frame is plain.
   if (cfi::Row row; InferRow(bytes,
                              {.pc = registers.pc(),
@@ -72,17 +73,18 @@ cfi::CompactRule RuleInFramePointerCode(const cfi::Registers& registers,
         rule.has_size())
       return rule;
   }
-  return RuleOfFrameRecord(registers.pc(), code);
+  return RuleOfFrameRecord(code_memory, registers.pc(), code);
 }
 
 // x30 of a function with a record is its own return address, or is left from a
 // call that it made. That of a leaf leads to the owner of the record.
-bool MayOwnFrameRecord(const cfi::Registers& registers, uint64_t return_address,
+bool MayOwnFrameRecord(MemoryReader code_memory,
+                       const cfi::Registers& registers, uint64_t return_address,
                        AddressRange code) {
   if (!registers.Has(kLinkRegister)) return false;
   const uint64_t lr = StripPointer(registers.Get(kLinkRegister));
   if (lr == return_address) return true;
-  ByteSource bytes(kAllAddresses, CheckedCopier());
+  ByteSource bytes(kAllAddresses, code_memory);
   const uint64_t store = FindRecordStore(bytes, registers.pc(), code);
   const Instruction call(bytes, lr - 4);
   const uint64_t callee = call.is_direct_call() ? lr - 4 + call.distance() : 0;

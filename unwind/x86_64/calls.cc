@@ -1,6 +1,6 @@
 #include "unwind/calls.h"
 
-#include "cfi/x86_64/call_site.h"
+#include "analysis/x86_64/call_site.h"
 
 namespace unspool::cpu {
 
@@ -31,6 +31,15 @@ bool IsBoostFiberExit(ByteSource& code, uint64_t address) {
   return HasBytesAt(code, address - 3, {0x55, 0xff, 0xe3}) &&
          HasBytesAt(code, address + (IsEndbr64(code, address) ? 4 : 0),
                     {0x48, 0x31, 0xff, 0xe8});
+}
+
+// From sysdeps/unix/sysv/linux/x86_64/__start_context.S.
+bool IsContextExit(ByteSource& code, uint64_t address) {
+  if (IsEndbr64(code, address)) address += 4;
+  // mov rsp, rbx; mov rdi, [rsp]; test rdi, rdi.
+  return HasBytesAt(
+      code, address,
+      {0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff});
 }
 
 uint64_t PreviousPrologue(ByteSource& code, uint64_t address, uint64_t lowest) {

@@ -11,6 +11,8 @@ void LoadGeneralRegisters(const greg_t* values, WalkFrame* frame) {
   for (uint8_t number = 0; number < kRegisterCount; ++number) {
     frame->registers.Set(number, values[kContextRegisters[number]]);
   }
+  // X86_TRAP_PF and X86_PF_INSTR, from the kernel's asm/trapnr.h and
+  // asm/trap_pf.h.
   constexpr greg_t kPageFault = 14;
   constexpr greg_t kInstructionFetch = 0x10;
   const bool unfetchable = values[REG_TRAPNO] == kPageFault &&
@@ -28,6 +30,7 @@ void LoadContext(const ucontext_t& context, WalkFrame* frame) {
 // The kernel puts the floating-point state after its ucontext and a siginfo,
 // aligned. getcontext puts it 8 bytes nearer, and a copy points far away.
 bool IsInSignalFrame(const ucontext_t& context) {
+  // Of the two in struct rt_sigframe, in the kernel's asm/sigframe.h.
   constexpr uint64_t kKernelFrameSize = 304 + 128;
   const uint64_t distance =
       reinterpret_cast<uint64_t>(context.uc_mcontext.fpregs) -
@@ -35,6 +38,8 @@ bool IsInSignalFrame(const ucontext_t& context) {
   return AddressRange::Sized(kKernelFrameSize, 80).Contains(distance);
 }
 
+// The handler has returned, and so popped all of struct rt_sigframe that comes
+// before its ucontext.
 bool LoadSignalFrame(uint64_t sp, StackMemory& memory, WalkFrame* interrupted) {
   greg_t values[NGREG];
   for (size_t i = 0; i < std::size(values); ++i) {

@@ -1,8 +1,7 @@
 #include "unwind/frame_pointer_code.h"
 
-#include "base/byte_source.h"
-#include "base/checked_memory.h"
-#include "cfi/x86_64/call_site.h"
+#include "analysis/x86_64/call_site.h"
+#include "base/memory/byte_source.h"
 
 namespace unspool::cpu {
 namespace {
@@ -35,23 +34,26 @@ bool CanFollowFramePop(ByteSource& code, uint64_t address) {
 
 }  // namespace
 
-cfi::CompactRule RuleOfFrameRecord(uint64_t /*address*/,
+cfi::CompactRule RuleOfFrameRecord(MemoryReader /*code_memory*/,
+                                   uint64_t /*address*/,
                                    AddressRange /*code*/) {
   return cfi::CompactRule::FrameRecord();
 }
 
 // The return address of any other would lie below the record.
-bool MayOwnFrameRecord(const cfi::Registers& /*registers*/,
+bool MayOwnFrameRecord(MemoryReader /*code_memory*/,
+                       const cfi::Registers& /*registers*/,
                        uint64_t /*return_address*/, AddressRange /*code*/) {
   return true;
 }
 
-cfi::CompactRule RuleInFramePointerCode(const cfi::Registers& registers,
+cfi::CompactRule RuleInFramePointerCode(MemoryReader code_memory,
+                                        const cfi::Registers& registers,
                                         AddressRange /*code*/,
                                         StackMemory& memory) {
   using cfi::CompactRule;
   const uint64_t pc = registers.pc();
-  ByteSource code(kAllAddresses, CheckedCopier());
+  ByteSource code(kAllAddresses, code_memory);
   if (uint8_t opcode = 0; !code.Read(pc, &opcode)) return CompactRule::None();
   if (IsPrologue(code, pc) || IsReturn(code, pc)) {
     return CompactRule::FromFrameSize(0, 0);

@@ -8,7 +8,7 @@
 #include <deque>
 #include <set>
 
-#include "cfi/x86_64/call_site.h"
+#include "analysis/x86_64/call_site.h"
 #include "cli/inspect/x86_64/frame_state.h"
 
 namespace unspool::cli {

@@ -7,7 +7,7 @@
 #include <functional>
 #include <string>
 
-#include "cfi/x86_64/machine.h"
+#include "analysis/x86_64/machine.h"
 #include "cli/inspect/declared_rules.h"
 
 namespace unspool::cli {

@@ -32,7 +32,7 @@ cc_library(
     deps = [
         ":orc_jit",
         "//:unspool_shared",
-        "//tests/jitreg/objects:chain_trace",
+        "//tests/jitreg/object:chain_trace",
         "//tests/support",
         "@unspool_system//:gtest_main",
     ],

@@ -11,7 +11,7 @@
 #include <tuple>
 
 #include "tests/jitreg/llvm/orc_jit.h"
-#include "tests/jitreg/objects/chain_trace.h"
+#include "tests/jitreg/object/chain_trace.h"
 #include "tests/support/single_step.h"
 
 namespace unspool::test {

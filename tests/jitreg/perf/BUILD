@@ -45,8 +45,8 @@ unspool_test(
     deps = [
         ":fixtures",
         "//:unspool",
-        "//jitreg",
         "//tests/support:isolation",
+        "//unwind/api",
     ],
 )
 
@@ -57,7 +57,7 @@ unspool_test(
     deps = [
         ":fixtures",
         "//:unspool",
-        "//jitreg",
         "//tests/support:isolation",
+        "//unwind/api",
     ],
 )

@@ -7,9 +7,10 @@
 #include <filesystem>
 #include <random>
 
-#include "jitreg/jitdump_code_check.h"
-#include "jitreg/perf_map_scan.h"
-#include "jitreg/registry.h"
+#include "base/memory/checked_memory.h"
+#include "jitreg/code_check.h"
+#include "jitreg/perf/map_scan.h"
+#include "jitreg/registry/registry.h"
 #include "tests/jitreg/perf/jitdump_bytes.h"
 #include "tests/support/isolation.h"
 #include "tests/support/trace.h"
@@ -28,9 +29,14 @@ std::string ImportBytes(uint32_t flags, const std::string& bytes) {
 }
 
 std::string ScanFor(const char* path, uintptr_t address) {
-  unspool_jit_location location = {};
-  char name[16];
-  return jitreg::ScanPerfMap(path, address, {&location, name, {}}) ? name : "";
+  jitreg::PerfFile map;
+  if (path != nullptr ? !map.Open(path).ok() : !jitreg::OpenOwnPerfMap(map))
+    return "";
+  jitreg::PerfMapScan scan(map.file(), map.size());
+  jitreg::PerfMapScan::Match match = {address};
+  scan.Find({&match, 1});
+  char name[15];
+  return std::string(scan.NameOf(match, name));
 }
 
 TEST_ISOLATED(PerfMap, AcceptsWhatRuntimesWrite) {
@@ -348,7 +354,8 @@ TEST_ISOLATED(Jitdump, LongCodeIsCheckedAtItsStartAndAroundTheAddress) {
       "ok: 1 read");
   const auto unchanged_at = [&](size_t offset) {
     const auto found = jitreg::FindRecord(UNSPOOL_JIT_SOURCE_JITDUMP, page);
-    return found && jitreg::CodeIsUnchanged(found->record, page + offset);
+    return found && jitreg::CodeIsUnchanged(CheckedReader(), found->record,
+                                            page + offset);
   };
   code[1000] = 1;
   EXPECT_FALSE(unchanged_at(900));

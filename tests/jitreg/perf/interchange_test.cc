@@ -9,8 +9,8 @@
 #include <map>
 #include <sstream>
 
-#include "base/copier.h"
-#include "jitreg/jitdump_reader.h"
+#include "base/memory/memory_reader.h"
+#include "jitreg/perf/jitdump_reader.h"
 #include "tests/jitreg/perf/fixtures.h"
 #include "tests/support/isolation.h"
 
@@ -48,14 +48,14 @@ std::string FunctionsWithCfi(const std::string& path) {
   std::string bytes = ReadFile(path);
   // Clears the mark of unspool's own files.
   bytes.replace(16, 4, 4, '\0');
-  const Copier copier(
+  const MemoryReader memory(
       [](const void* data, uint64_t offset, void* out, size_t size) {
         std::memcpy(out, static_cast<const char*>(data) + offset, size);
         return true;
       },
       bytes.data());
   jitreg::JitdumpState state;
-  jitreg::JitdumpReader reader(copier, {0, bytes.size()}, &state);
+  jitreg::JitdumpReader reader(memory, {0, bytes.size()}, &state);
   std::string names;
   while (const auto entry = reader.Next()) {
     if (!entry->eh_frame.empty()) names.append(entry->name).append(";");

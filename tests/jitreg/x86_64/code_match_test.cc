@@ -1,18 +1,18 @@
 // Telling a listed object's code from other code that has taken its address.
 #include <gtest/gtest.h>
 
-#include "jitreg/gdb_object.h"
+#include "jitreg/gdb/object.h"
 #include "tests/cfi/cfi_writer.h"
 
 namespace unspool::test {
 namespace {
 
 bool Matches(const Bytes& in_object, const Bytes& in_memory) {
-  jitreg::ListedObject listed = {};
+  jitreg::GdbJitObject listed = {};
   listed.code = AddressRange::Sized(
       reinterpret_cast<uint64_t>(in_memory.data()), in_memory.size());
   listed.code_copy = reinterpret_cast<uint64_t>(in_object.data());
-  return CodeMatches(Copier::InPlace(), listed, listed.code.start);
+  return CodeMatches(MemoryReader::InPlace(), listed, listed.code.start);
 }
 
 // sub $frame_size,%rsp; call target

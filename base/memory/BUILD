@@ -1,0 +1,13 @@
+load("//bazel:layers.bzl", "later_layers")
+load("//bazel:rules.bzl", "core_library")
+
+package(default_visibility = later_layers("base/memory"))
+
+core_library(
+    name = "memory",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    # Libraries other than the core take only the files that they need.
+    joined = False,
+    deps = ["//base/os"],
+)

@@ -1,0 +1,64 @@
+#include "crash/gather/codes.h"
+
+#include <algorithm>
+
+#include "base/text/demangle.h"
+
+namespace unspool::crash {
+namespace {
+
+uint64_t LookupAddress(const Frame& frame) {
+  return frame.pc - (frame.is_return_address ? 1 : 0);
+}
+
+}  // namespace
+
+void CollectCodes(ReportBuilder& builder) {
+  static constexpr Code kUnknown = {};
+  size_t count = 0;
+  for (const Thread& thread : builder.report.threads)
+    count += thread.frames.size();
+  const std::span<uint64_t> room = builder.arena.Reserve<uint64_t>(count);
+  std::span<uint64_t> addresses;
+  for (const Thread& thread : builder.report.threads) {
+    for (const Frame& frame : thread.frames)
+      Append(addresses, room, LookupAddress(frame));
+  }
+  std::ranges::sort(addresses);
+  builder.codes = builder.arena.Make<Code>(
+      std::unique(addresses.begin(), addresses.end()) - addresses.begin());
+  for (size_t i = 0; i < builder.codes.size(); ++i)
+    builder.codes[i].address = addresses[i];
+  for (const Thread& thread : builder.report.threads) {
+    for (Frame& frame : thread.frames) {
+      frame.code =
+          builder.codes.empty()
+              ? &kUnknown
+              : &*std::ranges::lower_bound(builder.codes, LookupAddress(frame),
+                                           {}, &Code::address);
+    }
+  }
+}
+
+std::string_view KeepDemangled(std::string_view name, Arena& arena) {
+  char storage[kMaxDemangledSize];
+  return arena.Keep(Demangle(name, storage));
+}
+
+void SetPlace(Code& code, const SourcePlace& place, Arena& arena) {
+  const std::span<SourcePlace> places = arena.Make<SourcePlace>(1);
+  if (!places.empty()) places[0] = place;
+  code.places = places;
+}
+
+void ImprovePlaces(Code& code, std::span<SourcePlace> places) {
+  if (!code.places.empty()) {
+    const SourcePlace& old = code.places.back();
+    if (places.size() == 1 && places[0].line == 0 && !old.function.empty())
+      return;
+    if (places.back().function.empty()) places.back().function = old.function;
+  }
+  code.places = places;
+}
+
+}  // namespace unspool::crash

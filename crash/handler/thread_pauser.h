@@ -1,0 +1,44 @@
+// Stops the other threads where they are, so that their stacks can be walked.
+// Signal-safe.
+//
+// Thread pools block every signal that they can, so kUnblockableSignal is
+// borrowed. A question that is still pending when the pause ends does no
+// harm. After a crash, the threads answer by stopping for good.
+#ifndef UNSPOOL_CRASH_HANDLER_THREAD_PAUSER_H_
+#define UNSPOOL_CRASH_HANDLER_THREAD_PAUSER_H_
+
+#include <ucontext.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "crash/gather/report_builder.h"
+#include "crash/handler/thread_stopper.h"
+
+namespace unspool::crash {
+
+inline constexpr size_t kMaxThreads = 4096;
+
+class ThreadPauser {
+ public:
+  // Asks each thread, and appends it to the report as silent.
+  void Start(ReportBuilder& builder, std::span<Thread> room);
+
+  // Gives them a second.
+  void AwaitAnswers() const;
+
+  // For each thread that Start appended. `context` is null for a silent one.
+  StoppedThread AnswerOf(size_t index) const;
+
+  // Lets the threads go on. After a crash they stay.
+  void Dismiss();
+
+ private:
+  bool is_started_ = false;
+  size_t count_ = 0;
+};
+
+}  // namespace unspool::crash
+
+#endif  // UNSPOOL_CRASH_HANDLER_THREAD_PAUSER_H_

@@ -1,0 +1,26 @@
+// UnspoolCallOnStack(function, argument, top); see crash/gather/cpu.h.
+#include <cet.h>
+
+  .text
+  .globl UnspoolCallOnStack
+  .hidden UnspoolCallOnStack
+  .type UnspoolCallOnStack, @function
+UnspoolCallOnStack:
+  .cfi_startproc
+  _CET_ENDBR
+  push %rbp
+  .cfi_def_cfa_offset 16
+  .cfi_offset %rbp, -16
+  mov %rsp, %rbp
+  .cfi_def_cfa_register %rbp
+  mov %rdx, %rsp
+  mov %rdi, %rax
+  mov %rsi, %rdi
+  call *%rax
+  leave
+  .cfi_def_cfa %rsp, 8
+  ret
+  .cfi_endproc
+  .size UnspoolCallOnStack, . - UnspoolCallOnStack
+
+  .section .note.GNU-stack, "", @progbits

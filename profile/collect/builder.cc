@@ -1,0 +1,190 @@
+#include "profile/collect/builder.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+
+namespace unspool::profile {
+namespace {
+
+constexpr size_t kMaxThreads = 10000;
+constexpr size_t kMaxDataAddresses = 8;
+// Its slots in the table as that grows, and its place in the profile.
+constexpr size_t kBytesPerStack = 160;
+
+bool Covers(uint64_t start, uint64_t size, uint64_t address) {
+  return address - start < std::max<uint64_t>(size, 1);
+}
+
+}  // namespace
+
+Builder::Builder(Profile start, uint32_t process_id, bool touches_memory,
+                 size_t max_bytes)
+    : profile_(std::move(start)),
+      touches_memory_(touches_memory),
+      bytes_left_(max_bytes / 2),
+      code_(profile_, process_id, max_bytes / 2) {}
+
+void Builder::Add(RecordType type, std::string_view bytes) {
+  if (type == RecordType::kModuleFile) code_.AddModuleFile(bytes);
+  if (type == RecordType::kPerfMap) code_.AddPerfMap(bytes);
+  if (type == RecordType::kModule) code_.AddModule(bytes);
+  if (type == RecordType::kGeneratedCode) code_.AddGeneratedCode(bytes);
+  if (type == RecordType::kObject) code_.AddObject(bytes);
+  if (type == RecordType::kSample) AddSample(bytes);
+}
+
+// Beyond the limit, threads are one.
+uint32_t Builder::ThreadOf(const SampleRecord& sample) {
+  const std::pair key(
+      sample.thread_id,
+      std::string(sample.thread_name,
+                  strnlen(sample.thread_name, sizeof sample.thread_name)));
+  if (const auto found = threads_.find(key); found != threads_.end())
+    return found->second;
+  if (threads_.size() >= kMaxThreads) return 0;
+  profile_.threads.push_back({key.first, key.second});
+  return threads_[key] = profile_.threads.size() - 1;
+}
+
+void Builder::AddDataAddress(const SampleRecord& sample,
+                             const MachineRecord& machine, Location& leaf) {
+  cfi::Registers registers;
+  for (uint8_t number = 0; number < cpu::kRegisterCount; ++number)
+    registers.Set(number, machine.registers[number]);
+  // Fetching the instruction faulted, and it touched no data.
+  if (Covers(registers.pc(), cfi::kMaxInstructionSize, machine.kernel_address))
+    return;
+  const std::string_view bytes(
+      sample.instruction,
+      std::min<size_t>(sample.instruction_size, sizeof sample.instruction));
+  const cfi::Disassembly instruction =
+      cfi::Disassemble(bytes, registers.pc()).value_or(cfi::Disassembly{});
+  std::optional<uint64_t> address;
+  bool agrees = false;
+  for (const cfi::MemoryOperand& operand : instruction.memory()) {
+    const std::optional<uint64_t> start =
+        operand.Address(registers, machine.thread_pointer);
+    if (!start || agrees) continue;
+    // Of two operands, the kernel can tell which it was.
+    agrees = Covers(*start, operand.size, machine.kernel_address);
+    if (agrees || !address) address = start;
+  }
+  statistics_.compared_addresses += machine.kernel_address != 0;
+  statistics_.agreeing_addresses += machine.kernel_address != 0 && agrees;
+  if (!address || (machine.kernel_address != 0 && !agrees)) return;
+
+  DataAddresses& data = leaf.data;
+  data.lowest = std::min(data.lowest, *address);
+  data.highest = std::max(data.highest, *address);
+  auto entry = std::ranges::find(data.weights, *address,
+                                 &std::pair<uint64_t, uint64_t>::first);
+  if (entry == data.weights.end() && data.weights.size() < kMaxDataAddresses)
+    entry = data.weights.insert(entry, {*address, 0});
+  // The lightest makes way, so that one which keeps coming stays.
+  if (entry == data.weights.end())
+    *(entry = std::ranges::min_element(
+          data.weights, {}, &std::pair<uint64_t, uint64_t>::second)) = {
+        *address, 0};
+  entry->second += sample.weight;
+}
+
+void Builder::AddSample(std::string_view bytes) {
+  const auto sample = Take<SampleRecord>(bytes);
+  const auto machine =
+      touches_memory_ ? Take<MachineRecord>(bytes) : std::nullopt;
+  if (!sample || bytes.size() > kMaxFrames * sizeof(FrameRecord)) return;
+  std::pair<uint32_t, std::vector<uint32_t>> key(ThreadOf(*sample), {});
+  std::vector<uint32_t>& stack = key.second;
+  bool is_shortened = false;
+  while (const auto frame =
+             is_shortened ? std::nullopt : Take<FrameRecord>(bytes)) {
+    const std::optional<uint32_t> location =
+        code_.LocationOf(*frame, sample->perf_map_size);
+    if (location) stack.push_back(*location);
+    is_shortened = !location;
+  }
+  if (!stack.empty()) {
+    Location& leaf = profile_.locations[stack[0]];
+    if (leaf.instruction.empty())
+      leaf.instruction.assign(sample->instruction,
+                              std::min<size_t>(sample->instruction_size,
+                                               sizeof sample->instruction));
+    if (machine) AddDataAddress(*sample, *machine, leaf);
+  }
+  if (sample->end != UNSPOOL_END_ROOT || stack.empty()) {
+    stack.push_back(code_.Label(absl::StrCat(
+        std::string(kCutOffPrefix), unspool_end_name(sample->end), "]")));
+  }
+
+  const size_t size = kBytesPerStack + stack.size() * sizeof(uint32_t);
+  const bool is_new = !stacks_.contains(key);
+  if (is_shortened || (is_new && size > bytes_left_)) {
+    // The place and the weight stay. There are no more of these than locations.
+    stack.resize(std::min<size_t>(stack.size(), 1));
+    if (!stack.empty() && profile_.locations[stack[0]].address == 0)
+      stack.clear();
+    stack.push_back(code_.Label(std::string(kCutOffPrefix) + "memory limit]"));
+    key.first = 0;
+    ++statistics_.shortened;
+  } else if (is_new) {
+    bytes_left_ -= size;
+  }
+  // A copy has no spare capacity.
+  Totals& totals = stacks_[key];
+  ++totals.count;
+  totals.weight += sample->weight;
+  if (const uint64_t cost = sample->previous_cost_ns; cost != 0) {
+    const int dropped = std::max<int>(0, std::bit_width(cost) - 8);
+    ++statistics_.costs[cost >> dropped << dropped];
+  }
+  if (sample->has_guess != 0) statistics_.guessed_weight += sample->weight;
+}
+
+Profile Builder::Finish(const Lookup& lookup) {
+  std::vector<uint32_t> leaves;
+  profile_.samples.reserve(stacks_.size());
+  for (auto next = stacks_.begin(); next != stacks_.end();) {
+    auto node = stacks_.extract(next++);
+    leaves.push_back(node.key().second[0]);
+    profile_.samples.push_back({std::move(node.key().second), node.key().first,
+                                node.mapped().count, node.mapped().weight});
+  }
+  std::ranges::sort(profile_.samples, [](const Sample& a, const Sample& b) {
+    return std::tie(a.thread, a.locations) < std::tie(b.thread, b.locations);
+  });
+  code_.Name(lookup, leaves);
+  if (statistics_.was_ring_damaged) {
+    profile_.notes.emplace_back(
+        "The program wrote over its samples, so the later ones are missing.");
+  }
+  if (statistics_.lost_samples != 0) {
+    profile_.notes.push_back(
+        absl::StrCat(statistics_.lost_samples,
+                     " samples were lost, since they came faster than they "
+                     "were read. Lower -F."));
+  }
+  if (statistics_.missed_threads != 0) {
+    profile_.notes.push_back(
+        absl::StrCat(statistics_.missed_threads,
+                     " threads were not sampled, since no event or timer could "
+                     "be had for them."));
+  }
+  if (statistics_.timer_threads != 0) {
+    profile_.notes.push_back(
+        absl::StrCat(statistics_.timer_threads,
+                     " threads could have no perf event, and got a POSIX "
+                     "timer, which fires at the kernel's tick at most."));
+  }
+  if (statistics_.shortened != 0) {
+    profile_.notes.push_back(
+        absl::StrCat(statistics_.shortened,
+                     " samples lost their callers, since the profile reached "
+                     "its memory limit."));
+  }
+  return std::move(profile_);
+}
+
+}  // namespace unspool::profile

@@ -1,0 +1,240 @@
+#include "profile/collect/code_table.h"
+
+#include <unspool/jit.h>
+
+#include "absl/strings/escaping.h"
+#include "base/os/mapped_file.h"
+#include "elf/vdso.h"
+#include "profile/collect/clone_suffix.h"
+
+namespace unspool::profile {
+namespace {
+
+// With what the tables and the names will take, roughly.
+constexpr size_t kBytesPerEntry = 400;
+
+}  // namespace
+
+CodeTable::CodeTable(Profile& profile, uint32_t process_id, size_t max_bytes)
+    : profile_(profile),
+      bytes_left_(max_bytes),
+      process_(static_cast<pid_t>(process_id)),
+      perf_map_(process_, [this](AddressRange code) { NameAwaiting(code); }) {}
+
+// Java writes its map as it exits.
+void CodeTable::NameAwaiting(AddressRange code) {
+  for (auto next = awaiting_names_.lower_bound(code.start);
+       next != awaiting_names_.end() && next->first < code.end;) {
+    NameFromPerfMap(profile_.locations[next->second]);
+    next = awaiting_names_.erase(next);
+  }
+}
+
+void CodeTable::BeginImage() {
+  code_.clear();
+  objects_.clear();
+  stamps_.clear();
+  locations_.clear();
+  awaiting_names_.clear();
+  perf_map_.BeginImage();
+}
+
+bool CodeTable::Afford(size_t bytes) {
+  if (bytes > bytes_left_) return false;
+  bytes_left_ -= bytes;
+  return true;
+}
+
+uint32_t CodeTable::MappingNamed(std::string_view path) {
+  const auto found = std::ranges::find(profile_.mappings, path, &Mapping::path);
+  if (found != profile_.mappings.end())
+    return found - profile_.mappings.begin();
+  profile_.mappings.push_back({std::string(path), "", 0, UINT64_MAX});
+  return profile_.mappings.size() - 1;
+}
+
+void CodeTable::AddModuleFile(std::string_view bytes) {
+  const auto record = Take<ModuleFileRecord>(bytes);
+  if (record && !code_.contains(record->key) && Afford(4 * sizeof *record))
+    stamps_[record->key] = record->stamp;
+}
+
+void CodeTable::AddPerfMap(std::string_view bytes) {
+  if (const auto record = Take<PerfMapRecord>(bytes)) perf_map_.Locate(*record);
+}
+
+void CodeTable::AddModule(std::string_view bytes) {
+  const auto record = Take<ModuleRecord>(bytes);
+  if (!record || code_.contains(record->key) ||
+      !Afford(kBytesPerEntry + 2 * bytes.size()))
+    return;
+  const std::string path(bytes);
+  const std::string build_id(
+      record->build_id,
+      record->build_id +
+          std::min<uint64_t>(record->build_id_size, sizeof record->build_id));
+  code_[record->key] = {sources_.size(), record->load_address};
+  const auto index = static_cast<uint32_t>(profile_.mappings.size());
+  Mapping& mapping = profile_.mappings.emplace_back(
+      Mapping{path, absl::BytesToHexString(build_id), record->start,
+              record->end, record->file_offset});
+  if (path == elf::kVdsoName) {
+    // Both processes have it from the same kernel.
+    sources_.push_back(
+        {symbolize::ModuleSource{.path = path,
+                                 .build_id = build_id,
+                                 .image = std::string(elf::VdsoImage())},
+         index});
+    return;
+  }
+  remote::LoadedModule module = {path, build_id, 0, record->start};
+  if (const auto stamp = stamps_.extract(record->key)) {
+    module.stamp = stamp.mapped();
+  } else if (build_id.empty() && record->is_unsure == 0) {
+    // An older sampler vouches only for the path.
+    module.stamp = StampAt(path.c_str());
+  }
+  remote::ModuleFile file(process_, std::move(module));
+  mapping.path = file.path();
+  sources_.push_back({std::move(file), index});
+}
+
+void CodeTable::AddObject(std::string_view bytes) {
+  const auto record = Take<ObjectRecord>(bytes);
+  // Objects give only lines, so they must leave room for names.
+  if (!record || record->key == 0 || bytes.empty() ||
+      objects_.contains(record->key) || bytes.size() > bytes_left_ / 16 ||
+      !Afford(kBytesPerEntry + bytes.size())) {
+    return;
+  }
+  objects_[record->key] = sources_.size();
+  sources_.push_back({symbolize::ModuleSource{.path = "a JIT's object",
+                                              .image = std::string(bytes)},
+                      MappingNamed(kGeneratedPath)});
+}
+
+void CodeTable::AddGeneratedCode(std::string_view bytes) {
+  const auto record = Take<GeneratedCodeRecord>(bytes);
+  if (!record || record->name_size > bytes.size() ||
+      code_.contains(record->key) || !Afford(kBytesPerEntry + bytes.size()))
+    return;
+  Code& code =
+      code_[record->key] = {std::nullopt, record->object_bias, true,
+                            std::string(bytes.substr(0, record->name_size)),
+                            std::string(bytes.substr(record->name_size))};
+  if (const auto object = objects_.find(record->object_key);
+      object != objects_.end())
+    code.source = object->second;
+}
+
+void CodeTable::NameFromPerfMap(Location& location) {
+  location.places = {{perf_map_.NameAt(location.address)}};
+  location.mapping = MappingNamed(kGeneratedPath);
+  Afford(location.places[0].function.size());
+}
+
+Location CodeTable::Describe(const FrameRecord& frame, uint32_t index,
+                             uint64_t perf_map_size) {
+  Location location = {frame.address};
+  const auto found = code_.find(frame.key);
+  if (found == code_.end()) {
+    if (frame.key == 0 && perf_map_size != 0 &&
+        perf_map_.LineAt(frame.address) != 0) {
+      NameFromPerfMap(location);
+    } else {
+      location.mapping = MappingNamed(kAnonymousPath);
+      if (frame.key == 0 && perf_map_size == 0)
+        awaiting_names_[frame.address] = index;
+    }
+    return location;
+  }
+  const Code& code = found->second;
+  location.mapping = code.is_generated ? MappingNamed(kGeneratedPath)
+                                       : sources_[*code.source].mapping;
+  if (code.source)
+    sources_[*code.source].locations.emplace_back(index,
+                                                  frame.address - code.bias);
+  if (!code.is_generated) return location;
+  symbolize::Place& place =
+      location.places.emplace_back(symbolize::Place{code.name, code.file});
+  if (frame.position_kind == UNSPOOL_JIT_POSITION_LINE)
+    place.line = frame.position;
+  if (frame.position_kind == UNSPOOL_JIT_POSITION_BYTECODE_INDEX)
+    place.bytecode_index = frame.position;
+  Afford(code.name.size() + code.file.size());
+  return location;
+}
+
+std::optional<uint32_t> CodeTable::LocationOf(const FrameRecord& frame,
+                                              uint64_t perf_map_size) {
+  uint64_t variant = frame.position;
+  if (!perf_map_.IsBegun(perf_map_size)) perf_map_size = 0;
+  if (frame.key == 0 && perf_map_size != 0) {
+    perf_map_.Advance(perf_map_size);
+    variant = perf_map_.LineAt(frame.address) + 1;
+  }
+  const std::tuple key(frame.address, frame.key, variant);
+  if (const auto found = locations_.find(key); found != locations_.end())
+    return found->second;
+  if (!Afford(kBytesPerEntry)) return std::nullopt;
+  const uint32_t index = profile_.locations.size();
+  profile_.locations.push_back(Describe(frame, index, perf_map_size));
+  return locations_[key] = index;
+}
+
+uint32_t CodeTable::Label(const std::string& name) {
+  const auto [entry, is_new] =
+      labels_.try_emplace(name, profile_.locations.size());
+  if (is_new) profile_.locations.push_back({.places = {{name}}});
+  return entry->second;
+}
+
+void CodeTable::NameFrom(const Source& source, const Lookup& lookup,
+                         const std::vector<bool>& is_leaf) {
+  const auto* held = std::get_if<remote::ModuleFile>(&source.contents);
+  const std::optional<symbolize::ModuleSource> module =
+      held != nullptr ? held->Source()
+                      : std::get<symbolize::ModuleSource>(source.contents);
+  if (!module) {
+    const std::string note = "'" + held->path() +
+                             "' has no build ID, and the file that was loaded "
+                             "could not be found, so its code has no names.";
+    if (std::ranges::find(profile_.notes, note) == profile_.notes.end())
+      profile_.notes.push_back(note);
+    return;
+  }
+  std::vector<uint64_t> addresses;
+  addresses.reserve(source.locations.size());
+  for (const auto& entry : source.locations) addresses.push_back(entry.second);
+  std::vector<symbolize::Places> found = lookup(*module, addresses);
+  const auto file = symbolize::OpenModuleFile(*module);
+  CloneSuffixStripper suffixes(file.ok() ? file->get() : nullptr);
+  for (size_t i = 0; i < found.size(); ++i) {
+    const uint32_t index = source.locations[i].first;
+    Location& location = profile_.locations[index];
+    if (is_leaf[index] && location.instruction.empty() && file.ok())
+      location.instruction =
+          (*file)->ReadLoaded(addresses[i], cfi::kMaxInstructionSize);
+    if (found[i].empty() || (!location.places.empty() && found[i][0].line == 0))
+      continue;
+    for (symbolize::Place& place : found[i]) suffixes.Strip(place);
+    // What a JIT calls its function goes before its object's symbols.
+    if (!location.places.empty())
+      found[i].back().function = location.places.back().function;
+    location.places = std::move(found[i]);
+  }
+}
+
+void CodeTable::Name(const Lookup& lookup,
+                     const std::vector<uint32_t>& leaves) {
+  if (!awaiting_names_.empty()) perf_map_.Advance(UINT64_MAX);
+  if (!perf_map_.problem().empty())
+    profile_.notes.push_back(perf_map_.problem() + ".");
+  std::vector<bool> is_leaf(profile_.locations.size());
+  for (const uint32_t leaf : leaves) is_leaf[leaf] = true;
+  for (const Source& source : sources_) {
+    if (!source.locations.empty()) NameFrom(source, lookup, is_leaf);
+  }
+}
+
+}  // namespace unspool::profile

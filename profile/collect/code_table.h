@@ -1,0 +1,113 @@
+// The code that a process has announced, and the locations of its samples.
+#ifndef UNSPOOL_PROFILE_COLLECT_CODE_TABLE_H_
+#define UNSPOOL_PROFILE_COLLECT_CODE_TABLE_H_
+
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <variant>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "profile/collect/perf_map.h"
+#include "profile/inside/records.h"
+#include "profile/profile.h"
+#include "remote/proc/module_file.h"
+#include "symbolize/module.h"
+
+namespace unspool::profile {
+
+// Gives places for each address, as the module's file numbers it.
+using Lookup = std::function<std::vector<symbolize::Places>(
+    const symbolize::ModuleSource&, const std::vector<uint64_t>&)>;
+
+// Takes a record off the front of bytes that may be anything.
+template <typename Record>
+std::optional<Record> Take(std::string_view& bytes) {
+  Record record;
+  if (bytes.size() < sizeof record) return std::nullopt;
+  std::memcpy(&record, bytes.data(), sizeof record);
+  bytes.remove_prefix(sizeof record);
+  return record;
+}
+
+class CodeTable {
+ public:
+  // Adds mappings and locations to `profile`. Beyond `max_bytes`, it adds none.
+  CodeTable(Profile& profile, uint32_t process_id, size_t max_bytes);
+  CodeTable(const CodeTable&) = delete;
+  CodeTable& operator=(const CodeTable&) = delete;
+
+  // The process has called exec. Until BeginImage, what comes is still of the
+  // earlier image.
+  void EndImage() { perf_map_.EndImage(); }
+  // Keys and addresses mean other code from now on.
+  void BeginImage();
+
+  void AddModuleFile(std::string_view bytes);
+  void AddPerfMap(std::string_view bytes);
+  void AddModule(std::string_view bytes);
+  void AddGeneratedCode(std::string_view bytes);
+  void AddObject(std::string_view bytes);
+
+  // Empty if there is no room for it.
+  std::optional<uint32_t> LocationOf(const FrameRecord& frame,
+                                     uint64_t perf_map_size);
+
+  // A location that is only a name.
+  uint32_t Label(const std::string& name);
+
+  // Gives locations their places, and those in `leaves` their instruction.
+  void Name(const Lookup& lookup, const std::vector<uint32_t>& leaves);
+
+ private:
+  // A file or an image that can name addresses.
+  struct Source {
+    std::variant<remote::ModuleFile, symbolize::ModuleSource> contents;
+    uint32_t mapping;
+    // Each with its address as the source numbers it.
+    std::vector<std::pair<uint32_t, uint64_t>> locations = {};
+  };
+
+  struct Code {
+    std::optional<size_t> source = {};
+    uint64_t bias = 0;
+    bool is_generated = false;
+    std::string name = {};
+    std::string file = {};
+  };
+
+  void NameAwaiting(AddressRange code);
+  bool Afford(size_t bytes);
+  uint32_t MappingNamed(std::string_view path);
+  Location Describe(const FrameRecord& frame, uint32_t index,
+                    uint64_t perf_map_size);
+  void NameFromPerfMap(Location& location);
+  void NameFrom(const Source& source, const Lookup& lookup,
+                const std::vector<bool>& is_leaf);
+
+  Profile& profile_;
+  size_t bytes_left_;
+  pid_t process_;
+  PerfMap perf_map_;
+  std::vector<Source> sources_;
+  absl::flat_hash_map<uint64_t, Code> code_;
+  absl::flat_hash_map<uint64_t, size_t> objects_;
+  // By key, for modules whose own record is still to come.
+  absl::flat_hash_map<uint64_t, uint64_t> stamps_;
+  // By address, key and line of the perf map.
+  absl::flat_hash_map<std::tuple<uint64_t, uint64_t, uint64_t>, uint32_t>
+      locations_;
+  absl::flat_hash_map<std::string, uint32_t> labels_;
+  // By address: those that were sampled before the perf map was begun.
+  std::map<uint64_t, uint32_t> awaiting_names_;
+};
+
+}  // namespace unspool::profile
+
+#endif  // UNSPOOL_PROFILE_COLLECT_CODE_TABLE_H_

@@ -1,0 +1,16 @@
+// A thread that finds the others, where nothing stands in front of
+// pthread_create.
+#ifndef UNSPOOL_PROFILE_INSIDE_THREAD_SCANNER_H_
+#define UNSPOOL_PROFILE_INSIDE_THREAD_SCANNER_H_
+
+#include "profile/inside/config.h"
+
+namespace unspool::profile {
+
+// Returns 0 or an errno value.
+int StartThreadScanner(const Config& config);
+void StopThreadScanner();
+
+}  // namespace unspool::profile
+
+#endif  // UNSPOOL_PROFILE_INSIDE_THREAD_SCANNER_H_

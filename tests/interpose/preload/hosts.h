@@ -1,0 +1,46 @@
+// The ways in which unspool becomes a guest in a program.
+#ifndef UNSPOOL_TESTS_INTERPOSE_PRELOAD_HOSTS_H_
+#define UNSPOOL_TESTS_INTERPOSE_PRELOAD_HOSTS_H_
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "tests/support/command.h"
+
+namespace unspool::test {
+
+// What to put before a command.
+inline std::vector<std::string> UnderRun() {
+  return {UnspoolPath(), "run", "--"};
+}
+
+inline std::vector<std::string> UnderRecord(const std::string& event = "cpu") {
+  return {UnspoolPath(), "record", "-F", "5000",
+          "-e",          event,    "-o", MakeFolder() + "/a.pb.gz",
+          "--"};
+}
+
+inline Outcome RunUnder(std::vector<std::string> launcher,
+                        const std::vector<std::string>& command,
+                        const std::vector<std::string>& variables = {}) {
+  launcher.insert(launcher.end(), command.begin(), command.end());
+  return RunCommand(launcher, {.variables = variables, .timeout_seconds = 30});
+}
+
+// Of what ./dev has fetched into .tools, or "" if it is not there.
+inline std::string ToolPath(const std::string& name) {
+  const std::filesystem::path header = AbsolutePath("include/unspool/crash.h");
+  const std::string path =
+      (header.parent_path() / "../../.tools" / name).lexically_normal();
+  return std::filesystem::exists(path) ? path : "";
+}
+
+// As a shell, and so the launcher, tells it.
+inline int ShellStatus(const Outcome& outcome) {
+  return outcome.status < 0 ? 128 - outcome.status : outcome.status;
+}
+
+}  // namespace unspool::test
+
+#endif  // UNSPOOL_TESTS_INTERPOSE_PRELOAD_HOSTS_H_

@@ -1,0 +1,119 @@
+// The process that is being walked: this one, another, or a core file. All that
+// a walk needs besides registers and the stack comes from here. Signal-safe if
+// the subclass is.
+#ifndef UNSPOOL_UNWIND_ADDRESS_SPACE_H_
+#define UNSPOOL_UNWIND_ADDRESS_SPACE_H_
+
+#include <cerrno>
+#include <cstdint>
+#include <optional>
+
+#include "base/memory/memory_reader.h"
+#include "base/os/file.h"
+#include "jitreg/sources.h"
+#include "unwind/cached_rule.h"
+#include "unwind/found_rule.h"
+#include "unwind/module.h"
+#include "unwind/strategy.h"
+
+namespace unspool {
+
+struct GdbJitLists;
+struct Runtimes;
+
+// The defaults know nothing. None is pure, since that needs the C++ runtime.
+class AddressSpace {
+ public:
+  using ModuleVisitor = void (*)(AddressSpace& space, uint64_t address);
+
+  AddressSpace(const AddressSpace&) = delete;
+  AddressSpace& operator=(const AddressSpace&) = delete;
+
+  // Memory. No read faults.
+
+  MemoryReader memory() const { return memory_; }
+  virtual bool IsReadable(uint64_t address) {
+    uint8_t byte = 0;
+    return memory_.Read(address, &byte);
+  }
+
+  // Modules.
+
+  // Finds the one whose mapping holds `address`.
+  virtual bool FindModule(uint64_t /*address*/, Pinned /*pinned*/,
+                          Module* /*module*/) {
+    return false;
+  }
+  // Whether there is one, which may be quicker to tell.
+  virtual bool IsInModule(uint64_t address) {
+    Module module;
+    return FindModule(address, Pinned::kNo, &module);
+  }
+  // Calls `visit` with an address in each.
+  virtual void ForEachModule(ModuleVisitor /*visit*/) {}
+  // Keeps what has been learnt about a module since it was found.
+  virtual void RememberModule(const Module& /*module*/) {}
+  // The quickest safe way to read the module's segments.
+  virtual MemoryReader ReaderOf(const Module& /*module*/, Pinned /*pinned*/) {
+    return memory_;
+  }
+  // Returns 0 or an errno value. A file of another build counts as missing.
+  virtual int OpenModuleFile(const Module& /*module*/, File* /*file*/) {
+    return ENOENT;
+  }
+  // The rule for `address`, which may be None(), and its module. Empty unless
+  // that module has a precomputed table.
+  virtual std::optional<cfi::CompactRule> LookUpTable(uint64_t /*address*/,
+                                                      Pinned /*pinned*/,
+                                                      Module* /*module*/) {
+    return std::nullopt;
+  }
+  // Whether it is the address that makecontext has a fiber return to.
+  virtual bool IsFiberRoot(uint64_t /*return_address*/) { return false; }
+
+  // Generated code.
+
+  virtual std::optional<jitreg::FoundRecord> FindRecord(
+      unspool_jit_source /*source*/, uint64_t /*address*/) {
+    return std::nullopt;
+  }
+  // See jitreg::ReadWholeRecord.
+  template <typename Reader>
+  bool ReadRecord(unspool_jit_source source, uint64_t address, Reader read) {
+    return jitreg::ReadWholeRecord([&] { return FindRecord(source, address); },
+                                   read);
+  }
+  virtual void FindGdbJitLists(GdbJitLists* /*lists*/) {}
+  Runtimes& runtimes() const { return *runtimes_; }
+
+  // The cache of rules. `address` is the one that is looked up.
+
+  virtual CachedRule FindCachedRule(uint64_t /*address*/, Pinned /*pinned*/) {
+    return CachedRule(0);
+  }
+  // Take it before a rule is worked out.
+  virtual AddressCache::Ticket TakeCacheTicket() { return {}; }
+  virtual void CacheRule(AddressCache::Ticket /*ticket*/, uint64_t /*address*/,
+                         CachedRule /*rule*/) {}
+  // The slot to give a module's cached rules. Empty if they must not be cached.
+  virtual std::optional<ModuleSlot> SlotOf(const Module& /*module*/) {
+    return kPermanentSlot;
+  }
+
+  // Hears why a strategy has no answer for the frame at hand. `reason` is
+  // static.
+  virtual void Decline(Strategy /*strategy*/, const char* /*reason*/) {}
+
+ protected:
+  constexpr AddressSpace(MemoryReader memory, Runtimes* runtimes)
+      : memory_(memory), runtimes_(runtimes) {}
+  ~AddressSpace() = default;
+
+ private:
+  MemoryReader memory_;
+  Runtimes* runtimes_;
+};
+
+}  // namespace unspool
+
+#endif  // UNSPOOL_UNWIND_ADDRESS_SPACE_H_

@@ -1,0 +1,28 @@
+// The layouts that the runtimes have on AArch64 are not known here, so their
+// frames are treated as any others without CFI.
+#include "unwind/runtimes/runtime_frames.h"
+
+namespace unspool::cpu {
+
+bool KnowsRuntimeFrames() { return false; }
+
+bool StepInHotSpot(MemoryReader, const hotspot::Code&, const WalkFrame&,
+                   StackMemory&, cfi::Registers*) {
+  return false;
+}
+
+bool LeaveFixedFrame(const hotspot::Code&, const cfi::Registers&, StackMemory&,
+                     cfi::Registers*) {
+  return false;
+}
+
+bool StepInV8(const cfi::Registers&, StackMemory&, cfi::Registers*) {
+  return false;
+}
+
+bool StepInLuaJitTrace(MemoryReader, const cfi::Registers&, StackMemory&,
+                       cfi::Registers*) {
+  return false;
+}
+
+}  // namespace unspool::cpu

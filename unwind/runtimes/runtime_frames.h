@@ -1,0 +1,32 @@
+// How HotSpot, V8 and LuaJIT lay their frames out. Signal-safe.
+//
+// Each gives pc, sp and the frame pointer, or returns false if the frame does
+// not have the shape. Whether the pc is a return address is for the caller to
+// check.
+#ifndef UNSPOOL_UNWIND_RUNTIMES_RUNTIME_FRAMES_H_
+#define UNSPOOL_UNWIND_RUNTIMES_RUNTIME_FRAMES_H_
+
+#include "cfi/registers.h"
+#include "unwind/frame.h"
+#include "unwind/runtimes/hotspot.h"
+#include "unwind/stack_memory.h"
+
+namespace unspool::cpu {
+
+// If not, none of the others ever succeeds.
+bool KnowsRuntimeFrames();
+
+bool StepInHotSpot(MemoryReader reader, const hotspot::Code& code,
+                   const WalkFrame& callee, StackMemory& memory,
+                   cfi::Registers* caller);
+// Takes the frame to be whole.
+bool LeaveFixedFrame(const hotspot::Code& code, const cfi::Registers& callee,
+                     StackMemory& memory, cfi::Registers* caller);
+bool StepInV8(const cfi::Registers& callee, StackMemory& memory,
+              cfi::Registers* caller);
+bool StepInLuaJitTrace(MemoryReader reader, const cfi::Registers& callee,
+                       StackMemory& memory, cfi::Registers* caller);
+
+}  // namespace unspool::cpu
+
+#endif  // UNSPOOL_UNWIND_RUNTIMES_RUNTIME_FRAMES_H_

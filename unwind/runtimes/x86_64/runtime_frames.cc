@@ -1,0 +1,159 @@
+#include "unwind/runtimes/runtime_frames.h"
+
+#include <algorithm>
+
+namespace unspool::cpu {
+namespace {
+
+// `record` holds the caller's rbp, and above that the return address.
+bool LeaveByRecord(uint64_t record, StackMemory& memory,
+                   cfi::Registers* caller) {
+  uint64_t rbp = 0;
+  uint64_t pc = 0;
+  if (!memory.ReadWord(record, &rbp) || !memory.ReadWord(record + 8, &pc))
+    return false;
+  caller->ForgetAll();
+  caller->Set(kRip, pc);
+  caller->Set(kRsp, record + 16);
+  caller->Set(kRbp, rbp);
+  return true;
+}
+
+// 0 unless rbp points a little way up the stack, with `room` bytes below it.
+uint64_t FrameRecordOf(const cfi::Registers& registers, uint64_t room) {
+  constexpr uint64_t kMaxFrameSize = 1 << 20;
+  if (!registers.Has(kRbp)) return 0;
+  const uint64_t rbp = registers.Get(kRbp);
+  return rbp % 8 == 0 && rbp - room - registers.sp() < kMaxFrameSize ? rbp : 0;
+}
+
+// From HotSpot's src/hotspot/cpu/x86/frame_x86.hpp:
+//
+//   rbp + 8   return address
+//   rbp       caller's rbp
+//   rbp - 8   caller's sp, from before an adapter made room for arguments
+//   rbp - 16  sp during a call to a Java method, or else 0
+bool StepInInterpreter(const WalkFrame& callee, StackMemory& memory,
+                       cfi::Registers* caller) {
+  constexpr uint64_t kFixedPartSize = 64;
+  const uint64_t record = FrameRecordOf(callee.registers, kFixedPartSize);
+  uint64_t sender_sp = 0;
+  uint64_t last_sp = 0;
+  if (record == 0 || !memory.ReadWord(record - 8, &sender_sp) ||
+      !memory.ReadWord(record - 16, &last_sp))
+    return false;
+  // In a method's entry or exit, rbp is still or again that of a caller.
+  if (!callee.code().is_return_address() && last_sp != 0) return false;
+  if (sender_sp <= record || !LeaveByRecord(record, memory, caller))
+    return false;
+  caller->Set(kRsp, sender_sp);
+  return true;
+}
+
+// An epilogue is add rsp; pop rbp; a poll for safepoints of 13 bytes; ret. The
+// poll's slow path, out of line, has no frame either.
+[[gnu::noinline]] bool MayHaveNoFrame(MemoryReader reader, uint64_t pc) {
+  constexpr uint8_t kReturn = 0xc3;
+  uint8_t bytes[15];
+  return !reader.Read(pc, &bytes) ||
+         std::ranges::find(bytes, kReturn) != std::end(bytes);
+}
+
+}  // namespace
+
+bool KnowsRuntimeFrames() { return true; }
+
+// rbp is saved first, whether or not it then serves as a frame pointer.
+bool LeaveFixedFrame(const hotspot::Code& code, const cfi::Registers& callee,
+                     StackMemory& memory, cfi::Registers* caller) {
+  return LeaveByRecord(callee.sp() + code.frame_size - 16, memory, caller);
+}
+
+bool StepInHotSpot(MemoryReader reader, const hotspot::Code& code,
+                   const WalkFrame& callee, StackMemory& memory,
+                   cfi::Registers* caller) {
+  const bool is_in_call = callee.code().is_return_address();
+  const uint64_t pc = callee.registers.pc();
+  switch (code.kind) {
+    case hotspot::Code::Kind::kInterpreter:
+      return StepInInterpreter(callee, memory, caller);
+    case hotspot::Code::Kind::kStubRoutine:
+      return is_in_call && FrameRecordOf(callee.registers, 0) != 0 &&
+             LeaveByRecord(callee.registers.Get(kRbp), memory, caller);
+    case hotspot::Code::Kind::kFixedFrame:
+      return (is_in_call ||
+              (pc >= code.frame_is_built_at && !MayHaveNoFrame(reader, pc))) &&
+             LeaveFixedFrame(code, callee.registers, memory, caller);
+  }
+  return false;
+}
+
+// See CommonFrameConstants, in V8's src/execution/frame-constants.h.
+// Whatever makes a call has a frame record, and below it either a tagged
+// pointer to its context or a small number that says what kind of frame it is.
+bool StepInV8(const cfi::Registers& callee, StackMemory& memory,
+              cfi::Registers* caller) {
+  constexpr uint64_t kKindLimit = 128;
+  const uint64_t record = FrameRecordOf(callee, 8);
+  uint64_t mark = 0;
+  return record != 0 && memory.ReadWord(record - 8, &mark) &&
+         (mark % 8 == 1 || (mark % 2 == 0 && mark < kKindLimit)) &&
+         LeaveByRecord(record, memory, caller);
+}
+
+namespace {
+
+// Of LuaJIT 2.1 with 64-bit references, which is its default: CFRAME_OFS_L,
+// CFRAME_OFS_PREV, CFRAME_OFS_RET less 8 and CFRAME_RAWMASK in src/lj_frame.h,
+// and lua_State::cframe in src/lj_obj.h.
+constexpr uint64_t kStateInCFrame = 16;
+constexpr uint64_t kPreviousInCFrame = 32;
+constexpr uint64_t kRecordInCFrame = 64;
+constexpr uint64_t kCFrameInState = 80;
+constexpr uint64_t kCFrameFlags = 3;
+
+// An area of traces starts on 64 KiB with a link and its size: MCLink, in
+// src/lj_mcode.c.
+bool IsInTraceArea(MemoryReader reader, uint64_t pc) {
+  constexpr uint64_t kAlignment = 64 << 10;
+  constexpr uint64_t kMaxSize = 16 << 20;
+  uint64_t size = 0;
+  return reader.Read(AlignDown(pc, kAlignment) + 8, &size) &&
+         size % 4096 == 0 && size > pc % kAlignment && size <= kMaxSize;
+}
+
+// A C frame names a Lua state, whose list of C frames names it in turn.
+bool IsCFrame(MemoryReader reader, uint64_t address, StackMemory& memory) {
+  constexpr int kMaxNested = 8;
+  uint64_t state = 0;
+  uint64_t listed = 0;
+  if (!memory.ReadWord(address + kStateInCFrame, &state) || state % 8 != 0 ||
+      state < 4096 || state >> 47 != 0 ||
+      !reader.Read(state + kCFrameInState, &listed)) {
+    return false;
+  }
+  for (int i = 0; i < kMaxNested; ++i) {
+    listed &= ~kCFrameFlags;
+    if (listed >= address || listed == 0 ||
+        !memory.ReadWord(listed + kPreviousInCFrame, &listed))
+      break;
+  }
+  return listed == address;
+}
+
+}  // namespace
+
+// A trace is jumped to, and runs just below the interpreter's C frame.
+bool StepInLuaJitTrace(MemoryReader reader, const cfi::Registers& callee,
+                       StackMemory& memory, cfi::Registers* caller) {
+  constexpr uint64_t kMaxSpillSize = 1088;
+  if (!IsInTraceArea(reader, callee.pc())) return false;
+  for (uint64_t frame = AlignUp(callee.sp(), 16);
+       frame - callee.sp() < kMaxSpillSize; frame += 16) {
+    if (IsCFrame(reader, frame, memory))
+      return LeaveByRecord(frame + kRecordInCFrame, memory, caller);
+  }
+  return false;
+}
+
+}  // namespace unspool::cpu

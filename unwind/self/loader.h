@@ -1,0 +1,67 @@
+// Asks the dynamic loader what is where, without its locks. Signal-safe.
+#ifndef UNSPOOL_UNWIND_SELF_LOADER_H_
+#define UNSPOOL_UNWIND_SELF_LOADER_H_
+
+#include <link.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "base/memory/memory_reader.h"
+#include "unwind/module.h"
+
+namespace unspool {
+
+struct LoadedObject {
+  Placement placement;
+  // 0 for the program and the vDSO, which the kernel loaded.
+  uint64_t link_map = 0;
+};
+
+LoadedObject ProgramObject();
+std::optional<LoadedObject> VdsoObject();
+
+// The object that may hold `address`. Unless HasFindObject(), this is only the
+// nearest one below it, and costs system calls.
+std::optional<LoadedObject> FindLoadedObject(uint64_t address);
+
+// Whether glibc has _dl_find_object, as it does from 2.35.
+bool HasFindObject();
+// Requires HasFindObject(). Quicker than FindLoadedObject, for libraries only.
+std::optional<LoadedObject> FindLibrary(uint64_t address);
+// Makes the library act as it does on an older glibc.
+void IgnoreFindObjectForTesting();
+
+// True only for an object that can never be unloaded, but not for all of them.
+bool IsLoadedAtStartUp(const LoadedObject& object);
+
+// glibc unmaps a library before _dl_find_object forgets it. In between, other
+// code can be mapped there and run, and is taken for the library. Ask this
+// first.
+bool IsClosingLibrary();
+
+uint64_t FirstLinkMap();
+
+// Calls visit(address, link_map) along the loader's list while another thread
+// may be changing it. Returns false if the list came apart under the walk.
+template <typename Visitor>
+bool ForEachLinkMap(MemoryReader memory, Visitor visit) {
+  constexpr int kMaxObjects = 1 << 16;
+  uint64_t previous = 0;
+  uint64_t address = FirstLinkMap();
+  for (int i = 0; i < kMaxObjects && address != 0; ++i) {
+    link_map map;
+    if (!memory.Read(address, &map) ||
+        reinterpret_cast<uint64_t>(map.l_prev) != previous) {
+      return false;
+    }
+    visit(address, map);
+    previous = address;
+    address = reinterpret_cast<uint64_t>(map.l_next);
+  }
+  return true;
+}
+
+}  // namespace unspool
+
+#endif  // UNSPOOL_UNWIND_SELF_LOADER_H_

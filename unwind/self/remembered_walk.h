@@ -1,0 +1,119 @@
+// Lends each thread a place for its last walk. Signal-safe.
+//
+// That is too large to be thread-local in a library that can be dlopen'ed, and
+// nothing tells of a thread's end. So threads take turns in a fixed pool, and a
+// walk locks its place but never waits. One that is interrupted by another
+// capture makes that one move on. One that never returns costs the pool a
+// place. Each place is mapped when it is first lent.
+#ifndef UNSPOOL_UNWIND_SELF_REMEMBERED_WALK_H_
+#define UNSPOOL_UNWIND_SELF_REMEMBERED_WALK_H_
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+#include "unwind/self/last_walk.h"
+#include "unwind/self/rule_cache.h"
+
+namespace unspool {
+
+class RememberedWalk {
+ public:
+  struct NewFrame {
+    CompactFrame frame;
+    uint32_t cached_rule;
+  };
+
+  // Null if there is no place, or if remembering has not paid lately. What is
+  // remembered is of the stack that ends at `stack_end`, by today's rules.
+  static RememberedWalk* Borrow(uint64_t stack_end) {
+    if (thread_.walks_to_rest != 0) {
+      --thread_.walks_to_rest;
+      return nullptr;
+    }
+    RememberedWalk* memory = thread_.memory;
+    if (memory == nullptr || !memory->TryLockFor(stack_end)) [[unlikely]] {
+      if ((memory = MoveOn(stack_end)) == nullptr) return nullptr;
+    }
+    if (!memory->has_current_rules()) [[unlikely]] {
+      memory->generation_ = rule_cache.generation();
+      memory->last_walk.Clear();
+    }
+    return memory;
+  }
+
+  // Maps a few places now, since Borrow may not in a sandbox.
+  static void Reserve();
+
+  bool has_current_rules() const {
+    return generation_ == rule_cache.generation();
+  }
+
+  // Says how many frames the walk took from the last one, and added to it.
+  void Return(int reused, int added) {
+    Settle(std::max(
+        reused - (added == 0 ? kCostOfRetracing : kCostOfChanging + added),
+        -kMaxLoss));
+  }
+
+  // For a walk that needs more than the cache. That mostly passes, as it warms.
+  void ReturnUnused() { Settle(-1); }
+
+  LastWalk last_walk;
+  // A ring, for the frames that a walk passes before it meets the last one.
+  NewFrame new_frames[LastWalk::kCapacity] = {};
+
+ private:
+  friend class RememberedWalkPeer;
+
+  // In frames: adding one costs about what reusing one saves. The rest is
+  // mostly mispredicted branches.
+  static constexpr int kCostOfRetracing = 4;
+  static constexpr int kCostOfChanging = 16;
+  static constexpr int kMaxLoss = 8;
+  static constexpr int kMaxCredit = 256;
+  static constexpr int kMinCredit = -64;
+  static constexpr uint32_t kRestingWalks = 256;
+
+  // A signal that comes between a read and a write of these costs only speed.
+  struct ThreadState {
+    RememberedWalk* memory;
+    uint32_t walks_to_rest;
+    int credit;
+  };
+
+  void Settle(int profit) {
+    // Pairs with the acquire in TryLock.
+    is_locked_.store(false, std::memory_order_release);
+    thread_.credit = std::min(thread_.credit + profit, kMaxCredit);
+    if (thread_.credit < kMinCredit) [[unlikely]] {
+      // Enough for a walk that fills the memory and one that tries it.
+      thread_.credit = kMinCredit + kMaxLoss;
+      thread_.walks_to_rest = kRestingWalks;
+    }
+  }
+
+  bool TryLock() {
+    return !is_locked_.exchange(true, std::memory_order_acquire);
+  }
+
+  bool TryLockFor(uint64_t stack_end) {
+    if (!TryLock()) return false;
+    if (stack_end_ == stack_end) return true;
+    is_locked_.store(false, std::memory_order_release);
+    return false;
+  }
+
+  static RememberedWalk* MoveOn(uint64_t stack_end);
+
+  std::atomic<bool> is_locked_ = false;
+  uint64_t stack_end_ = 0;
+  uint64_t generation_ = 0;
+
+  [[gnu::tls_model(
+      "initial-exec")]] static constinit thread_local ThreadState thread_;
+};
+
+}  // namespace unspool
+
+#endif  // UNSPOOL_UNWIND_SELF_REMEMBERED_WALK_H_
