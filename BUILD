@@ -73,6 +73,38 @@ shared_library(
     ],
 )
 
+# Stands in for libunwind's local API. Add :unspool or :unspool_shared beside it.
+cc_library(
+    name = "libunwind",
+    deps = ["//interpose/libunwind"],
+)
+
+shared_library(
+    name = "libunspool_libunwind.so.0",
+    linkopts = ["-Wl,-rpath,$$ORIGIN"],
+    exports = "//interpose/libunwind:exports.lds",
+    deps = [
+        ":libunwind",
+        ":unspool_shared",
+    ],
+)
+
+# Stands in for _Unwind_Backtrace. Add :unspool or :unspool_shared beside it.
+cc_library(
+    name = "unwind_backtrace",
+    deps = ["//interpose/unwind_backtrace"],
+)
+
+shared_library(
+    name = "libunspool_unwind_backtrace.so.0",
+    linkopts = ["-Wl,-rpath,$$ORIGIN"],
+    exports = "//interpose/unwind_backtrace:exports.lds",
+    deps = [
+        ":unspool_shared",
+        ":unwind_backtrace",
+    ],
+)
+
 # Tells unspool of all that is passed to __register_frame. Add :unspool or
 # :unspool_shared beside it.
 cc_library(
@@ -149,6 +181,17 @@ shared_library(
         ":symbolize",
         ":unspool_shared",
     ],
+)
+
+# Walks other address spaces. It needs no core beside it.
+cc_library(
+    name = "remote",
+    deps = ["//remote:api"],
+)
+
+shared_library(
+    name = "libunspool_remote.so.0",
+    deps = [":remote"],
 )
 
 # The sampler, linked statically. Add :unspool or :unspool_shared beside it.

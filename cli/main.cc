@@ -7,6 +7,7 @@
 #include "cli/record/commands.h"
 #include "cli/report.h"
 #include "cli/run.h"
+#include "cli/stack/command.h"
 #include "cli/symbolize/commands.h"
 #include "symbolize/dwarf/debug_info.h"
 
@@ -17,6 +18,7 @@
 int main(int argc, char** argv) {
   std::vector<std::unique_ptr<unspool::cli::Command>> commands;
   commands.push_back(unspool::cli::MakeRunCommand());
+  commands.push_back(unspool::cli::MakeStackCommand());
   commands.push_back(unspool::cli::MakeSymbolizeCommand());
   commands.push_back(unspool::cli::MakeRecordCommand());
   commands.push_back(unspool::cli::MakeReportCommand());

@@ -26,3 +26,10 @@ core_library(
     deps = [":next_unwinder_header"],
     alwayslink = True,
 )
+
+core_library(
+    name = "function_bounds",
+    srcs = ["function_bounds.cc"],
+    hdrs = ["function_bounds.h"],
+    deps = ["//unwind/modules"],
+)

@@ -18,6 +18,9 @@ _unspool_import(static_with_zydis STATIC libunspool_with_zydis.a -pthread -lZydi
 _unspool_import(symbolize SHARED libunspool_symbolize.so.0 unspool::unspool)
 _unspool_import(profile SHARED libunspool_profile.so.0 unspool::unspool)
 _unspool_import(backtrace SHARED libunspool_backtrace.so.0 unspool::unspool)
+_unspool_import(libunwind SHARED libunspool_libunwind.so.0 unspool::unspool)
+_unspool_import(unwind_backtrace SHARED libunspool_unwind_backtrace.so.0 unspool::unspool)
+_unspool_import(remote SHARED libunspool_remote.so.0)
 # The program may call nothing in it, and it would then be dropped.
 _unspool_import(threads SHARED libunspool_threads.so.0 unspool::unspool)
 set_target_properties(unspool::threads PROPERTIES INTERFACE_LINK_OPTIONS "LINKER:--no-as-needed")

@@ -114,6 +114,18 @@ std::unique_ptr<ElfFile> DebugFiles::ByBuildId(const std::string& build_id) {
   return best;
 }
 
+std::string DebugFiles::PathOfLoadable(const std::string& build_id) {
+  if (build_id.empty()) return "";
+  const auto found = listing().by_build_id.find(build_id);
+  if (found == listing().by_build_id.end()) return "";
+  for (const std::string& path : found->second) {
+    if (const auto file = OpenOrNull(path);
+        file != nullptr && file->Find(".text") != nullptr)
+      return path;
+  }
+  return "";
+}
+
 // .gnu_debuglink: name, NUL, padding, CRC-32.
 std::unique_ptr<ElfFile> DebugFiles::LinkedFrom(const ElfFile& module) const {
   const std::string link = module.ReadSmall(".gnu_debuglink");

@@ -21,6 +21,10 @@ class DebugFiles {
   // The most telling file with this build ID, or null.
   std::unique_ptr<ElfFile> ByBuildId(const std::string& build_id);
 
+  // A file with this build ID that has the code too, as a debug file has not.
+  // Empty if there is none.
+  std::string PathOfLoadable(const std::string& build_id);
+
   // What .gnu_debuglink names, or null.
   std::unique_ptr<ElfFile> LinkedFrom(const ElfFile& module) const;
 

@@ -27,8 +27,9 @@ class StackMemory {
 
   // For another address space, of which nothing is loaded directly. `extent` is
   // what is known to be stack, and must outlive this.
-  StackMemory(MemoryReader reader, const AddressRange* extent)
-      : elsewhere_(kAllAddresses, reader), extent_(extent) {}
+  StackMemory(MemoryReader reader, AddressRange readable,
+              const AddressRange* extent)
+      : elsewhere_(readable, reader), extent_(extent) {}
 
   // For this process. `own` is the proven part of the thread's stack, and
   // `capture_sp` is any live address on the stack that the capture runs on.

@@ -16,10 +16,12 @@
 #include <cstdint>
 #include <cstring>
 #include <initializer_list>
+#include <optional>
 #include <span>
 #include <type_traits>
 
 #include "base/address_range.h"
+#include "base/memory/memory_reader.h"
 #include "base/sync/writer_lock.h"
 
 namespace unspool {
@@ -37,6 +39,21 @@ class Block {
   static Block* Create(const WriterLock&,
                        std::initializer_list<std::span<const uint8_t>> parts);
   static void Destroy(const WriterLock&, Block* block);
+
+  struct Header {
+    uint64_t stamp;
+    uint64_t size;
+  };
+
+  // Of a block in another address space. Empty unless that is in use.
+  static std::optional<Header> HeaderAt(MemoryReader memory, uint64_t address) {
+    static_assert(sizeof(Header) == sizeof(Block));
+    Header header = {};
+    if (!memory.Read(address, &header) || header.stamp == 0 ||
+        header.size % 8 != 0)
+      return std::nullopt;
+    return header;
+  }
 
   // The capacity of all blocks that are in use.
   static size_t BytesInUse(const WriterLock&);

@@ -17,19 +17,44 @@ constexpr size_t kMaxLeafEntries = 64;
 constexpr int kMaxAttempts = 64;
 
 // How many elements have a first word of at most `key`.
-template <typename Element>
-size_t CountUpTo(const BlockView& node, uint64_t key) {
+template <typename Element, typename Node>
+size_t CountUpTo(const Node& node, uint64_t key) {
   size_t count = node.size() / sizeof(Element);
   if (count == 0) return 0;
   size_t low = 0;
   while (count > 1) {
     const size_t half = count / 2;
-    low +=
-        node.Load<uint64_t>((low + half) * sizeof(Element)) <= key ? half : 0;
+    low += node.template Load<uint64_t>((low + half) * sizeof(Element)) <= key
+               ? half
+               : 0;
     count -= half;
   }
-  return low + (node.Load<uint64_t>(low * sizeof(Element)) <= key ? 1 : 0);
+  return low +
+         (node.template Load<uint64_t>(low * sizeof(Element)) <= key ? 1 : 0);
 }
+
+// A node in another address space, with what CountUpTo needs of a BlockView.
+class ForeignNode {
+ public:
+  ForeignNode(MemoryReader memory, uint64_t block)
+      : memory_(memory),
+        contents_(block + sizeof(Block)),
+        header_(Block::HeaderAt(memory, block).value_or(Block::Header{})) {}
+
+  uint64_t stamp() const { return header_.stamp; }
+  size_t size() const { return header_.size; }
+
+  template <typename T>
+  T Load(size_t offset) const {
+    T value = {};
+    return memory_.Read(contents_ + offset, &value) ? value : T{};
+  }
+
+ private:
+  MemoryReader memory_;
+  uint64_t contents_;
+  Block::Header header_;
+};
 
 template <typename Element>
 std::span<const Element> ElementsOf(const WriterLock& lock, const Block* node) {
@@ -101,6 +126,32 @@ RangeIndex::Answer RangeIndex::Find(uint64_t address, Found* found) const {
       return Answer::kAbsent;
   }
   return Answer::kBusy;
+}
+
+std::optional<RangeIndex::ForeignEntry> RangeIndex::FindElsewhere(
+    MemoryReader memory, uint64_t index, uint64_t address) {
+  // Only a leaf whose ranges are all removed is passed over, and few of those
+  // stay.
+  constexpr int kMaxLeaves = 64;
+  uint64_t root_address = 0;
+  if (!memory.Read(index + offsetof(RangeIndex, root_), &root_address) ||
+      root_address == 0)
+    return std::nullopt;
+  const ForeignNode root(memory, root_address);
+  size_t child = CountUpTo<Child>(root, address);
+  for (int i = 0; i < kMaxLeaves && child-- > 0; ++i) {
+    const ForeignNode leaf(memory, root.Load<uint64_t>(child * sizeof(Child) +
+                                                       offsetof(Child, leaf)));
+    if (leaf.size() > kMaxLeafEntries * sizeof(Entry)) break;
+    for (size_t place = CountUpTo<Entry>(leaf, address); place-- > 0;) {
+      const auto entry = leaf.Load<Entry>(place * sizeof(Entry));
+      if (entry.range.empty()) continue;
+      if (!entry.range.Contains(address)) return std::nullopt;
+      return ForeignEntry{entry.range, reinterpret_cast<uint64_t>(entry.value),
+                          leaf.stamp()};
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<RangeIndex::Entry> RangeIndex::LastOverlap(

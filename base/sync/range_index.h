@@ -42,6 +42,18 @@ class RangeIndex {
   }
   Answer Find(uint64_t address, Found* found) const;
 
+  struct ForeignEntry {
+    AddressRange range;
+    uint64_t block;
+    // The entry's own block is older than this.
+    uint64_t leaf_stamp;
+  };
+
+  // Find, for an index at `index` in another address space.
+  static std::optional<ForeignEntry> FindElsewhere(MemoryReader memory,
+                                                   uint64_t index,
+                                                   uint64_t address);
+
   // The highest entry that overlaps `range`.
   std::optional<Entry> LastOverlap(const WriterLock&, AddressRange range) const;
 

@@ -124,9 +124,9 @@ std::optional<Answer> IsolatedSymbolizer::Ask(const Request& request,
   return answer;
 }
 
-Answer IsolatedSymbolizer::Find(const Request& request) {
+Answer IsolatedSymbolizer::Find(const Request& request, Detail detail) {
   if (std::ranges::find(deadly_, request.source) == deadly_.end()) {
-    if (std::optional<Answer> answer = Ask(request, Detail::kDebugInfo))
+    if (std::optional<Answer> answer = Ask(request, detail))
       return *std::move(answer);
     deadly_.push_back(request.source);
   }

@@ -22,7 +22,9 @@ class IsolatedSymbolizer {
   IsolatedSymbolizer(const IsolatedSymbolizer&) = delete;
   IsolatedSymbolizer& operator=(const IsolatedSymbolizer&) = delete;
 
-  symbolize::Answer Find(const Request& request);
+  symbolize::Answer Find(
+      const Request& request,
+      symbolize::Detail detail = symbolize::Detail::kDebugInfo);
 
   // Calls Find, and says each problem on standard error, once.
   std::vector<symbolize::Places> FindOrWarn(const Request& request);

@@ -5,11 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/os/mapped_file.h"
+#include "remote/mapped_modules.h"
 #include "remote/proc/proc_folder.h"
 
 namespace unspool::remote {
@@ -30,18 +29,22 @@ bool IsAffordable(const File& file) {
 
 ModuleFile::ModuleFile(pid_t process, LoadedModule module)
     : module_(std::move(module)) {
-  if (module_.build_id.empty() && module_.stamp == 0) return;
-  if (IsLinkInProc(module_.path) || !Hold(module_.path))
+  const bool has_only_inode = module_.build_id.empty() && module_.stamp == 0;
+  if (has_only_inode && !module_.mapping) return;
+  // An inode's number means something only on the process's own mounts.
+  if (has_only_inode || IsLinkInProc(module_.path) || !Hold(module_.path))
     FindThroughProc(process);
 }
 
 void ModuleFile::FindThroughProc(pid_t process) {
   const ProcFolder folder = ProcFolder(process).OfLiveThread();
-  const std::vector<Mapping> mappings = folder.Mappings();
-  const auto mapping = std::ranges::find_if(mappings, [&](const auto& each) {
-    return each.addresses.Contains(module_.address);
-  });
-  const bool is_mapped = mapping != mappings.end();
+  std::optional<Mapping> mapping = module_.mapping;
+  if (!mapping) {
+    const std::vector<Mapping> mappings = folder.Mappings();
+    if (const Mapping* found = MappingAt(mappings, module_.address))
+      mapping = *found;
+  }
+  const bool is_mapped = mapping.has_value();
   // A stamp shows only what the process found at the path, and the path may
   // have come to mean another file since the module was loaded.
   std::optional<uint64_t> inode;
@@ -77,7 +80,7 @@ bool ModuleFile::Hold(const std::string& path, std::optional<uint64_t> inode) {
     return false;
   const bool is_right =
       module_.build_id.empty()
-          ? StampOf(status) == module_.stamp
+          ? module_.stamp == 0 || StampOf(status) == module_.stamp
           : symbolize::OpenModuleFile({LinkTo(*file), module_.build_id}).ok();
   if (!is_right) return false;
   module_.stamp = StampOf(status);

@@ -12,6 +12,7 @@
 #include <string>
 
 #include "base/os/file.h"
+#include "remote/mapping.h"
 #include "symbolize/module.h"
 
 namespace unspool::remote {
@@ -28,6 +29,9 @@ struct LoadedModule {
   uint64_t stamp = 0;
   // Any address in its code.
   uint64_t address = 0;
+  // One of its mappings, if /proc has been read already. Where there is neither
+  // build ID nor stamp, its inode tells the file.
+  std::optional<Mapping> mapping = {};
 };
 
 class ModuleFile {

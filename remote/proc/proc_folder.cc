@@ -118,6 +118,7 @@ std::optional<ProcStat> ProcFolder::Stat() const {
            (kSecond / sysconf(_SC_CLK_TCK));
   };
   return ProcStat{text.substr(name_start, name_end - name_start),
+                  fields[0][0],
                   (ToNumber(fields[kFlags - kState]) & kForkedWithoutExec) != 0,
                   {nanoseconds(kOwn), nanoseconds(kOwn + 1)},
                   {nanoseconds(kChildren), nanoseconds(kChildren + 1)},
@@ -153,6 +154,13 @@ std::vector<pid_t> ProcFolder::Threads() const {
     threads.push_back(
         static_cast<pid_t>(ToNumber(next->path().filename().native())));
   return threads;
+}
+
+// The folder has a link for each thread, and two of its own.
+size_t ProcFolder::ThreadCount() const {
+  std::error_code error;
+  const uintmax_t links = fs::hard_link_count(PathOf("task"), error);
+  return error ? 0 : links - 2;
 }
 
 std::vector<pid_t> ProcFolder::Children() const {

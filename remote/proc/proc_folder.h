@@ -18,6 +18,8 @@ namespace unspool::remote {
 
 struct ProcStat {
   std::string name;
+  // Such as R for running, or Z for a zombie.
+  char state = 'X';
   bool is_forked_without_exec = false;
   CpuTime own;
   // Of the descendants that have been waited for.
@@ -59,6 +61,7 @@ class ProcFolder {
   // In order of address.
   std::vector<Mapping> Mappings() const;
   std::vector<pid_t> Threads() const;
+  size_t ThreadCount() const;
   // Of a thread. Needs CONFIG_PROC_CHILDREN.
   std::vector<pid_t> Children() const;
 
