@@ -22,6 +22,9 @@ bool IsSignalReturn(ByteSource& code, CodeAddress address);
 // Whether Boost.Context plants the address below a fiber's first frame.
 bool IsBoostFiberExit(ByteSource& code, uint64_t address);
 
+// Whether it is where musl's clone has a thread's function return to.
+bool IsThreadExit(ByteSource& code, uint64_t address);
+
 // Whether the code looks like glibc's __start_context, which makecontext plants
 // there.
 bool IsContextExit(ByteSource& code, uint64_t address);

@@ -35,12 +35,21 @@ struct ModuleIdentity {
   bool operator==(const ModuleIdentity&) const = default;
 };
 
+// Where a Go program describes its functions, from the start of its mapping. 0
+// if it has no such section.
+struct GoSections {
+  uint32_t table = 0;
+  uint32_t module_data = 0;
+
+  bool operator==(const GoSections&) const = default;
+};
+
 struct Module {
   ModuleIdentity identity = {};
   // Never unloaded.
   bool permanent = false;
   // Whether the file has been searched for the sections that are only named
-  // there: .debug_frame, and an .eh_frame that has no header.
+  // there: .debug_frame, Go's, and an .eh_frame that has no header.
   bool file_searched = false;
   // Whether `code` is one readable segment.
   bool code_is_readable = false;
@@ -56,6 +65,7 @@ struct Module {
   AddressRange eh_frame_bytes = {};
   // Offsets in the file.
   AddressRange debug_frame = {};
+  GoSections go = {};
 
   bool operator==(const Module&) const = default;
 

@@ -89,13 +89,14 @@ bool MakesProgress(CursorState& state, StackMemory& memory,
            ++state.steps_not_outward <= kMaxStepsNotOutward;
   }
 
-  // Only a change of stack goes down, and never to frames already walked.
+  // Only a change of stack goes down, and never to frames already walked. Go
+  // alone comes back to a stack that it has left, further out.
   const bool changes_stack =
-      leaves_signal_frame || memory.ReturnsToOwnStack(sp, caller_sp);
-  if (!changes_stack || caller_sp >= state.entry_sp ||
-      ++state.steps_not_outward > kMaxStepsNotOutward) {
+      caller.method == UNSPOOL_METHOD_RUNTIME ||
+      ((leaves_signal_frame || memory.ReturnsToOwnStack(sp, caller_sp)) &&
+       caller_sp < state.entry_sp);
+  if (!changes_stack || ++state.steps_not_outward > kMaxStepsNotOutward)
     return false;
-  }
   state.entry_sp = caller_sp;
   return true;
 }

@@ -61,7 +61,7 @@ typedef enum unspool_method {
   UNSPOOL_METHOD_REGISTERS = 0,
   /* Through a frame pointer that the code is known to keep there. */
   UNSPOOL_METHOD_FRAME_POINTER = 1,
-  /* By a compact rule from the merged table or the cache in front of it. */
+  /* By a compact rule from the merged table or its cache, or by Go's table. */
   UNSPOOL_METHOD_TABLE = 2,
   /* By interpreting DWARF call frame information on the spot. */
   UNSPOOL_METHOD_CFI = 3,
@@ -73,7 +73,7 @@ typedef enum unspool_method {
   UNSPOOL_METHOD_ANALYSIS = 6,
   /* By a guess that passed its checks. It may have skipped a frame. */
   UNSPOOL_METHOD_GUESS = 7,
-  /* By the known layout of a frame of HotSpot, V8 or LuaJIT. */
+  /* By the known layout of a frame of HotSpot, V8, LuaJIT or Go. */
   UNSPOOL_METHOD_RUNTIME = 8
 } unspool_method;
 

@@ -28,6 +28,12 @@ bool IsBoostFiberExit(ByteSource& code, uint64_t address) {
          Instruction(code, address + 4).is_direct_call();
 }
 
+// From musl's src/thread/aarch64/clone.s: mov x8, #SYS_exit; svc #0.
+bool IsThreadExit(ByteSource& code, uint64_t address) {
+  return Instruction(code, address).Is(0xd2800ba8) &&
+         Instruction(code, address + 4).Is(0xd4000001);
+}
+
 // __startcontext, in sysdeps/unix/sysv/linux/aarch64/setcontext.S, is
 // mov x0, x19; cbnz x0, __setcontext; b exit.
 bool IsContextExit(ByteSource& code, uint64_t address) {

@@ -6,6 +6,7 @@
 #include "cfi/apply_row.h"
 #include "unwind/cpu.h"
 #include "unwind/fallback/code_reader.h"
+#include "unwind/fallback/go_step.h"
 #include "unwind/fallback/return_address.h"
 #include "unwind/fallback/runtime_layout.h"
 
@@ -59,10 +60,12 @@ bool UndoFailedCall(AddressSpace& space, const WalkFrame& callee,
   return cpu::IsSignalReturn(CodeReader(space, found).bytes(), code);
 }
 
-[[gnu::noinline]] bool IsFiberExit(AddressSpace& space, CodeAddress code,
-                                   const FoundRule& found) {
-  return code.is_return_address() && !found.code.empty() &&
-         cpu::IsBoostFiberExit(CodeReader(space, found).bytes(), code.pc);
+[[gnu::noinline]] bool IsUnmarkedRoot(AddressSpace& space, CodeAddress code,
+                                      const FoundRule& found) {
+  if (!code.is_return_address() || found.code.empty()) return false;
+  CodeReader reader(space, found);
+  return cpu::IsBoostFiberExit(reader.bytes(), code.pc) ||
+         cpu::IsThreadExit(reader.bytes(), code.pc);
 }
 
 // The analysis and the CFI interpreter each take most of the stack budget. So
@@ -316,7 +319,19 @@ std::optional<Stop> FindCallerWithoutRule(AddressSpace& space,
     return no_rule;
   }
   if (found.is_known_data) return no_rule;
-  if (IsFiberExit(space, code, found)) return Stop{UNSPOOL_END_ROOT};
+  if (IsUnmarkedRoot(space, code, found)) return Stop{UNSPOOL_END_ROOT};
+  switch (found.code.empty()
+              ? GoStep::kNotGo
+              : StepByGoTable(space, callee, options, memory, caller)) {
+    case GoStep::kNotGo:
+      break;
+    case GoStep::kStepped:
+      return std::nullopt;
+    case GoStep::kRoot:
+      return Stop{UNSPOOL_END_ROOT};
+    case GoStep::kStuck:
+      return no_rule;
+  }
   if ((options & UNSPOOL_NO_ANALYSIS) == 0) {
     if (StepByRuntimeLayout(space, callee, found, memory, caller))
       return std::nullopt;

@@ -1,5 +1,6 @@
 #include "unwind/modules/module_cfi.h"
 
+#include "base/cpu.h"
 #include "cfi/search_table.h"
 #include "elf/image.h"
 
@@ -7,11 +8,28 @@ namespace unspool {
 
 namespace {
 
+GoSections FindGoSections(const elf::Image& image, const Module& module) {
+  const auto offset_of = [&](const char* name) -> uint32_t {
+    const auto section = image.FindSection(name);
+    const uint64_t offset =
+        section ? module.bias + section->sh_addr - module.mapping.start : 0;
+    return offset <= UINT32_MAX ? offset : 0;
+  };
+  // Frames are stepped by the table only where calls push their return address.
+  if (!cpu::kCallPushes || offset_of(".go.buildinfo") == 0) return {};
+  const uint32_t table = offset_of(".gopclntab");
+  return {table != 0 ? table : offset_of(".data.rel.ro.gopclntab"),
+          offset_of(".go.module")};
+}
+
 [[gnu::noinline]] void ReadSections(const File& file, Module* module) {
   ByteSource bytes(file.extent(), MemoryReader::From(file));
   const auto image = elf::Image::Open(bytes, 0);
   if (!image) return;
-  if (const auto section = image->FindSection(".debug_frame")) {
+  module->go = FindGoSections(*image, *module);
+  // Go's .debug_frame is wrong wherever Go changes stacks.
+  if (const auto section = image->FindSection(".debug_frame");
+      section && module->go.table == 0) {
     module->debug_frame = image->ContentsOf(*section);
   }
 

@@ -1,4 +1,4 @@
-// How HotSpot, V8 and LuaJIT lay their frames out. Signal-safe.
+// How HotSpot, V8, LuaJIT and Go lay their frames out. Signal-safe.
 //
 // Each gives pc, sp and the frame pointer, or returns false if the frame does
 // not have the shape. Whether the pc is a return address is for the caller to
@@ -8,6 +8,7 @@
 
 #include "cfi/registers.h"
 #include "unwind/frame.h"
+#include "unwind/runtimes/go_table.h"
 #include "unwind/runtimes/hotspot.h"
 #include "unwind/stack_memory.h"
 
@@ -26,6 +27,8 @@ bool StepInV8(const cfi::Registers& callee, StackMemory& memory,
               cfi::Registers* caller);
 bool StepInLuaJitTrace(MemoryReader reader, const cfi::Registers& callee,
                        StackMemory& memory, cfi::Registers* caller);
+bool StepInGo(const go::Frame& frame, const WalkFrame& callee,
+              StackMemory& memory, cfi::Registers* caller);
 
 }  // namespace unspool::cpu
 

@@ -33,6 +33,13 @@ bool IsBoostFiberExit(ByteSource& code, uint64_t address) {
                     {0x48, 0x31, 0xff, 0xe8});
 }
 
+// From musl's src/thread/x86_64/clone.s.
+bool IsThreadExit(ByteSource& code, uint64_t address) {
+  // mov edi, eax; xor eax, eax; mov al, SYS_exit; syscall.
+  return HasBytesAt(code, address,
+                    {0x89, 0xc7, 0x31, 0xc0, 0xb0, 0x3c, 0x0f, 0x05});
+}
+
 // From sysdeps/unix/sysv/linux/x86_64/__start_context.S.
 bool IsContextExit(ByteSource& code, uint64_t address) {
   if (IsEndbr64(code, address)) address += 4;

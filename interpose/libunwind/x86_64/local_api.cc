@@ -124,8 +124,8 @@ namespace {
                                       ucontext_t* context) {
   local_address_space =
       *reinterpret_cast<void**>(RealSymbol("_ULx86_64_local_addr_space"));
-  // If it was loaded late, our unw_getcontext has left out the floating-point state
-  // that it needs to resume.
+  // If it was loaded late, our unw_getcontext has left out the floating-point
+  // state that it needs to resume.
   gregset_t registers;
   std::ranges::copy(context->uc_mcontext.gregs, registers);
   CallReal("_Ux86_64_getcontext", context);

@@ -25,4 +25,9 @@ bool StepInLuaJitTrace(MemoryReader, const cfi::Registers&, StackMemory&,
   return false;
 }
 
+bool StepInGo(const go::Frame&, const WalkFrame&, StackMemory&,
+              cfi::Registers*) {
+  return false;
+}
+
 }  // namespace unspool::cpu

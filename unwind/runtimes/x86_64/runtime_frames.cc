@@ -156,4 +156,76 @@ bool StepInLuaJitTrace(MemoryReader reader, const cfi::Registers& callee,
   return false;
 }
 
+namespace {
+
+bool LeaveFrameless(uint64_t slot, StackMemory& memory,
+                    cfi::Registers* caller) {
+  uint64_t pc = 0;
+  if (!memory.ReadWord(slot, &pc)) return false;
+  caller->ForgetAll();
+  caller->Set(kRip, pc);
+  caller->Set(kRsp, slot + 8);
+  return true;
+}
+
+// A frame that has any size starts with a frame record, once its prologue has
+// run.
+bool LeaveGoFrame(uint64_t size, const WalkFrame& callee, StackMemory& memory,
+                  cfi::Registers* caller) {
+  const cfi::Registers& registers = callee.registers;
+  const uint64_t slot = registers.sp() + size;
+  if (size != 0 && (registers.Has(kRbp) ? registers.Get(kRbp) == slot - 8
+                                        : callee.code().is_return_address()))
+    return LeaveByRecord(slot - 8, memory, caller);
+  if (!LeaveFrameless(slot, memory, caller)) return false;
+  if (size == 0 && registers.Has(kRbp)) caller->Set(kRbp, registers.Get(kRbp));
+  return true;
+}
+
+// asmcgocall, in Go's src/runtime/asm_amd64.s, keeps the goroutine and below it
+// the depth of its stack, since a call back into Go may move that stack. Where
+// in its frame depends on the release. A g starts with its stack's bounds.
+bool LeaveCallToC(uint64_t size, const cfi::Registers& callee,
+                  StackMemory& memory, cfi::Registers* caller) {
+  for (const uint64_t slot : {callee.sp(), callee.sp() + 40}) {
+    uint64_t depth = 0;
+    uint64_t goroutine = 0;
+    AddressRange stack;
+    if (memory.ReadWord(slot, &depth) &&
+        memory.ReadWord(slot + 8, &goroutine) &&
+        memory.ReadWord(goroutine, &stack.start) &&
+        memory.ReadWord(goroutine + 8, &stack.end) && depth % 8 == 0 &&
+        stack.Contains(stack.end - depth)) {
+      const uint64_t sp = stack.end - depth;
+      return size == 0 ? LeaveFrameless(sp, memory, caller)
+                       : LeaveByRecord(sp + size - 8, memory, caller);
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool StepInGo(const go::Frame& frame, const WalkFrame& callee,
+              StackMemory& memory, cfi::Registers* caller) {
+  const cfi::Registers& registers = callee.registers;
+  // An interrupted function may be on either side of its switch.
+  const bool is_in_call = callee.code().is_return_address();
+  switch (frame.role) {
+    case go::Role::kOrdinary:
+    case go::Role::kInjected:
+      return LeaveGoFrame(frame.size, callee, memory, caller);
+    case go::Role::kSwitchesStack:
+      // rbp stays on the old stack, but only a frame of its own makes it ours.
+      return is_in_call && frame.size != 0 && registers.Has(kRbp) &&
+             LeaveByRecord(registers.Get(kRbp), memory, caller);
+    case go::Role::kCallsC:
+      return is_in_call && LeaveCallToC(frame.size, registers, memory, caller);
+    case go::Role::kRoot:
+    case go::Role::kAbandonsStack:
+      break;
+  }
+  return false;
+}
+
 }  // namespace unspool::cpu

@@ -1,0 +1,22 @@
+// Steps out of Go's functions, by Go's own table. Signal-safe.
+#ifndef UNSPOOL_UNWIND_FALLBACK_GO_STEP_H_
+#define UNSPOOL_UNWIND_FALLBACK_GO_STEP_H_
+
+#include <cstdint>
+
+#include "unwind/address_space.h"
+#include "unwind/frame.h"
+#include "unwind/stack_memory.h"
+
+namespace unspool {
+
+// Where the table knows a function, nothing else is tried: Go's code keeps no
+// convention of C's.
+enum class GoStep : uint8_t { kNotGo, kStepped, kRoot, kStuck };
+
+GoStep StepByGoTable(AddressSpace& space, const WalkFrame& callee,
+                     unsigned options, StackMemory& memory, WalkFrame* caller);
+
+}  // namespace unspool
+
+#endif  // UNSPOOL_UNWIND_FALLBACK_GO_STEP_H_
