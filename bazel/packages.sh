@@ -14,6 +14,7 @@ TEST_PACKAGES=("${BUILD_PACKAGES[@]}" clang lld linux-perf nodejs "${TEST_LIBRAR
 TEST_PACKAGES+=(chromium default-jdk-headless dwz golang-go libc6-dbg llvm-14)
 TEST_PACKAGES+=(bolt-16 patchelf rustc)
 TEST_PACKAGES+=(curl libclang-rt-14-dev musl-tools)
+TEST_PACKAGES+=(elfutils gdb libgoogle-perftools4 libjemalloc2 libunwind-dev)
 # What the servers below need.
 TEST_PACKAGES+=(libicu72 libpq5 libreadline8 libxml2 tzdata)
 SERVER_PACKAGES=(nginx postgresql-15 postgresql-client-15)
@@ -21,7 +22,7 @@ TEST_PACKAGES+=(luajit openssl python3 sqlite3 xz-utils)
 
 BENCH_LIBRARIES=(libbenchmark-dev libllvm14 libunwind8)
 BENCH_LIBRARIES+=(libgoogle-perftools4 libsqlite3-dev libssl3)
-BENCH_PACKAGES=("${BUILD_PACKAGES[@]}" heaptrack libc6-dbg llvm-14 python3 sqlite3 time "${BENCH_LIBRARIES[@]}")
+BENCH_PACKAGES=("${BUILD_PACKAGES[@]}" elfutils heaptrack libc6-dbg libjemalloc2 llvm-14 python3 sqlite3 time "${BENCH_LIBRARIES[@]}")
 
 AARCH64_PACKAGES=("${BUILD_PACKAGES[@]}" clang g++-aarch64-linux-gnu googletest lld qemu-user)
 CONSUMER_PACKAGES=("${BUILD_PACKAGES[@]}" cmake dpkg-dev git groff-base make)

@@ -39,6 +39,9 @@ size_t LastFileSymbol(const Bytes& table) {
   return index;
 }
 
+// Go's linker says that all of Go's code is from this file.
+bool IsPlaceholder(std::string_view file) { return file == "go.go"; }
+
 // The assembler's own labels, and AArch64's marks of code and data.
 bool IsMark(std::string_view name) {
   return name.empty() || name.starts_with(".L") || name.starts_with('$');
@@ -88,7 +91,9 @@ absl::Status SymbolIndex::AddTable(const ElfFile& file,
     const Elf64_Sym stored = SymbolAt(*symbols, i);
     // What the linker made local follows the last file, whichever it came from.
     if (ELF64_ST_TYPE(stored.st_info) == STT_FILE)
-      source = i < last_file ? stored.st_name : 0;
+      source = i < last_file && !IsPlaceholder(names->StringAt(stored.st_name))
+                   ? stored.st_name
+                   : 0;
     if (!elf::MayNameCode(stored)) continue;
     const std::optional<uint64_t> start = elf::AddressOf(file.image(), stored);
     const AddressRange section = CodeSectionOf(file, stored);

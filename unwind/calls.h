@@ -25,6 +25,10 @@ bool IsBoostFiberExit(ByteSource& code, uint64_t address);
 // Whether it is where musl's clone has a thread's function return to.
 bool IsThreadExit(ByteSource& code, uint64_t address);
 
+// Whether it is a thread that glibc's clone has only just made, and that has
+// yet to part from its parent's code.
+bool IsNewThread(ByteSource& code, const cfi::Registers& registers);
+
 // Whether the code looks like glibc's __start_context, which makecontext plants
 // there.
 bool IsContextExit(ByteSource& code, uint64_t address);

@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <ctime>
 #include <set>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/os/clock.h"
 #include "cli/stack/foreign_perf_map.h"
 #include "cli/stack/targets.h"
 #include "cli/symbolize/isolated_symbolizer.h"
@@ -128,6 +130,10 @@ class CoreReporter {
     }
     if (error != 0)
       return absl::ErrnoToStatus(error, "cannot use '" + program + "'");
+    if (mapped.build_id.empty() && !HasGoBuildId(mapped, memory_))
+      report_.Note("'" + program +
+                   "' has no build ID, so only its headers could be checked. "
+                   "Names are wrong if it is another build.");
     report_.AddModule(mapped, PathOf(mapped.mapping),
                       symbolize::ModuleSource{program, mapped.build_id});
     return absl::OkStatus();
@@ -225,8 +231,11 @@ absl::Status ReportCore(const std::string& path, const std::string& program,
   if (absl::Status found = reporter.FindModules(program); !found.ok())
     return found;
   reporter.Walk();
-  ForeignPerfMap("/tmp", core->process_id(), core->user_id(), 0,
-                 status.st_mtime)
+  // A core does not say when its process started.
+  const int64_t boot =
+      std::time(nullptr) - Nanoseconds(CLOCK_BOOTTIME) / kSecond;
+  ForeignPerfMap("/tmp", core->process_id(), core->user_id(),
+                 boot <= status.st_mtime ? boot : 0, status.st_mtime)
       .Name(report);
   IsolatedSymbolizer symbolizer(options.symbols);
   report.NameFromSymbols([&](const Request& request) {

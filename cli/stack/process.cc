@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
@@ -169,6 +171,9 @@ absl::Status ReportProcess(pid_t process, StackOptions options) {
             : absl::StrCat("there is no process ", process));
   }
   process = static_cast<pid_t>(*group);
+  if (process == getpid())
+    return absl::InvalidArgumentError(
+        absl::StrCat("process ", process, " is this command itself"));
   ProcessReporter reporter(process, options.explains);
   const std::string debug_folder =
       reporter.folder().PathOf("root/usr/lib/debug");

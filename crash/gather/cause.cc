@@ -249,7 +249,9 @@ class Explainer {
       return SayAccess("stack_overflow", "stack overflow", address);
     if (info_.si_code == SEGV_MAPERR)
       return SayAccess("unmapped", "unmapped memory", address);
-    if (space_.IsReadable(address))
+    // GDB's cores say that all memory is readable.
+    if (space_.IsReadable(address) &&
+        (!fault_.access || fault_.access->is_write))
       return SayAccess("read_only", "read-only memory", address);
     SayAccess("protected", "protected memory", address);
   }

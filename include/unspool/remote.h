@@ -23,7 +23,8 @@ typedef int (*unspool_read_function)(void* context, uintptr_t address,
                                      void* out, size_t size);
 
 /* `read` may be null. Then only modules' files and stack snapshots are read,
- * which serves all but generated code. Returns null if memory is short. */
+ * which serves all but generated code and some Go programs, whose tables
+ * are found through their data. Returns null if memory is short. */
 UNSPOOL_API unspool_space* unspool_space_create(unspool_read_function read,
                                                 void* context);
 UNSPOOL_API void unspool_space_destroy(unspool_space* space);

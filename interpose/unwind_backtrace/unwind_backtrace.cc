@@ -3,13 +3,14 @@
 //
 // Exceptions and cancellation stay with libgcc. Their personality routines call
 // the same accessors, which pass on any context that is not ours.
+#include <dlfcn.h>
 #include <unspool/unspool.h>
 #include <unwind.h>
 
+#include <atomic>
 #include <cstdint>
 
 #include "base/memory/checked_memory.h"
-#include "base/os/next_definition.h"
 #include "interpose/function_bounds.h"
 
 namespace unspool::interpose {
@@ -46,12 +47,22 @@ class BacktraceContext {
   unspool_cursor cursor_;
 };
 
+// A plugin may load us behind libgcc, and a later one bind to us all the same.
+template <auto kHook>
+auto NextAccessor(const char* name) {
+  static constinit std::atomic<void*> next = nullptr;
+  if (next == nullptr) next = dlsym(RTLD_NEXT, name);
+  if (next == nullptr)
+    next = dlsym(dlopen("libgcc_s.so.1", RTLD_NOLOAD | RTLD_LAZY), name);
+  return reinterpret_cast<decltype(kHook)>(next.load());
+}
+
 }  // namespace
 }  // namespace unspool::interpose
 
 using unspool::interpose::BacktraceContext;
 
-#define UNSPOOL_NEXT(name) unspool::NextDefinition<name>(#name)
+#define UNSPOOL_NEXT(name) unspool::interpose::NextAccessor<name>(#name)
 
 #pragma GCC visibility push(default)
 extern "C" {

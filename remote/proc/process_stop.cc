@@ -8,10 +8,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
-#include <set>
-#include <thread>
+#include <cstring>
+#include <future>
+#include <map>
 #include <vector>
 
 #include "base/os/clock.h"
@@ -28,6 +31,8 @@ constexpr int64_t kPatienceNs = 100 * kMillisecond;
 constexpr int64_t kPatienceWithRunnableNs = 3 * kSecond;
 // Threads that start threads can outrun us only for so long.
 constexpr int kMaxListings = 16;
+// An exec ends the threads that we have stopped, and changes its own ID.
+constexpr int kMaxAttempts = 8;
 
 class ProcessStop {
  public:
@@ -62,16 +67,31 @@ class ProcessStop {
     return absl::OkStatus();
   }
 
-  std::vector<ProcessThread> Threads() const {
-    std::vector<const ProcessThread*> order;
-    order.reserve(tracees_.size());
-    for (const Tracee& tracee : tracees_) order.push_back(&tracee.thread);
-    std::ranges::sort(order, {}, [&](const ProcessThread* each) {
-      return each->id == process_ ? 0 : each->id;
+  // Whether the process lives on, but not with the threads that we know.
+  bool HasLostItsThreads() const {
+    const auto is_alive = [&](pid_t id) {
+      return StateOf(id) != 'Z' && StateOf(id) != 'X';
+    };
+    const auto stopped = std::ranges::find_if(tracees_, [](const Tracee& each) {
+      return each.thread.registers.has_value();
     });
+    if (stopped == tracees_.end())
+      return std::ranges::none_of(tracees_, &Tracee::is_awaited) &&
+             std::ranges::any_of(folder_.Threads(), is_alive);
+    user_regs_struct registers = {};
+    iovec place = {&registers, sizeof registers};
+    return ptrace(PTRACE_GETREGSET, stopped->thread.id, NT_PRSTATUS, &place) !=
+               0 ||
+           std::memcmp(&registers, &stopped->registers, sizeof registers) != 0;
+  }
+
+  std::vector<ProcessThread> Threads() const {
     std::vector<ProcessThread> threads;
-    threads.reserve(order.size());
-    for (const ProcessThread* thread : order) threads.push_back(*thread);
+    threads.reserve(tracees_.size());
+    for (const Tracee& tracee : tracees_) threads.push_back(tracee.thread);
+    std::ranges::sort(threads, {}, [&](const ProcessThread& each) {
+      return listed_.at(each.id);
+    });
     return threads;
   }
 
@@ -83,6 +103,7 @@ class ProcessStop {
     bool was_running = false;
     // The one that it was about to take when it stopped.
     uintptr_t signal = 0;
+    user_regs_struct registers = {};
   };
 
   char StateOf(pid_t thread) const {
@@ -92,7 +113,7 @@ class ProcessStop {
 
   void ListNewThreads() {
     for (const pid_t id : folder_.Threads()) {
-      if (!listed_.insert(id).second) continue;
+      if (!listed_.emplace(id, listed_.size()).second) continue;
       const ProcStat stat = folder_.OfThread(id).Stat().value_or(ProcStat{});
       tracees_.push_back({{id, stat.name}, stat.state == 'R'});
     }
@@ -167,7 +188,7 @@ class ProcessStop {
         waitid(P_PID, thread.id, &event,
                WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0;
     if (!is_gone && event.si_pid == 0) return absl::OkStatus();
-    user_regs_struct registers = {};
+    user_regs_struct& registers = tracee.registers;
     iovec place = {&registers, sizeof registers};
     thread.has_exited =
         is_gone || event.si_code != CLD_TRAPPED ||
@@ -187,9 +208,46 @@ class ProcessStop {
 
   pid_t process_;
   ProcFolder folder_;
-  std::set<pid_t> listed_;
+  // In /proc, threads are listed in the order that they were made.
+  std::map<pid_t, size_t> listed_;
   std::vector<Tracee> tracees_;
 };
+
+// An exec waits for the tracer to reap the threads that it kills, while
+// PTRACE_SEIZE waits for the exec. So another thread of ours must reap them.
+void ReapKilledThreads(pid_t process) {
+  constexpr int kOptions = WEXITED | WNOHANG | __WALL;
+  for (const pid_t id : ProcFolder(process).Threads()) {
+    siginfo_t event = {};
+    // A stop is reported whatever we ask for, and must be left to the tracer.
+    if (waitid(P_PID, id, &event, kOptions | WNOWAIT) == 0 &&
+        event.si_pid != 0 && event.si_code != CLD_TRAPPED)
+      waitid(P_PID, id, &event, kOptions);
+  }
+}
+
+absl::Status Attempt(
+    pid_t process,
+    const std::function<void(std::span<const ProcessThread>)>& inspect) {
+  std::atomic<bool> is_stopping = true;
+  // Only the tracer's exit detaches a thread that has not stopped.
+  auto tracer = std::async(std::launch::async, [&] {
+    ProcessStop stop(process);
+    absl::Status status = stop.StopAll();
+    is_stopping = false;
+    if (!status.ok()) return status;
+    if (stop.HasLostItsThreads())
+      return absl::AbortedError("process " + std::to_string(process) +
+                                " calls exec too often to be stopped");
+    inspect(stop.Threads());
+    return status;
+  });
+  while (tracer.wait_for(std::chrono::milliseconds(20)) !=
+         std::future_status::ready) {
+    if (is_stopping) ReapKilledThreads(process);
+  }
+  return tracer.get();
+}
 
 }  // namespace
 
@@ -204,12 +262,11 @@ absl::Status WhileStopped(
     sigaddset(&suspending, signal);
   pthread_sigmask(SIG_BLOCK, &suspending, &old_mask);
   absl::Status status;
-  // Only the tracer's exit detaches a thread that has not stopped.
-  std::thread([&] {
-    ProcessStop stop(process);
-    status = stop.StopAll();
-    if (status.ok()) inspect(stop.Threads());
-  }).join();
+  // A refusal may come from an exec too.
+  for (int i = 0; i < kMaxAttempts; ++i) {
+    status = Attempt(process, inspect);
+    if (!absl::IsAborted(status) && !absl::IsPermissionDenied(status)) break;
+  }
   pthread_sigmask(SIG_SETMASK, &old_mask, nullptr);
   return status;
 }

@@ -26,8 +26,8 @@ struct ProcessThread {
 };
 
 // Calls inspect(threads), on another thread of ours, while they are stopped.
-// They are in order of their IDs, but for the first thread of the process,
-// which comes first. A refusal names its cause and the remedy.
+// They are in the order that they were made. A refusal names its cause and the
+// remedy.
 absl::Status WhileStopped(
     pid_t process,
     const std::function<void(std::span<const ProcessThread>)>& inspect);

@@ -40,7 +40,10 @@ void ThreadRegisters::NoteSignal(const siginfo_t& info) {
 bool RestartEndlessWait(user_regs_struct& registers) {
   // From the kernel's linux/errno.h. It still gives EINTR if a handler runs.
   constexpr int64_t kRestartUnlessHandled = -514;
-  // Older headers lack it.
+  // Older headers lack these.
+  constexpr uint64_t kIoUringEnter = 426;
+  // IORING_ENTER_EXT_ARG, without which there is no time limit.
+  constexpr uint64_t kMayHaveTimeLimit = 8;
   constexpr uint64_t kEpollPwait2 = 441;
   const uint64_t call = registers.orig_rax;
   const bool is_endless =
@@ -49,6 +52,7 @@ bool RestartEndlessWait(user_regs_struct& registers) {
       ((call == kEpollPwait2 || call == SYS_semtimedop) &&
        registers.r10 == 0) ||
       (call == SYS_rt_sigtimedwait && registers.rdx == 0) ||
+      (call == kIoUringEnter && (registers.r10 & kMayHaveTimeLimit) == 0) ||
       call == SYS_semop || (call == SYS_io_getevents && registers.r8 == 0);
   if (!is_endless || static_cast<int64_t>(registers.rax) != -EINTR)
     return false;

@@ -79,6 +79,7 @@ test_library(
         "dumped_row.h",
         "jit_test.cc",
         "rows_test.cc",
+        "//tests/unwind:cursor_test.cc",
         "//tests/unwind/fixtures:fixtures.h",
         "//tests/unwind/fixtures:frames.h",
     ],

@@ -50,8 +50,12 @@ cc_library(
 cc_library(
     name = "command",
     testonly = False,
-    srcs = ["command.cc"],
+    srcs = [
+        "child.cc",
+        "command.cc",
+    ],
     hdrs = [
+        "child.h",
         "command.h",
         "source_line.h",
     ],

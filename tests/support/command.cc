@@ -34,18 +34,6 @@ std::string ReadAndClose(int descriptor) {
   return contents;
 }
 
-[[noreturn]] void Become(std::vector<std::string>& command,
-                         std::vector<std::string> variables) {
-  for (std::string& variable : variables) putenv(variable.data());
-  std::vector<char*> argv;
-  argv.reserve(command.size() + 1);
-  for (std::string& word : command) argv.push_back(word.data());
-  argv.push_back(nullptr);
-  execvp(argv[0], argv.data());
-  std::perror(argv[0]);
-  _exit(127);
-}
-
 bool WaitAtMost(pid_t child, int seconds, int* status) {
   using Clock = std::chrono::steady_clock;
   const auto deadline = Clock::now() + std::chrono::seconds(seconds);
@@ -61,6 +49,18 @@ bool WaitAtMost(pid_t child, int seconds, int* status) {
 }
 
 }  // namespace
+
+void Become(std::vector<std::string>& command,
+            std::vector<std::string> variables) {
+  for (std::string& variable : variables) putenv(variable.data());
+  std::vector<char*> argv;
+  argv.reserve(command.size() + 1);
+  for (std::string& word : command) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  execvp(argv[0], argv.data());
+  std::perror(argv[0]);
+  _exit(127);
+}
 
 std::string AbsolutePath(const std::string& path) {
   char* real = realpath(path.c_str(), nullptr);

@@ -31,6 +31,10 @@ Outcome RunCommand(std::vector<std::string> command,
 Outcome RunUnspool(std::vector<std::string> arguments,
                    const RunOptions& options = {});
 
+// For a child of fork.
+[[noreturn]] void Become(std::vector<std::string>& command,
+                         std::vector<std::string> variables);
+
 // Runs a shell script in `folder`. Throws, with what it printed, if it fails.
 std::string Shell(const std::string& folder, const std::string& script);
 

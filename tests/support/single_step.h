@@ -30,6 +30,10 @@ struct StepOptions {
   // The unwinder on trial. With the defaults, unspool_backtrace_context runs
   // as well, and a step is wrong if the two disagree.
   ContextCaptureFunction capture = unspool_capture_context;
+  // Puts a cursor on trial instead. A step is also wrong if a callee-saved
+  // register of any frame differs from what it held when that frame's call was
+  // made.
+  bool uses_cursor = false;
   // How many mismatches each tally keeps, no two at the same instruction.
   size_t max_mismatches = 256;
   // The workload finishes unobserved after so many steps.
@@ -44,6 +48,7 @@ struct Mismatch {
   unspool_frame expected;
   unspool_frame actual;
   unspool_result result;
+  // The bare and the detailed call disagree, or a register is wrong.
   bool calls_disagree;
 };
 
@@ -66,6 +71,9 @@ struct StepReport {
   // Steps at which libgcc finds an FDE for every true frame, and the others.
   Tally with_cfi;
   Tally without_cfi;
+  // Of the frames that a cursor was in, within the workload.
+  int64_t known_registers = 0;
+  int64_t unknown_registers = 0;
   // Every distinct instruction that ran, in ascending order.
   std::vector<uintptr_t> pcs;
 };

@@ -1,6 +1,8 @@
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 load("//bazel:rules.bzl", "WARNINGS", "unspool_test")
 
+exports_files(["cursor_test.cc"])
+
 # These tests see the library as its users do: through libunspool.so.
 DEPS = [
     "//:unspool_shared",
@@ -20,6 +22,10 @@ unspool_test(
 
 unspool_test(
     name = "api_test",
+    srcs = [
+        "api_test.cc",
+        "cursor_test.cc",
+    ],
     deps = DEPS,
 )
 

@@ -50,6 +50,7 @@ constexpr size_t kStackBudget = 4096;
 FullTrace trace;
 PcTrace bare;
 unspool_registers registers;
+unspool_cursor cursor;
 unspool_location location;
 std::array<char, 4096> path;
 
@@ -68,7 +69,32 @@ bool CaptureRegisters() {
   return trace.complete();
 }
 
-constexpr std::array<Call, 8> kCalls = {{
+[[gnu::always_inline]] inline bool StepToRoot() {
+  while (unspool_cursor_step(&cursor) != 0) {
+  }
+  return cursor.end == UNSPOOL_END_ROOT;
+}
+
+constexpr std::array<Call, 11> kCalls = {{
+    {"a cursor that is asked for a register", Start::kElsewhere,
+     [](const ucontext_t&) {
+       constexpr unsigned kRbx = 3;
+       static uintptr_t value;
+       unspool_cursor_init_registers(&cursor, &registers, 0);
+       while (unspool_cursor_step(&cursor) != 0)
+         unspool_cursor_register(&cursor, kRbx, &value);
+       return cursor.end == UNSPOOL_END_ROOT;
+     }},
+    {"a cursor from here", Start::kHere,
+     [](const ucontext_t&) {
+       unspool_cursor_init(&cursor, 0);
+       return StepToRoot();
+     }},
+    {"a cursor from a context", Start::kContext,
+     [](const ucontext_t& context) {
+       unspool_cursor_init_context(&cursor, &context, 0);
+       return StepToRoot();
+     }},
     {"unspool_backtrace", Start::kHere,
      [](const ucontext_t&) {
        return unspool_backtrace(bare.pcs.data(), kMaxFrames) > 5;

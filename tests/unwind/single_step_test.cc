@@ -331,6 +331,27 @@ TEST_BOTH_WAYS(SingleStep, MixedBuildsOnOneStack) {
   });
 }
 
+TEST_BOTH_WAYS(Cursor, HasTheCalleeSavedRegistersOfEveryFrame) {
+  std::list<Library> libraries;
+  std::vector<Relay*> relays;
+  for (const char* build : kBuilds) {
+    const Library& library = libraries.emplace_back(FixturePath(build));
+    for (const char* shape : kFrameShapes)
+      relays.push_back(library.Get<Relay>(shape));
+  }
+  PrepareIfAsked();
+  const StepReport report = SingleStep(
+      [&] {
+        for (Relay* relay : relays) relay(DoNothing, nullptr);
+        UseLibc();
+      },
+      {.uses_cursor = true});
+  std::cout << report << "; " << report.known_registers << " registers, "
+            << report.unknown_registers << " unknown\n";
+  EXPECT_EQ(report.exact(), report.steps());
+  EXPECT_GT(report.known_registers, 1000 * report.unknown_registers);
+}
+
 // While the runtime installs the target's registers, its CFI describes the
 // target's stack and not the shadow stack. All other steps must be exact.
 void ExpectExactAroundTheJump(const std::string& name,

@@ -34,6 +34,11 @@ bool IsThreadExit(ByteSource& code, uint64_t address) {
          Instruction(code, address + 4).Is(0xd4000001);
 }
 
+// Here its CFI goes on past the system call.
+bool IsNewThread(ByteSource& /*code*/, const cfi::Registers& /*registers*/) {
+  return false;
+}
+
 // __startcontext, in sysdeps/unix/sysv/linux/aarch64/setcontext.S, is
 // mov x0, x19; cbnz x0, __setcontext; b exit.
 bool IsContextExit(ByteSource& code, uint64_t address) {

@@ -60,12 +60,16 @@ bool UndoFailedCall(AddressSpace& space, const WalkFrame& callee,
   return cpu::IsSignalReturn(CodeReader(space, found).bytes(), code);
 }
 
-[[gnu::noinline]] bool IsUnmarkedRoot(AddressSpace& space, CodeAddress code,
+[[gnu::noinline]] bool IsUnmarkedRoot(AddressSpace& space,
+                                      const WalkFrame& frame,
                                       const FoundRule& found) {
-  if (!code.is_return_address() || found.code.empty()) return false;
+  if (found.code.empty()) return false;
   CodeReader reader(space, found);
-  return cpu::IsBoostFiberExit(reader.bytes(), code.pc) ||
-         cpu::IsThreadExit(reader.bytes(), code.pc);
+  const CodeAddress code = frame.code();
+  return code.is_return_address()
+             ? cpu::IsBoostFiberExit(reader.bytes(), code.pc) ||
+                   cpu::IsThreadExit(reader.bytes(), code.pc)
+             : cpu::IsNewThread(reader.bytes(), frame.registers);
 }
 
 // The analysis and the CFI interpreter each take most of the stack budget. So
@@ -319,7 +323,7 @@ std::optional<Stop> FindCallerWithoutRule(AddressSpace& space,
     return no_rule;
   }
   if (found.is_known_data) return no_rule;
-  if (IsUnmarkedRoot(space, code, found)) return Stop{UNSPOOL_END_ROOT};
+  if (IsUnmarkedRoot(space, callee, found)) return Stop{UNSPOOL_END_ROOT};
   switch (found.code.empty()
               ? GoStep::kNotGo
               : StepByGoTable(space, callee, options, memory, caller)) {

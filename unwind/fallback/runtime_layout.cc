@@ -24,11 +24,23 @@ bool MayBeV8Code(AddressSpace& space, uint64_t pc, const FoundRule& found) {
   return !space.FindModule(address, Pinned::kNo, &module);
 }
 
+// When V8 discards optimized code, it makes up interpreted frames which return
+// to the start of a built-in. Those are aligned, and have padding before them.
+[[gnu::noinline]] bool IsStartOfV8Builtin(AddressSpace& space,
+                                          uint64_t address) {
+  return space.runtimes().v8_module().Contains(address) &&
+         cpu::IsStartOfV8Builtin(space.memory(), address);
+}
+
 bool StepInV8(AddressSpace& space, const WalkFrame& callee,
               const FoundRule& found, StackMemory& memory, WalkFrame* caller) {
-  return MayBeV8Code(space, callee.registers.pc(), found) &&
-         cpu::StepInV8(callee.registers, memory, &caller->registers) &&
-         MayHaveCalledV8Code(space, caller->registers.pc());
+  if (!MayBeV8Code(space, callee.registers.pc(), found) ||
+      !cpu::StepInV8(callee.registers, memory, &caller->registers))
+    return false;
+  if (MayHaveCalledV8Code(space, caller->registers.pc())) return true;
+  if (!IsStartOfV8Builtin(space, caller->registers.pc())) return false;
+  caller->pc_kind = PcKind::kInterrupted;
+  return true;
 }
 
 [[gnu::noinline]] bool StepInHotSpot(AddressSpace& space,
@@ -56,7 +68,8 @@ bool StepByRuntimeLayout(AddressSpace& space, const WalkFrame& callee,
   caller->method = UNSPOOL_METHOD_RUNTIME;
   if (StepInHotSpot(space, callee, memory, caller)) return true;
   // Code that V8 was interrupted in may not have built its frame.
-  if (callee.code().is_return_address() &&
+  if ((callee.code().is_return_address() ||
+       callee.method == UNSPOOL_METHOD_RUNTIME) &&
       StepInV8(space, callee, found, memory, caller))
     return true;
   return !found.code_is_readable &&

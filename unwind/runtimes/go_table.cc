@@ -90,7 +90,8 @@ Role RoleOf(ByteSource& module, uint64_t name_address, uint8_t flags) {
   // It returns to the kernel's signal frame, at which only Go's own walk stops.
   if (name == "runtime.sigtramp") return Role::kOrdinary;
   if ((flags & kTopFrame) != 0 || name == "runtime.mcall") return Role::kRoot;
-  if (name == "runtime.asyncPreempt" || name == "runtime.sigpanic")
+  if (name == "runtime.asyncPreempt" || name == "runtime.sigpanic" ||
+      name == "runtime.sigpanic0")
     return Role::kInjected;
   if ((flags & kWritesSp) == 0) return Role::kOrdinary;
   if (name == "runtime.asmcgocall") return Role::kCallsC;

@@ -25,6 +25,7 @@ bool LeaveFixedFrame(const hotspot::Code& code, const cfi::Registers& callee,
                      StackMemory& memory, cfi::Registers* caller);
 bool StepInV8(const cfi::Registers& callee, StackMemory& memory,
               cfi::Registers* caller);
+bool IsStartOfV8Builtin(MemoryReader reader, uint64_t address);
 bool StepInLuaJitTrace(MemoryReader reader, const cfi::Registers& callee,
                        StackMemory& memory, cfi::Registers* caller);
 bool StepInGo(const go::Frame& frame, const WalkFrame& callee,

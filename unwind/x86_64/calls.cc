@@ -40,6 +40,19 @@ bool IsThreadExit(ByteSource& code, uint64_t address) {
                     {0x89, 0xc7, 0x31, 0xc0, 0xb0, 0x3c, 0x0f, 0x05});
 }
 
+// From clone.S and clone3.S, whose CFI ends before the system call.
+bool IsNewThread(ByteSource& code, const cfi::Registers& registers) {
+  if (!registers.Has(kRax) || registers.Get(kRax) != 0) return false;
+  // syscall; test rax, rax; jl error; jz start; ret.
+  for (const uint64_t offset : {2, 5, 7}) {
+    const uint64_t start = registers.pc() - offset;
+    if (HasBytesAt(code, start, {0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c}) &&
+        HasBytesAt(code, start + 7, {0x74, 0x01, 0xc3}))
+      return true;
+  }
+  return false;
+}
+
 // From sysdeps/unix/sysv/linux/x86_64/__start_context.S.
 bool IsContextExit(ByteSource& code, uint64_t address) {
   if (IsEndbr64(code, address)) address += 4;

@@ -34,4 +34,14 @@ struct ProcedureInfo {
 
 }  // namespace unspool::libunwind
 
+// Declares a function of libunwind's.
+#define UNSPOOL_LOCAL(Returned, name, ...)                               \
+  [[gnu::visibility("default")]] Returned Local_##name(__VA_ARGS__) asm( \
+      "_ULx86_64_" #name);                                               \
+  Returned Local_##name(__VA_ARGS__)
+#define UNSPOOL_COMMON(Returned, name, ...)                               \
+  [[gnu::visibility("default")]] Returned Common_##name(__VA_ARGS__) asm( \
+      "_Ux86_64_" #name);                                                 \
+  Returned Common_##name(__VA_ARGS__)
+
 #endif  // UNSPOOL_INTERPOSE_LIBUNWIND_X86_64_ABI_H_

@@ -4,7 +4,6 @@
 #include <unspool/unspool.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <new>
 
 #include "cfi/cpu.h"
@@ -96,34 +95,11 @@ class [[gnu::may_alias]] LocalCursor {
 };
 static_assert(sizeof(LocalCursor) <= kCursorSize);
 
-template <typename... Arguments>
-static int CallReal(std::string_view name, Arguments... arguments) {
-  const uint64_t function = RealSymbol(name);
-  return function != 0
-             ? reinterpret_cast<int (*)(Arguments...)>(function)(arguments...)
-             : kUnsupported;
-}
-
-// Declares a function of libunwind's.
-#define UNSPOOL_LOCAL(Returned, name, ...)                               \
-  [[gnu::visibility("default")]] Returned Local_##name(__VA_ARGS__) asm( \
-      "_ULx86_64_" #name);                                               \
-  Returned Local_##name(__VA_ARGS__)
-#define UNSPOOL_COMMON(Returned, name, ...)                               \
-  [[gnu::visibility("default")]] Returned Common_##name(__VA_ARGS__) asm( \
-      "_Ux86_64_" #name);                                                 \
-  Returned Common_##name(__VA_ARGS__)
-
-// The real one reaches its own through this too.
-[[gnu::visibility("default")]] void* local_address_space asm(
-    "_ULx86_64_local_addr_space") = nullptr;
-
 namespace {
 
 [[gnu::noinline]] int StartRealCursor(LocalCursor* cursor,
                                       ucontext_t* context) {
-  local_address_space =
-      *reinterpret_cast<void**>(RealSymbol("_ULx86_64_local_addr_space"));
+  JoinRealAddressSpace();
   // If it was loaded late, our unw_getcontext has left out the floating-point
   // state that it needs to resume.
   gregset_t registers;
@@ -238,42 +214,6 @@ UNSPOOL_LOCAL(int, apply_reg_state, LocalCursor* cursor, void* state) {
   return cursor->is_ours()
              ? kUnsupported
              : CallReal("_ULx86_64_apply_reg_state", cursor, state);
-}
-
-// Our caches need no tending.
-
-UNSPOOL_LOCAL(int, set_caching_policy, void* /*space*/, int /*policy*/) {
-  return kSuccess;
-}
-
-UNSPOOL_LOCAL(int, set_cache_size, void* /*space*/, size_t /*size*/,
-              int /*flags*/) {
-  return kSuccess;
-}
-
-UNSPOOL_COMMON(void, flush_cache, void* space, uint64_t start, uint64_t end) {
-  if (space != nullptr) CallReal("_Ux86_64_flush_cache", space, start, end);
-}
-
-UNSPOOL_COMMON(const char*, strerror, int error) {
-  switch (-std::abs(error)) {
-    case kSuccess:
-      return "no error";
-    case kNoMemory:
-      return "the buffer is too small";
-    case kBadRegister:
-      return "the register is not known";
-    case kReadOnlyRegister:
-      return "the register cannot be written";
-    case kBadFrame:
-      return "bad frame";
-    case kUnsupported:
-      return "unsupported operation or bad value";
-    case kNoInformation:
-      return "nothing describes the code";
-    default:
-      return "unspecified error";
-  }
 }
 
 // It must stay a tail call, or the trace would start here.

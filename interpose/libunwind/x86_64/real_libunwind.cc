@@ -41,6 +41,7 @@ uint64_t FindExportOf(const unspool_module& module, std::string_view name) {
   if (void* found = dlsym(RTLD_NEXT, kTelltale)) {
     real_library = reinterpret_cast<uint64_t>(found);
     real_getcontext = dlsym(RTLD_NEXT, "_Ux86_64_getcontext");
+    JoinRealAddressSpace();
   } else {
     dlerror();
   }

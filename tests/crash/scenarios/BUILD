@@ -73,15 +73,34 @@ cc_binary(
     deps = [":scenarios"],
 )
 
-cc_binary(
-    name = "with_llvm",
+cc_library(
+    name = "registering_jits",
     srcs = ["registering_jits.cc"],
     copts = COPTS,
     deps = [
-        ":linked_options",
+        ":scenario",
         "//:unspool_shared",
         "//tests/jitreg:generated_code",
         "//tests/jitreg/llvm:orc_jit",
         "@unspool_system//:llvm",
+    ],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "with_llvm",
+    deps = [
+        ":linked_options",
+        ":registering_jits",
+    ],
+)
+
+cc_binary(
+    name = "waiting",
+    srcs = ["waiting.cc"],
+    copts = COPTS,
+    deps = [
+        ":registering_jits",
+        ":scenarios",
     ],
 )

@@ -12,6 +12,11 @@
 namespace unspool::test {
 namespace {
 
+// DWARF's number, and the context's.
+constexpr std::pair<unsigned, int> kCalleeSaved[] = {
+    {3, REG_RBX},  {6, REG_RBP},  {12, REG_R12},
+    {13, REG_R13}, {14, REG_R14}, {15, REG_R15}};
+
 // The true frames. They fill the array from its end, so that the innermost
 // comes first, as in a trace.
 class ShadowStack {
@@ -19,6 +24,11 @@ class ShadowStack {
   Frames frames() const { return Frames(frames_).subspan(top_); }
   bool all_have_cfi() const { return all_have_cfi_[top_]; }
   bool overflowed() const { return overflowed_; }
+
+  // Null for a frame outside the workload.
+  const greg_t* RegistersAt(size_t depth) const {
+    return top_ + depth < outermost_call_ ? registers_[top_ + depth] : nullptr;
+  }
 
   // Call this at every trap.
   void Advance(const ucontext_t& context) {
@@ -30,6 +40,7 @@ class ShadowStack {
       const Transfer transfer = TransferBetween(previous_pc, now.pc);
       if (transfer == Transfer::kCall) {
         Push(CallerAtEntry(context));
+        std::ranges::copy(context.uc_mcontext.gregs, registers_[top_]);
       } else {
         if (was_at_entry_) popped_at_entry_[top_] = now.sp == frames_[top_].sp;
         PopFinishedCalls(now, transfer);
@@ -37,6 +48,7 @@ class ShadowStack {
       was_at_entry_ = transfer == Transfer::kCall;
     }
     Push({now.pc, now.sp, UNSPOOL_METHOD_REGISTERS, 0});
+    std::ranges::copy(context.uc_mcontext.gregs, registers_[top_]);
   }
 
  private:
@@ -76,6 +88,7 @@ class ShadowStack {
   }
 
   std::array<unspool_frame, kMaxFrames> frames_ = {};
+  gregset_t registers_[kMaxFrames] = {};
   std::array<bool, kMaxFrames> all_have_cfi_ = {};
   std::array<bool, kMaxFrames> popped_at_entry_ = {};
   bool was_at_entry_ = false;
@@ -121,7 +134,8 @@ class Stepper {
   void OnTrap(ucontext_t& context) {
     shadow_.Advance(context);
     pcs_.Insert(shadow_.frames().front().pc);
-    const bool calls_agree = Capture(context);
+    const bool calls_agree =
+        options_.uses_cursor ? StepCursor(context) : Capture(context);
     Judge(calls_agree);
     if (report_.steps() == options_.max_steps) StopStepping(context);
   }
@@ -146,6 +160,27 @@ class Stepper {
                                      0, options_.capture_options);
     if (with_bare && !bare_first) CaptureBare(context);
     return !with_bare || bare_.HasPcsOf(trace_.frames());
+  }
+
+  // Returns whether no register is wrong.
+  bool StepCursor(const ucontext_t& context) {
+    unspool_cursor cursor;
+    unspool_cursor_init_context(&cursor, &context, options_.capture_options);
+    bool all_right = true;
+    int depth = 0;
+    do {
+      const greg_t* truth = shadow_.RegistersAt(depth);
+      for (const auto& [number, index] : kCalleeSaved) {
+        uintptr_t value = 0;
+        if (truth == nullptr) break;
+        const bool is_known = unspool_cursor_register(&cursor, number, &value);
+        ++(is_known ? report_.known_registers : report_.unknown_registers);
+        all_right &= !is_known || value == static_cast<uintptr_t>(truth[index]);
+      }
+      trace_.buffer[depth++] = cursor.frame;
+    } while (depth < kMaxFrames && unspool_cursor_step(&cursor) != 0);
+    trace_.result = {depth, cursor.end, cursor.end_address};
+    return all_right;
   }
 
   void CaptureBare(const ucontext_t& context) {
@@ -205,7 +240,8 @@ void PrintMismatches(std::ostream& out, const char* label, const Tally& tally) {
         << ": frame " << mismatch.depth << " is " << describe(mismatch.expected)
         << ", got " << describe(mismatch.actual)
         << "; end: " << unspool_end_name(mismatch.result.end);
-    if (mismatch.calls_disagree) out << "; unspool_backtrace_context differs";
+    if (mismatch.calls_disagree)
+      out << "; unspool_backtrace_context or a register differs";
   }
 }
 

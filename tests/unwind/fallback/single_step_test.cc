@@ -65,6 +65,23 @@ TEST(SingleStep, Gmp) {
   for (mpz_t& number : numbers) mpz_clear(number);
 }
 
+// GMP's assembly has no CFI, and uses every register.
+TEST(Cursor, HasNoWrongRegisterInCodeWithoutCfi) {
+  std::array<mp_limb_t, 24> factor;
+  std::array<mp_limb_t, 48> product;
+  factor.fill(0x0123'4567'89ab'cdef);
+  const auto multiply = [&] {
+    mpn_mul(product.data(), factor.data(), 24, factor.data(), 7);
+    mpn_sqr(product.data(), factor.data(), 12);
+    mpn_divrem_1(product.data(), 0, factor.data(), 24, 1000003);
+  };
+  multiply();
+  const StepReport report =
+      Step("cursor", 1000, multiply, {.uses_cursor = true});
+  EXPECT_EQ(report.wrong(), 0);
+  EXPECT_GT(report.known_registers, 10 * report.unknown_registers);
+}
+
 void UseOpenSsl() {
   std::array<uint8_t, 256> data = {};
   std::array<uint8_t, 512> out = {};

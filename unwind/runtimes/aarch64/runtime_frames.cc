@@ -20,6 +20,8 @@ bool StepInV8(const cfi::Registers&, StackMemory&, cfi::Registers*) {
   return false;
 }
 
+bool IsStartOfV8Builtin(MemoryReader, uint64_t) { return false; }
+
 bool StepInLuaJitTrace(MemoryReader, const cfi::Registers&, StackMemory&,
                        cfi::Registers*) {
   return false;

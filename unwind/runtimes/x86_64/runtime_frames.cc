@@ -101,6 +101,14 @@ bool StepInV8(const cfi::Registers& callee, StackMemory& memory,
          LeaveByRecord(record, memory, caller);
 }
 
+// See PadAndAlignCode, in V8's src/snapshot/embedded/embedded-data.h.
+bool IsStartOfV8Builtin(MemoryReader reader, uint64_t address) {
+  constexpr uint8_t kInt3 = 0xcc;
+  uint8_t before = 0;
+  return address % 32 == 0 && reader.Read(address - 1, &before) &&
+         before == kInt3;
+}
+
 namespace {
 
 // Of LuaJIT 2.1 with 64-bit references, which is its default: CFRAME_OFS_L,
