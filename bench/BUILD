@@ -74,6 +74,24 @@ bench_program(
 )
 
 bench_program(
+    name = "stand_in_bench",
+    data = ["//cli:tree"],
+    deps = [
+        ":allocating_programs",
+        ":short_chain",
+    ],
+)
+
+bench_program(
+    name = "stack_bench",
+    data = ["//cli:tree"],
+    deps = [
+        ":short_chain",
+        "//tests/support:command",
+    ],
+)
+
+bench_program(
     name = "growth_bench",
     data = ["//cli:tree"],
     deps = ["//tests/jitreg/perf:fixtures"],

@@ -32,6 +32,7 @@ cc_library(
 )
 
 HOST_DEPS = {
+    "core": ["//remote/core"],
     "crash_report": ["//cli/symbolize"],
     "elf_file": ["//cli/inspect"],
     "profile": [
@@ -70,6 +71,15 @@ SMALL = "-O2 -nostdlib -Wl,-z,max-page-size=64,-z,noseparate-code,-z,norelro,--b
     "small": "",
 }.items()]
 
+# Its core has little but a stack, its headers and its CFI.
+genrule(
+    name = "tiny_crash",
+    outs = ["tiny_crash.elf"],
+    cmd = "echo 'void Crash(void) { *(volatile int*)0 = 0; } void _start(void) { Crash(); }' | " +
+          "gcc -xc - -static -nostdlib -Wl,-N,--build-id,--eh-frame-hdr,--no-warn-rwx-segments -o $@",
+    tags = ["manual"],
+)
+
 cc_binary(
     name = "make_seeds",
     srcs = ["make_seeds.cc"],
@@ -77,6 +87,7 @@ cc_binary(
     data = [
         ":compressed",
         ":small",
+        ":tiny_crash",
         "//cli:tree",
         "//tests/jitreg/object:builds_of_chain",
     ],

@@ -107,6 +107,28 @@ void AddPerfFiles() {
                      UnwindRecord(cie + fde) + load);
 }
 
+// The stack is kept small, so that the whole file fits the fuzzer's limit.
+void AddCore() {
+  const std::string folder = seed_folder;
+  Shell(folder,
+        "gdb -nx -batch -ex 'set exec-wrapper "
+        "prlimit --stack=8192 env -i' -ex run -ex 'gcore whole.core' " +
+            AbsolutePath("fuzz/tiny_crash.elf"));
+  Add("core", ReadFile(folder + "/whole.core"));
+}
+
+// Of Go 1.20, with one function at 0x1000.
+void AddGoTable() {
+  const std::string header = U32(0xfffffff1) + "\0\0\1\x08"s + U64(1) + U64(0) +
+                             U64(0x1000) + U64(72) + U64(0) + U64(0) + U64(96) +
+                             U64(104);
+  const std::string name = "runtime.asmcgocall"s + std::string(6, '\0');
+  const std::string sizes = "\0\2\4\x30\x40\x2f\1\0"s;
+  const std::string index = U32(0) + U32(16) + U32(0x80) + U32(0);
+  Add("go_table", header + name + sizes + index + std::string(16, '\0') +
+                      U32(1) + std::string(21, '\0') + "\2\0\0"s);
+}
+
 void AddSavedFiles() {
   const std::string crash = "ulimit -c 0; kill -SEGV $$";
   for (const char* format : {"--json", "--no-lines"}) {
@@ -142,5 +164,7 @@ int main(int argc, char** argv) {
   unspool::test::AddCompiledCode();
   unspool::test::AddExpressions();
   unspool::test::AddPerfFiles();
+  unspool::test::AddCore();
+  unspool::test::AddGoTable();
   unspool::test::AddSavedFiles();
 }

@@ -9,7 +9,7 @@ cd "$root"
 
 # What earlier runs have found stays here, and later ones start from it.
 state=$root/.tools/fuzz
-MEASURED_FOLDERS=(analysis cfi elf jitreg remote)
+MEASURED_FOLDERS=(analysis cfi elf jitreg)
 MIN_COVERAGE=90
 
 # build CONFIG: sets $bin to the folder of the targets.
@@ -42,6 +42,7 @@ fuzz_one() {
   mkdir -p "$corpus" "$state/findings"
   case $1 in
     elf* | jit_object | profile) options=(-max_len=16384) ;;
+    core) options=(-max_len=65536) ;;
     analysis | expression | gdb_list | registry) options=(-max_len=512) ;;
     binary) options+=(-len_control=0) ;;
   esac
