@@ -159,15 +159,30 @@ def _branch_padding(ctx):
             return [flag]
     return []
 
+def _static_absl(ctx):
+    """Returns the flags that link abseil's archives, and the target for its notice.
+
+    Loading its 29 shared libraries would take longer than most commands do.
+    """
+    folder = (_pkg_config(ctx, "--variable=libdir", ["absl_status"]) or [""])[0]
+    notice = "/usr/share/doc/libabsl-dev/copyright"
+    flags = []
+    if ctx.path(folder + "/libabsl_status.a").exists and ctx.path(notice).exists:
+        ctx.symlink(notice, "abseil-copyright")
+        names = [flag for flag in _pkg_config(ctx, "--libs", _LIBRARIES["absl"][0]) if flag.startswith("-labsl")]
+        flags = ["-Wl,--start-group"] + ["%s/lib%s.a" % (folder, name[2:]) for name in names] + ["-Wl,--end-group,--as-needed"]
+    return flags, 'filegroup(name = "absl_notice", srcs = glob(["abseil-copyright"], allow_empty = True))'
+
 def _system_libraries_impl(ctx):
-    ctx.file("flags.bzl", "BRANCH_PADDING = %r\n" % _branch_padding(ctx))
+    static_absl, absl_notice = _static_absl(ctx)
+    ctx.file("flags.bzl", "BRANCH_PADDING = %r\nSTATIC_ABSL = %r\n" % (_branch_padding(ctx), static_absl))
     ctx.symlink(_GOOGLETEST_SOURCES, "gt")
     targets = [
         _library_target(ctx, name, modules, linkopts)
         for name, (modules, linkopts) in _LIBRARIES.items()
     ]
     package = 'package(default_visibility = ["//visibility:public"])'
-    ctx.file("BUILD", "\n".join([package, _GOOGLETEST, _llvm_targets(ctx), _libdwarf_targets(ctx)] + targets) + "\n")
+    ctx.file("BUILD", "\n".join([package, absl_notice, _GOOGLETEST, _llvm_targets(ctx), _libdwarf_targets(ctx)] + targets) + "\n")
 
 _system_libraries = repository_rule(
     implementation = _system_libraries_impl,

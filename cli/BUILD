@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("@unspool_system//:flags.bzl", "STATIC_ABSL")
 load("//bazel:rules.bzl", "WARNINGS", "by_cpu", "host_library")
 load("//bazel:tree.bzl", "tree")
 
@@ -73,7 +74,7 @@ cc_binary(
     linkopts = [
         "-Wl,-rpath,$$ORIGIN/../lib",
         "-Wl,-rpath,$$ORIGIN/../lib/unspool",
-    ],
+    ] + STATIC_ABSL,
     deps = [
         ":command",
         ":report",
@@ -104,6 +105,7 @@ tree(
         "//:libunspool_symbolize.so.0": "lib",
         "//:libunspool_threads.so.0": "lib",
         "//interpose/preload:libunspool_preload.so": "lib/unspool",
+        "@unspool_system//:absl_notice": "lib/unspool",
         "@unspool_system//:bundled_libdwarf": "lib/unspool",
     },
     visibility = ["//visibility:public"],

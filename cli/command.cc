@@ -106,11 +106,20 @@ int Dispatch(const std::vector<std::unique_ptr<Command>>& commands,
   const auto refuse = [&](const std::string& problem) {
     return Fail(problem + " (see '" + name + " --help')", usage_status);
   };
-  for (const auto& command : commands) {
-    const Usage usage = command->Describe();
+  std::vector<Usage> usages;
+  usages.reserve(commands.size());
+  for (const auto& command : commands) usages.push_back(command->Describe());
+  const auto is_asked_for = [&](const Usage& usage) {
+    return !arguments.empty() && arguments[0] == usage.name;
+  };
+  // The others take a millisecond to set up, and only the help needs them.
+  const bool has_choice = std::ranges::any_of(usages, is_asked_for);
+  for (size_t i = 0; i < commands.size(); ++i) {
+    const Usage& usage = usages[i];
+    if (has_choice && !is_asked_for(usage)) continue;
     const CLI::App* subcommand = AddSubcommand(app, usage);
-    if (arguments.empty() || arguments[0] != usage.name) continue;
-    chosen = command.get();
+    if (!has_choice) continue;
+    chosen = commands[i].get();
     name += " " + usage.name;
     if (usage.program == nullptr) continue;
     // Any other could be the program's.

@@ -15,7 +15,9 @@ fill() { sed "s/@VERSION@/$version/" "$1" | install -D -m 644 /dev/stdin "$prefi
 
 put 755 bin "$tree/bin/unspool"
 put 755 lib "$tree"/lib/*.so*
-put 755 lib/unspool "$tree"/lib/unspool/*
+for file in "$tree"/lib/unspool/*; do
+  if [[ $file == *-copyright ]]; then put 644 share/doc/unspool "$file"; else put 755 lib/unspool "$file"; fi
+done
 put 644 lib "$tree"/lib/*.a
 for library in "$tree"/lib/*.so.0; do
   ln -sfn "${library##*/}" "$prefix/lib/$(basename "$library" .0)"

@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include <cstring>
+#include <future>
 
 namespace unspool::symbolize {
 namespace {
@@ -19,31 +20,38 @@ absl::Status Damaged() {
 }
 
 absl::StatusOr<Bytes> Inflate(Budget& budget, std::span<const uint8_t> stream,
-                              uint64_t size) {
+                              uint64_t size,
+                              const std::function<void()>& meanwhile = {}) {
   // No deflate stream does better.
   constexpr uint64_t kBestRatio = 1032;
   if (size / kBestRatio > stream.size()) return Damaged();
   auto bytes = Bytes::Allocate(budget, size);
   if (!bytes.ok()) return bytes;
-  uLongf written = size;
-  if (uncompress(bytes->data(), &written, stream.data(), stream.size()) !=
-          Z_OK ||
-      written != size) {
-    return Damaged();
-  }
+  const auto inflate = [&] {
+    uLongf written = size;
+    return uncompress(bytes->data(), &written, stream.data(), stream.size()) ==
+               Z_OK &&
+           written == size;
+  };
+  std::future<bool> is_whole = meanwhile
+                                   ? std::async(inflate)
+                                   : std::async(std::launch::deferred, inflate);
+  if (meanwhile) meanwhile();
+  if (!is_whole.get()) return Damaged();
   return bytes;
 }
 
 }  // namespace
 
-absl::StatusOr<Bytes> DecompressSection(Budget& budget,
-                                        std::span<const uint8_t> stored) {
+absl::StatusOr<Bytes> DecompressSection(
+    Budget& budget, std::span<const uint8_t> stored,
+    const std::function<void()>& meanwhile) {
   Elf64_Chdr header;
   if (stored.size() < sizeof header) return Damaged();
   std::memcpy(&header, stored.data(), sizeof header);
   const auto stream = stored.subspan(sizeof header);
   if (header.ch_type == ELFCOMPRESS_ZLIB)
-    return Inflate(budget, stream, header.ch_size);
+    return Inflate(budget, stream, header.ch_size, meanwhile);
   if (header.ch_type != kCompressZstd) {
     return absl::UnimplementedError(
         absl::StrCat("it has the unknown compression ", header.ch_type));

@@ -3,6 +3,7 @@
 #define UNSPOOL_SYMBOLIZE_DECOMPRESS_H_
 
 #include <cstdint>
+#include <functional>
 #include <span>
 
 #include "absl/status/statusor.h"
@@ -12,7 +13,8 @@ namespace unspool::symbolize {
 
 // A section with SHF_COMPRESSED: zlib or zstd.
 absl::StatusOr<Bytes> DecompressSection(Budget& budget,
-                                        std::span<const uint8_t> stored);
+                                        std::span<const uint8_t> stored,
+                                        const std::function<void()>& meanwhile);
 
 // A section named .zdebug_*.
 absl::StatusOr<Bytes> DecompressGnuSection(Budget& budget,

@@ -113,7 +113,8 @@ absl::StatusOr<Bytes> ElfFile::Load(const Section& section,
                                     const Loading& loading) const {
   absl::StatusOr<Bytes> bytes = LoadStored(section, loading);
   if (bytes.ok() && (section.header.sh_flags & SHF_COMPRESSED) != 0) {
-    bytes = DecompressSection(*loading.budget, bytes->span());
+    bytes =
+        DecompressSection(*loading.budget, bytes->span(), loading.meanwhile);
   } else if (bytes.ok() && section.name.starts_with(".zdebug_")) {
     bytes = DecompressGnuSection(*loading.budget, bytes->span());
   } else if (bytes.ok() && section.name == ".gnu_debugdata") {

@@ -6,6 +6,7 @@
 #include <elf.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -26,6 +27,8 @@ struct Loading {
   // Then files are mapped, which is quicker but raises SIGBUS if one is cut
   // short, and libdwarf has been told not to track its allocations.
   bool owns_process;
+  // Other work, which may be done while a second thread inflates the section.
+  std::function<void()> meanwhile = {};
 };
 
 class ElfFile {

@@ -27,7 +27,9 @@ class RangeMap {
 
   // Call it after the last Add.
   void Sort() {
-    std::ranges::stable_sort(entries_, {}, StartOf);
+    // A lambda is inlined, and a pointer to a function is not.
+    std::ranges::stable_sort(entries_, {},
+                             [](const Entry& entry) { return StartOf(entry); });
     uint64_t reach = 0;
     for (Entry& entry : entries_)
       entry.reach = reach = std::max(reach, entry.range.end);

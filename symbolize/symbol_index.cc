@@ -112,7 +112,7 @@ absl::Status SymbolIndex::AddTable(const ElfFile& file,
     has_local_functions |= stored.st_info == ELF64_ST_INFO(STB_LOCAL, STT_FUNC);
   }
 
-  std::ranges::sort(starts);
+  if (!labels.empty()) std::ranges::sort(starts);
   // Where functions have been stripped, the next symbol is not the next
   // function.
   const bool is_whole = file.Find(".debug_info") != nullptr ||

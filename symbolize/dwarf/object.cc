@@ -122,13 +122,24 @@ absl::StatusOr<std::unique_ptr<Object>> Object::Open(const ElfFile& file,
     names.insert(names.end(), {".debug_cu_index", ".debug_tu_index"});
 
   std::unique_ptr<Object> object(new Object);
-  for (const std::string& name : names) {
+  size_t next = 0;
+  absl::Status status;
+  const auto load_next = [&](const Loading& how) {
+    const std::string& name = names[next++];
     const ElfFile::Section* section = file.Find(name);
-    if (section == nullptr) continue;
-    absl::StatusOr<Bytes> bytes = file.Load(*section, loading);
-    if (!bytes.ok()) return bytes.status();
-    object->sections_.push_back({name, *std::move(bytes)});
-  }
+    if (section == nullptr) return;
+    absl::StatusOr<Bytes> bytes = file.Load(*section, how);
+    status.Update(bytes.status());
+    if (bytes.ok()) object->sections_.push_back({name, *std::move(bytes)});
+  };
+  const auto load_rest = [&] {
+    while (next < names.size() && status.ok()) load_next(loading);
+  };
+  // .debug_info is first, and is larger than all the others. A program that has
+  // linked us may not want a thread.
+  if (loading.owns_process) load_next({loading.budget, true, load_rest});
+  load_rest();
+  if (!status.ok()) return status;
   if (object->Section(".debug_info").size() == 0) return object;
 
   // libdwarf's own memory, as measured: the abbreviations once parsed, and the
