@@ -9,7 +9,7 @@ namespace {
 
 constinit LazyMapping<RememberedWalk> memory_pool[64];
 std::atomic<uint32_t> memory_turn = 0;
-constexpr uint32_t kReservedPlaces = 8;
+constexpr uint32_t kReservedBuffers = 8;
 
 }  // namespace
 
@@ -18,17 +18,18 @@ constexpr uint32_t kReservedPlaces = 8;
     RememberedWalk::thread_ = {};
 
 void RememberedWalk::Reserve() {
-  for (uint32_t i = 0; i < kReservedPlaces; ++i) memory_pool[i].Map();
+  for (uint32_t i = 0; i < kReservedBuffers; ++i) memory_pool[i].Map();
 }
 
-// Takes the next place from whoever had it, who moves on in turn. That ends
-// once each busy thread has its own. If there are too many, most come to rest.
+// Takes the next buffer from whichever thread had it, and that thread then does
+// the same. This settles once each busy thread has its own. With more threads
+// than buffers, most find nothing to reuse, and stop remembering for a while.
 RememberedWalk* RememberedWalk::MoveOn(uint64_t stack_end) {
   const uint32_t turn = memory_turn.fetch_add(1, std::memory_order_relaxed);
   RememberedWalk* memory =
       memory_pool[turn % std::size(memory_pool)].MapIfAllowed();
   if (memory == nullptr)
-    memory = memory_pool[turn % kReservedPlaces].IfMapped();
+    memory = memory_pool[turn % kReservedBuffers].IfMapped();
   if (memory == nullptr || !memory->TryLock()) {
     thread_.walks_to_rest = kRestingWalks;
     return nullptr;

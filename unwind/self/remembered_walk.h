@@ -1,10 +1,10 @@
-// Lends each thread a place for its last walk. Signal-safe.
+// Lends each thread a buffer for its last walk. Signal-safe.
 //
-// That is too large to be thread-local in a library that can be dlopen'ed, and
-// nothing tells of a thread's end. So threads take turns in a fixed pool, and a
-// walk locks its place but never waits. One that is interrupted by another
-// capture makes that one move on. One that never returns costs the pool a
-// place. Each place is mapped when it is first lent.
+// A buffer is too large to be thread-local in a library that can be dlopen'ed,
+// and nothing tells of a thread's end. So threads share a pool of 64 buffers,
+// taken by try-lock. A capture that interrupts another takes a different one,
+// and a capture that never returns keeps its buffer for good. Each is mapped
+// when it is first lent.
 #ifndef UNSPOOL_UNWIND_SELF_REMEMBERED_WALK_H_
 #define UNSPOOL_UNWIND_SELF_REMEMBERED_WALK_H_
 
@@ -24,8 +24,8 @@ class RememberedWalk {
     uint32_t cached_rule;
   };
 
-  // Null if there is no place, or if remembering has not paid lately. What is
-  // remembered is of the stack that ends at `stack_end`, by today's rules.
+  // Null if no buffer is free, or if recent walks have had little in common. What is
+  // remembered is of the stack that ends at `stack_end`, by the current rules.
   static RememberedWalk* Borrow(uint64_t stack_end) {
     if (thread_.walks_to_rest != 0) {
       --thread_.walks_to_rest;
@@ -42,7 +42,7 @@ class RememberedWalk {
     return memory;
   }
 
-  // Maps a few places now, since Borrow may not in a sandbox.
+  // Maps a few buffers now, since Borrow may not in a sandbox.
   static void Reserve();
 
   bool has_current_rules() const {
@@ -56,7 +56,7 @@ class RememberedWalk {
         -kMaxLoss));
   }
 
-  // For a walk that needs more than the cache. That mostly passes, as it warms.
+  // For a walk that needs more than the cache. Such walks become rare once the rule cache is warm.
   void ReturnUnused() { Settle(-1); }
 
   LastWalk last_walk;
@@ -87,7 +87,7 @@ class RememberedWalk {
     is_locked_.store(false, std::memory_order_release);
     thread_.credit = std::min(thread_.credit + profit, kMaxCredit);
     if (thread_.credit < kMinCredit) [[unlikely]] {
-      // Enough for a walk that fills the memory and one that tries it.
+      // Enough for a walk that fills the buffer and one that tries it.
       thread_.credit = kMinCredit + kMaxLoss;
       thread_.walks_to_rest = kRestingWalks;
     }

@@ -79,8 +79,8 @@ template <typename Element>
       return next;
     }
   }
-  // There is never room for a whole ring, one place of which an offer may have
-  // spoilt.
+  // A frame that was offered but not kept may have overwritten the ring's oldest
+  // entry. There is never room for a whole ring, so that one is not read.
   const size_t added = std::min(sink.count, last.room());
   for (size_t i = 1; i <= added; ++i) {
     const RememberedWalk::NewFrame& noted = sink.noted(sink.count - i);
