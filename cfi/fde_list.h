@@ -17,7 +17,8 @@ struct FdeSpan {
 enum class FdeListing : uint8_t {
   kSound,
   kSomeMalformed,
-  // What a search finds in such a table follows no pattern.
+  // The search table is damaged, so a binary search in it gives unpredictable
+  // results.
   kBadSearchTable,
 };
 

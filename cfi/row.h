@@ -41,7 +41,8 @@ struct Row {
 
   bool operator==(const Row&) const = default;
 
-  // It goes without saying, but Go says it.
+  // The caller's sp is the CFA by default, but Go's CFI has an explicit rule
+  // for it.
   bool sp_is_cfa() const {
     return kinds[cpu::kSpRegister] == RuleKind::kSameValue ||
            (kinds[cpu::kSpRegister] == RuleKind::kIsOffset &&

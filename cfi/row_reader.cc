@@ -20,7 +20,7 @@ RowReader::RowReader(const FrameSection& section, const Fde& fde)
       code_{fde.code.start, fde.code.start} {
   row_.return_address_register = fde.cie.return_address_register;
   row_.is_signal_frame = fde.cie.is_signal_frame;
-  // A CIE describes no code, so it has no business advancing.
+  // A CIE describes no code, so it must not advance the location.
   if (RunUntilAdvance(fde.code.start) != fde.code.start) cursor_.Fail();
   initial_row_ = row_;
   if (cursor_.ok()) cursor_ = ByteCursor(section.bytes(), fde.instructions);
@@ -92,7 +92,8 @@ uint64_t RowReader::Run(uint8_t opcode, uint64_t location) {
       row_.cfa_offset = Scale(cursor_.ReadSleb128());
       break;
     // DWARF forbids the next three after an expression, but OpenSSL's assembly
-    // relies on libgcc's reading: the offset lives on beneath the expression.
+    // relies on libgcc's reading: the earlier offset is kept while the
+    // expression is in force.
     case kCfaDefCfaRegister:
       SetCfaRegister(cursor_.ReadUleb128());
       break;

@@ -39,7 +39,7 @@ struct FoundRecord {
 
 // Calls read(FoundRecord) with what find() gives, again if the record changed
 // meanwhile. Returns false if there is no record, and then what `read` produced
-// is void.
+// must be discarded.
 template <typename Finder, typename Reader>
 bool ReadWholeRecord(Finder find, Reader read) {
   constexpr int kMaxAttempts = 64;

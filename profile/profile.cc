@@ -89,7 +89,7 @@ bool Profile::IsGenerated(const Location& location) const {
 }
 
 std::string Percent(uint64_t part, uint64_t whole) {
-  // Only all is 100%.
+  // A part that is less than the whole is never rounded up to 100%.
   const double share =
       whole == 0 ? 0
                  : 100 * static_cast<double>(part) / static_cast<double>(whole);

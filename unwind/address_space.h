@@ -21,7 +21,8 @@ namespace unspool {
 struct GdbJitLists;
 struct Runtimes;
 
-// The defaults know nothing. None is pure, since that needs the C++ runtime.
+// The default methods find nothing. None is pure virtual, since that would need
+// the C++ runtime.
 class AddressSpace {
  public:
   using ModuleVisitor = void (*)(AddressSpace& space, uint64_t address);
@@ -44,12 +45,12 @@ class AddressSpace {
                           Module* /*module*/) {
     return false;
   }
-  // Whether there is one, which may be quicker to tell.
+  // Whether any module holds `address`. May be quicker than FindModule.
   virtual bool IsInModule(uint64_t address) {
     Module module;
     return FindModule(address, Pinned::kNo, &module);
   }
-  // Calls `visit` with an address in each.
+  // Calls `visit` with one address in each module.
   virtual void ForEachModule(ModuleVisitor /*visit*/) {}
   // Keeps what has been learnt about a module since it was found.
   virtual void RememberModule(const Module& /*module*/) {}
@@ -91,7 +92,8 @@ class AddressSpace {
   virtual CachedRule FindCachedRule(uint64_t /*address*/, Pinned /*pinned*/) {
     return CachedRule(0);
   }
-  // Take it before a rule is worked out.
+  // Take the ticket before working out a rule, so that CacheRule can refuse a
+  // rule whose code changed meanwhile.
   virtual AddressCache::Ticket TakeCacheTicket() { return {}; }
   virtual void CacheRule(AddressCache::Ticket /*ticket*/, uint64_t /*address*/,
                          CachedRule /*rule*/) {}
@@ -100,8 +102,8 @@ class AddressSpace {
     return kPermanentSlot;
   }
 
-  // Hears why a strategy has no answer for the frame at hand. `reason` is
-  // static.
+  // Is called with the reason why a strategy has no answer for the current
+  // frame. `reason` is static.
   virtual void Decline(Strategy /*strategy*/, const char* /*reason*/) {}
 
  protected:

@@ -12,8 +12,8 @@
 
 namespace unspool::cpu {
 
-// Empty unless the bytes before `address` can be a call. Then where it leads,
-// or 0 if that depends on registers.
+// The target of the call that ends at `address`, or 0 if the target depends on
+// registers. Empty if the bytes before `address` cannot be a call.
 std::optional<uint64_t> CalleeBefore(ByteSource& code, uint64_t address);
 
 // Whether the code is the trampoline that a signal handler returns to.
@@ -25,12 +25,12 @@ bool IsBoostFiberExit(ByteSource& code, uint64_t address);
 // Whether it is where musl's clone has a thread's function return to.
 bool IsThreadExit(ByteSource& code, uint64_t address);
 
-// Whether it is a thread that glibc's clone has only just made, and that has
-// yet to part from its parent's code.
+// Whether the registers are those of a thread that glibc's clone has just
+// created, and that has not yet branched away from its parent's code path.
 bool IsNewThread(ByteSource& code, const cfi::Registers& registers);
 
 // Whether the code looks like glibc's __start_context, which makecontext plants
-// there.
+// as the return address of a fiber's first frame.
 bool IsContextExit(ByteSource& code, uint64_t address);
 
 // The nearest address below `address`, down to `lowest`, at which a compiler

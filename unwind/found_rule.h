@@ -20,7 +20,8 @@ enum class RuleOrigin : uint8_t {
   kCfiInFile,
   // Cached from an earlier analysis of the code.
   kInferred,
-  // The JIT said so, which does not hold in a prologue or an epilogue.
+  // The JIT declared that the code keeps a frame pointer. The rule does not
+  // hold in a prologue or an epilogue.
   kFramePointerPromise,
 };
 

@@ -8,7 +8,8 @@
 
 namespace unspool::cpu {
 
-// In each, `code` holds the function, and may be empty if that is not known.
+// In each call, `code` is a range that contains the function, and may be empty
+// if that is not known.
 
 // The rule at an address where the frame record is in place. None() if the size
 // of the frame above the record cannot be told.

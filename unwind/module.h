@@ -8,9 +8,10 @@
 
 namespace unspool {
 
-// Whether the module at an address is sure to stay mapped for now. It is for a
-// real frame of the calling thread. A junk address may point into a library
-// that another thread is closing, so that library is read through the kernel.
+// Whether the module at an address is sure to stay mapped for now. That is so
+// if a live frame of the calling thread is in it. A junk address may point into
+// a library that another thread is closing, so that library is read through the
+// kernel.
 enum class Pinned : bool { kNo, kYes };
 
 // Where the loader put a module. Another module can get the very same values
@@ -74,8 +75,9 @@ struct Module {
     return permanent || identity.build_id_address != 0;
   }
 
-  // If not, it may be closed and opened again between two reads. What those saw
-  // must not be kept, or it would spoil every later walk through the library.
+  // If this is false, the library may be closed and opened again between two
+  // reads. What they read must not be cached, or it would spoil every later
+  // walk through the library.
   bool StaysLoaded(Pinned pinned) const {
     return permanent || pinned == Pinned::kYes;
   }

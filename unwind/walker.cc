@@ -113,7 +113,8 @@ std::optional<Stop> Enter(AddressSpace& space, CursorState& state) {
   const FoundRule& found = *new (&state.found) FoundRule(
       FindRule(space, code, state.pinned, options));
 
-  // The first pc and an interrupted one are facts, whatever they point to.
+  // The first pc and an interrupted pc come from registers, so they are frames
+  // whatever they point to.
   if (found.is_known_code() || !code.is_return_address() ||
       state.frame.method == UNSPOOL_METHOD_REGISTERS)
     return std::nullopt;

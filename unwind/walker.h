@@ -1,4 +1,5 @@
-// The walk up a stack, in any address space. Signal-safe if that is.
+// The walk up a stack, in any address space. Signal-safe if the address space
+// is.
 #ifndef UNSPOOL_UNWIND_WALKER_H_
 #define UNSPOOL_UNWIND_WALKER_H_
 
@@ -37,7 +38,7 @@ struct CursorState {
   WalkFrame frame;
   // For `frame`, once it has been entered.
   FoundRule found;
-  // Where the walk came onto the stack that it is on.
+  // The sp at which the walk entered its current stack.
   uint64_t entry_sp = 0;
   unsigned options;
   uint8_t steps_not_outward = 0;
@@ -61,7 +62,8 @@ std::optional<Stop> Step(AddressSpace& space, StackMemory& memory,
                          CursorState& state);
 
 // Ends after at most one step for each frame that `writer` takes. Before each,
-// take_shortcut() may move both on, and returns whether it reached the root.
+// take_shortcut() may advance `state` and `writer`, and returns whether it
+// reached the root.
 template <typename Element, typename Shortcut>
 [[gnu::always_inline]] inline Stop Walk(AddressSpace& space,
                                         StackMemory& memory, CursorState& state,

@@ -1,5 +1,6 @@
-// Follows sp, x29 and x30, and nothing else, from the pc to where the frame is
-// plain: a return, a stub's jump, or the store of a frame record.
+// Follows sp, x29 and x30, and nothing else, from the pc to an instruction that
+// shows the frame's layout: a return, a stub's jump, or the store of a frame
+// record.
 //
 // After a call that never returns comes another function. A path into one finds
 // x30 lost where that function stores it or returns to it, and fails.
@@ -51,7 +52,7 @@ class Path {
                MakeRow(*depth, row);
       }
       if (instruction.is_stop() || !Execute(instruction)) return false;
-      // The first path never branches, and the others do as they please.
+      // The first path never branches, and the others branch pseudo-randomly.
       const bool jumps =
           instruction.is_jump() ||
           (instruction.is_branch() && number_ != 0 &&

@@ -120,8 +120,8 @@ class PathSearch {
   }
 
   // GCC packs the cold parts of all functions together, ahead of the hot parts.
-  // A call that does not return there falls into the cold part of a stranger,
-  // whose way home is a long jump ahead.
+  // A call that does not return there falls into the cold part of another
+  // function, which returns to its hot part by a long forward jump.
   bool GoDirectly(uint64_t from, uint64_t target) {
     const bool may_be_stranger = path_.has_unknown_callee &&
                                  !path_.has_released_stack &&

@@ -1,5 +1,5 @@
-// Runs instructions on symbols in place of numbers: each value is told in terms
-// of the registers and the stack as they were at the start. Signal-safe.
+// Executes instructions symbolically: each value is expressed in terms of the
+// registers and the stack as they were at the start. Signal-safe.
 #ifndef UNSPOOL_ANALYSIS_X86_64_MACHINE_H_
 #define UNSPOOL_ANALYSIS_X86_64_MACHINE_H_
 

@@ -36,7 +36,8 @@ bool OpenOwnMemory(File& memory) {
          copy == known;
 }
 
-// The file alone would also give pages that the process may not read.
+// It probes first, because the mem file in /proc would also give pages that the
+// process may not read.
 bool ProbeThenRead(const File& memory, uint64_t address, void* out,
                    size_t size) {
   for (size_t i = 0; i < size;

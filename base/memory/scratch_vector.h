@@ -90,8 +90,8 @@ class ScratchVector {
       NoteRemapping();
       if (moved > 0) grown = reinterpret_cast<void*>(moved);
     } else {
-      // What is asked for at once gets filled, and one fault is cheaper than
-      // many.
+      // The caller will fill a large request, and populating it in one call is
+      // cheaper than a fault for each page.
       grown = MapPages(bytes, bytes > kGranule ? MAP_POPULATE : 0);
       NoteRemapping();
       if (grown != nullptr) std::memcpy(grown, data_, size_ * sizeof(T));

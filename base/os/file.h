@@ -1,4 +1,4 @@
-// An open descriptor, which goes with this. Signal-safe.
+// An open descriptor, which the destructor closes. Signal-safe.
 #ifndef UNSPOOL_BASE_OS_FILE_H_
 #define UNSPOOL_BASE_OS_FILE_H_
 

@@ -56,8 +56,8 @@ int CheckPath(const char* path, mode_t type, int access, struct stat& status) {
   if ((status.st_mode & S_IFMT) != type)
     return type == S_IFDIR ? ENOTDIR : EACCES;
   const int64_t result = Syscall(SYS_faccessat, AT_FDCWD, path, access);
-  // That answers for the real user, who may have started a setuid program. The
-  // newer call is a last resort, since a sandbox may not know it.
+  // faccessat checks the real user, who may have started a setuid program.
+  // faccessat2 is a last resort, since a sandbox may not know it.
   if (result == -EACCES && !IsSandboxed() &&
       Syscall(SYS_faccessat2, AT_FDCWD, path, access, AT_EACCESS) == 0)
     return 0;
@@ -78,11 +78,13 @@ void FindCommand(std::span<char> storage) {
   char core[PATH_MAX] = "";
   unspool_location location = {};
   location.size = sizeof location;
-  // A string of the core's: the address of a function may be that of a stub.
+  // This locates the core by one of its strings, since the address of a
+  // function may be that of a PLT stub.
   unspool_locate(reinterpret_cast<uintptr_t>(unspool_end_name(0)), &location,
                  core, sizeof core);
   const std::string_view core_path = core;
-  // What lies around a program that has the core linked in is not ours.
+  // If the core is linked into the program, the files beside it are not part of
+  // unspool's install.
   const size_t name =
       std::min(core_path.rfind("/libunspool.so"),
                core_path.rfind("/unspool/libunspool_preload.so"));

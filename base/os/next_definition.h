@@ -1,4 +1,4 @@
-// For libraries that stand in front of another's functions.
+// For libraries that interpose another library's functions.
 #ifndef UNSPOOL_BASE_OS_NEXT_DEFINITION_H_
 #define UNSPOOL_BASE_OS_NEXT_DEFINITION_H_
 

@@ -1,4 +1,4 @@
-// Whether seccomp may punish a system call with death. Signal-safe.
+// Whether seccomp may kill the thread for a system call. Signal-safe.
 #ifndef UNSPOOL_BASE_OS_SANDBOX_H_
 #define UNSPOOL_BASE_OS_SANDBOX_H_
 

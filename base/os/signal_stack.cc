@@ -18,8 +18,8 @@ namespace {
 // A multiple of any page size, and more than a frame is likely to jump.
 constexpr size_t kStackGuardSize = 64 << 10;
 
-// It holds the object, and leaves the stack a size that nobody else would
-// choose.
+// The header holds the AlternateStack object. It also gives the stack an
+// unusual size, by which DescribedBy recognises it.
 constexpr size_t kAlternateHeaderSize = 7 * 64;
 static_assert(sizeof(AlternateStack) <= kAlternateHeaderSize);
 
@@ -121,7 +121,8 @@ int AlternateStack::Install(Lifetime lifetime) {
 }
 
 void AlternateStack::OnThreadExit() {
-  // Sanitizers forget a thread in the fourth and last.
+  // Rounds of pthread key destructors. Sanitizers drop their state for a thread
+  // in the fourth and last round.
   constexpr int kRounds = 3;
   if (lifetime_ == Lifetime::kUntilThreadEnds) return Retire(ThreadId());
   if (++destructor_rounds_ < kRounds)

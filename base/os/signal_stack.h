@@ -9,7 +9,7 @@
 
 namespace unspool {
 
-// Pages that cannot be had are an empty span. Below them lies one that faults.
+// Maps a stack with a guard region below it. Empty if mmap fails.
 std::span<char> MapStack(size_t size);
 void UnmapStack(std::span<char> stack);
 

@@ -1,5 +1,5 @@
 // Signal masks and actions, as the kernel has them. glibc would hide its own
-// two signals, and sanitizers and other libraries stand in front of it.
+// two signals, and sanitizers and other libraries interpose its calls.
 // Signal-safe.
 #ifndef UNSPOOL_BASE_OS_SIGNALS_H_
 #define UNSPOOL_BASE_OS_SIGNALS_H_

@@ -24,7 +24,7 @@ class AddressCache {
 
   // Null until the first Insert. A loop of lookups should fetch it once.
   const Table* table() const { return table_.IfMapped(); }
-  // Maps it now, since Insert may not in a sandbox.
+  // Maps the table now, since Insert may not call mmap in a sandbox.
   void Reserve() { table_.Map(); }
 
   // Returns 0 if the address is not there.
@@ -40,8 +40,8 @@ class AddressCache {
   void Forget(AddressRange addresses);
   void ForgetValues(uint32_t mask, uint32_t masked_value);
 
-  // Read this before keeping values elsewhere. They hold while it stays the
-  // same.
+  // Read this before copying values out of the cache. The copies are valid
+  // until it changes.
   uint64_t generation() const {
     // Pairs with the increments after a sweep.
     return generation_.load(std::memory_order_acquire);
@@ -93,11 +93,12 @@ class AddressCache::Table {
   template <typename Predicate>
   void ClearSet(size_t set, Predicate should_clear);
 
-  // A way is an array of its own, so that the first, which most hits are in,
-  // fills its cache lines.
+  // Each way is a separate array. Most hits are in the first, so its entries
+  // are packed densely in the CPU's cache lines.
   std::atomic<uint64_t> ways_[2][kSets];
-  // A bit for each page, modulo their number, that ever had an entry. New code
-  // is mostly on others, and so disturbs no reader.
+  // A bit for each page, modulo kPages, that ever had an entry. New code is
+  // mostly on unmarked pages, where Forget skips the sweep and leaves the
+  // generation unchanged.
   std::atomic<uint64_t> marked_pages_[kPages / 64];
 };
 

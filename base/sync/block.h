@@ -45,7 +45,8 @@ class Block {
     uint64_t size;
   };
 
-  // Of a block in another address space. Empty unless that is in use.
+  // Reads the header of a block in another address space. Empty unless the
+  // block is in use.
   static std::optional<Header> HeaderAt(MemoryReader memory, uint64_t address) {
     static_assert(sizeof(Header) == sizeof(Block));
     Header header = {};

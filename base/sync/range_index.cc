@@ -101,7 +101,8 @@ RangeIndex::Attempt RangeIndex::FindLastStartingBy(uint64_t address,
         return Attempt::kOvertaken;
       }
       *found = {entry.range, BlockView(entry.value)};
-      // A value is older than its leaf. A younger block has taken its place.
+      // A value is always created before its leaf. A later stamp means that the
+      // value was freed and its block reused.
       const uint64_t stamp = found->value.stamp();
       return stamp != 0 && stamp < leaf.stamp() ? Attempt::kFound
                                                 : Attempt::kOvertaken;

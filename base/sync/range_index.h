@@ -32,7 +32,8 @@ class RangeIndex {
   enum class Answer : uint8_t {
     kFound,
     kAbsent,
-    // Writers overtook every attempt, which takes a reader that barely runs.
+    // Writers invalidated every attempt. That happens only to a reader that
+    // gets almost no CPU time.
     kBusy,
   };
 

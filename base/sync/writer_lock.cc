@@ -65,7 +65,8 @@ bool Acquire() {
       if (is_writing.load()) was_abandoned.store(true);
       Release();
     } else if (lock_word.compare_exchange_strong(word, word | kHasWaiters)) {
-      // A handler may call _Fork just now, and nobody would wake its child.
+      // The wait has a timeout: if a signal handler calls _Fork just now,
+      // nobody would wake this thread in the child.
       const timespec patience = {0, 100'000'000};
       Syscall(SYS_futex, &lock_word, FUTEX_WAIT_PRIVATE, word | kHasWaiters,
               &patience);
@@ -88,7 +89,8 @@ void AfterFork() {
 // taken after any that the host holds when it calls a writer.
 [[gnu::constructor(101)]] void HoldLockAcrossFork() {
   pthread_atfork(BeforeFork, AfterFork, AfterFork);
-  // Without the page, or before Linux 4.14, a lost holder goes unnoticed.
+  // Without the page, or before Linux 4.14, a child cannot tell that the lock's
+  // holder was left behind in the parent.
   if (auto* const page = was_used_here.MapIfAllowed())
     Syscall(SYS_madvise, page, sizeof *page, MADV_WIPEONFORK);
 }

@@ -21,7 +21,8 @@ class WriterLock {
   bool is_abandoned() const;
 
  private:
-  // These differ for a writer in a fork handler.
+  // These differ for a writer in a fork handler: fork has already taken the
+  // lock, but is not itself a writer.
   bool took_lock_;
   bool is_outermost_;
 };

@@ -1,4 +1,4 @@
-// Tells text from what only looks like it. Signal-safe.
+// Validates UTF-8 and recognises control characters. Signal-safe.
 #ifndef UNSPOOL_BASE_TEXT_UTF8_H_
 #define UNSPOOL_BASE_TEXT_UTF8_H_
 

@@ -83,7 +83,8 @@ class CompactRule {
   constexpr bool operator==(const CompactRule&) const = default;
 
   constexpr bool uses_frame_pointer() const { return (bits_ & 1) != 0; }
-  // Whether it is a step.
+  // Whether the rule gives a frame size, unlike None, Root, SignalFrame and
+  // FullCfi.
   constexpr bool has_size() const { return bits_ >= kFromTop; }
   // From the base to the CFA.
   constexpr uint64_t size() const {

@@ -49,7 +49,8 @@ bool HoldsData(int descriptor, const struct stat& status) {
          std::find(tail, tail + size, '\0') != tail + size;
 }
 
-// A sandbox may kill for the question, and then all sockets pass.
+// A sandbox that the program has entered by itself may kill for getsockname, so
+// in one every socket counts as local.
 bool IsLocalSocket(int descriptor) {
   sa_family_t family = AF_UNIX;
   socklen_t size = sizeof family;
@@ -102,8 +103,8 @@ bool Destination::HasFileOf(const Destination& other) const {
          (mode_ & O_ACCMODE) == (other.mode_ & O_ACCMODE);
 }
 
-// The size is older than the offset, so a writer that shares the offset cannot
-// make it seem to lag.
+// The size was read before the offset, so a concurrent write through the same
+// open file cannot make the offset seem short of the end.
 bool Destination::IsAtEnd(const struct stat& status) const {
   return (mode_ & O_APPEND) != 0 ||
          Syscall(SYS_lseek, descriptor_, 0, SEEK_CUR) >= status.st_size;

@@ -56,7 +56,8 @@ bool PassToEarlierHandler(int signal, siginfo_t* info, ucontext_t* context) {
 
   if ((action.flags & SA_RESETHAND) != 0) earlier.Store({});
   Call(action, signal, info, context);
-  // It has stood down. If it repaired nothing, the fault recurs and is ours.
+  // The earlier handler has uninstalled itself. If it repaired nothing, the
+  // fault recurs and we report it.
   if (const Action left = ActionOf(signal); !left.has_handler()) {
     earlier.Store(left);
     SetAction(signal, OwnAction(own_handler));

@@ -34,8 +34,8 @@ void OnAlarm(int /*signal*/, siginfo_t* info, void* /*context*/) {
 }  // namespace
 
 Guard::Guard(std::span<char> signal_stack) {
-  // The old one holds the crash's context, and looks free now that we have
-  // left.
+  // The old alternate stack holds the crash's context. We have switched away
+  // from it, so the kernel would put the next signal's frame over that context.
   const stack_t stack = {signal_stack.data(), 0, signal_stack.size()};
   Syscall(SYS_sigaltstack, &stack, nullptr);
   sigevent event = {};

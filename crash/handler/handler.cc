@@ -30,8 +30,8 @@ void OnCrashSignal(int signal, siginfo_t* info, void* context);
 // Queues the signal again as it came. It is delivered as the handler returns,
 // so a core dump has the registers of the crash and none of our frames.
 void Die(int signal, const siginfo_t& info, ucontext_t& context) {
-  // A later handler has called ours, and might need the threads that we
-  // stopped.
+  // If a later handler has called ours, we must not return to it: it might wait
+  // for the threads that we stopped.
   const bool may_return = ActionOf(signal).handler == OnCrashSignal;
   SetAction(signal, {});
   Discard(signal);
@@ -40,8 +40,8 @@ void Die(int signal, const siginfo_t& info, ucontext_t& context) {
       (signal == SIGSEGV && info.si_code == kDelayedTagFault);
   const bool recurs =
       info.si_code > 0 && !is_delayed && signal != SIGTRAP && signal != SIGSYS;
-  // QEMU's user mode, which knows no seccomp, takes a fault that is queued for
-  // one of its own.
+  // QEMU's user mode mistakes a queued fault signal for a fault in QEMU itself.
+  // It is recognised by its lack of seccomp.
   const bool must_recur =
       recurs && may_return && Syscall(SYS_prctl, PR_GET_SECCOMP) == -EINVAL;
   if (!must_recur && Syscall(SYS_rt_tgsigqueueinfo, ProcessId(), ThreadId(),
@@ -49,8 +49,8 @@ void Die(int signal, const siginfo_t& info, ucontext_t& context) {
     Syscall(SYS_tgkill, ProcessId(), ThreadId(), signal);
   const SignalMask mask = ~MaskOf(signal);
   std::memcpy(&context.uc_sigmask, &mask, sizeof mask);
-  // The first process of a container is deaf to signals that it sends itself,
-  // but dies when a fault recurs.
+  // The first process of a container ignores signals that it sends itself, but
+  // dies when a fault recurs.
   if (may_return && (ProcessId() != 1 || recurs)) return;
   SetMask(mask);
   Syscall(SYS_exit_group, 128 + signal);
@@ -72,7 +72,7 @@ void HandleCrash(int signal, siginfo_t& info, ucontext_t& context) {
                {.context = &context, .crash = &original, .guard = &guard},
                workspace.MapMemory());
   });
-  // It would be part of the core dump.
+  // Unmapped to keep it out of the core dump.
   workspace.UnmapMemory();
   Die(signal, original, context);
 }

@@ -172,9 +172,9 @@ void NoteAbsence(ReportBuilder& builder, std::string_view cause) {
   }));
 }
 
-// Nothing survives a filter that kills for clone, and nothing tells beforehand.
-// One that the process started with is taken for a container's, unless it has
-// just punished a system call.
+// A seccomp filter may kill for clone, and there is no way to ask beforehand. A
+// filter that the process started with is assumed to be a container's and
+// harmless, unless this crash is a SIGSYS.
 bool MayDieOfStartingProcess(const Report& report) {
   const bool is_punished =
       report.fault != nullptr && report.fault->signal_name == "SIGSYS";

@@ -43,8 +43,8 @@ void KeepOnlyEffectiveIds() {
     Syscall(SYS_setresuid, user, user, user);
 }
 
-// It goes by a descriptor, so that the file which is compared is the one that
-// runs. Returns an errno value, if at all.
+// Executes through a descriptor, so that the file which was checked is the one
+// that runs. Returns only on failure, with an errno value.
 int ExecuteHelper(const Settings& settings) {
   const int64_t file =
       Syscall(SYS_openat, AT_FDCWD, settings.helper_path, O_PATH | O_CLOEXEC);
@@ -79,7 +79,7 @@ __attribute__((no_sanitize("address"))) int StartHelper(void* argument) {
   return 127;
 }
 
-// Clear of the standard descriptors, which may be closed.
+// Avoids the numbers of the standard descriptors, which may be closed.
 int OpenMemoryFile(File& file) {
   const int64_t made = Syscall(SYS_memfd_create, "unspool", MFD_CLOEXEC);
   if (made < 0) return -made;

@@ -13,7 +13,8 @@
 namespace unspool::crash {
 
 uint64_t AddressInLibc() {
-  // The address of a function may be that of a stub, so this is a string.
+  // This uses a string of libc's, since the address of a function may be that
+  // of a PLT stub.
   return reinterpret_cast<uint64_t>(gnu_get_libc_version());
 }
 

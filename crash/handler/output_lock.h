@@ -23,8 +23,8 @@ class OutputLock {
   OutputLock(const OutputLock&) = delete;
   OutputLock& operator=(const OutputLock&) = delete;
 
-  // Returns false if another report has the turn. A file that cannot be locked
-  // counts as free.
+  // Returns false if another report holds the lock. A file that cannot be
+  // locked counts as free.
   bool TryLock();
 
   // Gives up if one holder keeps the lock for `limit_ms`, or after kMaxWaitMs.
@@ -34,7 +34,7 @@ class OutputLock {
   int descriptor_;
   bool has_process_lock_ = false;
   bool has_record_lock_ = false;
-  // The process that had the turn at the last try.
+  // The process that held the lock at the last try.
   int holder_ = 0;
 };
 

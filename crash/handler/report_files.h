@@ -16,7 +16,7 @@ class ReportFiles {
   // or an errno value, and notes either in the report.
   int Create(const Settings& settings, ReportBuilder& builder);
 
-  // Replaces each file at one stroke, or leaves it as it is.
+  // Replaces each file atomically, or leaves it as it is.
   void Update(const Report& report) const;
 
  private:

@@ -189,7 +189,7 @@ class Reporter {
   }
 
   // The head goes out before anything that takes time, unless another report
-  // has the turn. Then this one gets ready in the meantime.
+  // holds the output lock. Then this one gets ready in the meantime.
   void WriteHeadIfFree() {
     if (output_ && !settings_.Has(UNSPOOL_CRASH_JSON) && lock_->TryLock())
       WriteHead();

@@ -1,4 +1,4 @@
-// The options, checked and copied while the process is well. Signal-safe.
+// The options, checked and copied before any crash. Signal-safe.
 #ifndef UNSPOOL_CRASH_HANDLER_SETTINGS_H_
 #define UNSPOOL_CRASH_HANDLER_SETTINGS_H_
 

@@ -46,9 +46,10 @@ Action displaced_action;
 // Whether a thread has ever failed to answer, and so may do that at any time.
 bool has_stray_question = false;
 
-// A question poses as a timer's signal, since exec discards those (see the
-// kernel's flush_itimer_signals). Any other would stay pending, and kill the
-// new program when it unblocks the signal. No real timer has this ID.
+// A question (the signal that asks a thread to pause) is sent as a timer's
+// signal, since exec discards those (see the kernel's flush_itimer_signals).
+// Any other would stay pending, and kill the new program when it unblocks the
+// signal. No real timer has this ID.
 constexpr int kQuestionTimerId = -1;
 
 void OnPauseRequest(int signal, siginfo_t* info, void* context) {
@@ -126,7 +127,7 @@ std::optional<std::string_view> NameOfLiveThread(uint32_t thread,
 }  // namespace
 
 void ThreadPauser::Start(ReportBuilder& builder, std::span<Thread> room) {
-  // A dump may be holding its own.
+  // A thread dump may be pausing the threads already.
   if (!WaitUntil(3 * kAnswerLimitMs, [&] {
         return is_started_ = is_started_ || pause_lock.TryLock();
       })) {

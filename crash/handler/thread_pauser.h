@@ -2,7 +2,7 @@
 // Signal-safe.
 //
 // Thread pools block every signal that they can, so kUnblockableSignal is
-// borrowed. A question that is still pending when the pause ends does no
+// borrowed. A pause request that is still pending when the pause ends does no
 // harm. After a crash, the threads answer by stopping for good.
 #ifndef UNSPOOL_CRASH_HANDLER_THREAD_PAUSER_H_
 #define UNSPOOL_CRASH_HANDLER_THREAD_PAUSER_H_
@@ -25,7 +25,7 @@ class ThreadPauser {
   // Asks each thread, and appends it to the report as silent.
   void Start(ReportBuilder& builder, std::span<Thread> room);
 
-  // Gives them a second.
+  // Waits up to one second for the threads to answer.
   void AwaitAnswers() const;
 
   // For each thread that Start appended. `context` is null for a silent one.

@@ -71,8 +71,8 @@ class GdbIndex::Search {
     return known_ == 0 || index_->state_.load().generation == state_.generation;
   }
 
-  // Reads the entries that are newer than the notes. Returns false if a list
-  // came apart under the walk.
+  // Reads the entries that are newer than the notes. Returns false if a
+  // concurrent change broke the traversal of a list.
   bool ReadLists(std::span<const uint64_t> descriptors) {
     is_writer_ = index_ != nullptr && !index_->has_writer_.exchange(true);
     if (is_writer_ && index_->state_.load() != state_) StopWriting();
@@ -191,7 +191,7 @@ class GdbIndex::Search {
     return was_noted.value_or(false);
   }
 
-  // Returns false if the list came apart under the walk.
+  // Returns false if a concurrent change broke the traversal.
   bool ReadList(uint64_t descriptor) {
     // An allocator readily gives one new entry all the addresses of an old one.
     constexpr int kNotedEntriesToStopAt = 2;
@@ -255,7 +255,8 @@ std::optional<GdbJitObject> GdbIndex::Find(
     Search search(index, objects, address, trusts_notes);
     const bool is_whole = search.ReadLists(descriptors);
     if (!search.found() && !search.FollowNotes()) continue;
-    // Stopping early can be fooled, so now and then every entry is read again.
+    // Stopping at entries that have notes can miss new ones, so now and then
+    // every entry is read again.
     // Spread over the misses, that costs each of them one entry.
     const bool is_due = !search.found() && search.known() != 0 &&
                         index->misses_.fetch_add(1, kRelaxed) > search.known();

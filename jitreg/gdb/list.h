@@ -53,7 +53,7 @@ struct GdbJitObject {
   // Where the object has the bytes of that code. 0 if it has not.
   uint64_t code_copy;
 
-  // What was read from the object is void unless this is true afterwards.
+  // What was read from the object is invalid unless this is true afterwards.
   bool IsStillListed(MemoryReader memory) const;
 };
 

@@ -132,7 +132,8 @@ class Importer {
   bool PassOverIfStale(const PerfFile& file, Bookmark* bookmark) const {
     if (bookmark->is_stale) return bookmark->offset == file.size();
     if (bookmark->offset != 0 || !file.IsStale()) return false;
-    // CPython appends to a map that it finds. All rewrite a jitdump.
+    // CPython appends to a map that it finds. Every runtime rewrites a jitdump
+    // from its start.
     if (format_ == UNSPOOL_PERF_MAP && file.size() != 0) {
       bookmark->Advance(file, file.size());
       bookmark->is_stale = true;

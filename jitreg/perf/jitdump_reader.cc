@@ -53,7 +53,7 @@ bool ReadUnwind(Bytes body, JitdumpEntry* entry) {
 }  // namespace
 
 bool JitdumpReader::ReadHeader() {
-  // Offsets are not addresses.
+  // An in-place reader would take file offsets for addresses.
   if (file_.in_place()) return false;
   jitdump::FileHeader header;
   if (rest_.size() < sizeof header || !file_.Read(0, &header)) return false;

@@ -75,7 +75,8 @@ PerfResult PerfFile::Open(const char* path, int flags) {
   }
   if (error == ENOENT && !to_write) return {UNSPOOL_PERF_NO_FILE};
 
-  // What stands there says more than ELOOP, ENXIO or EACCES.
+  // The file's type and owner give a more useful status than ELOOP, ENXIO or
+  // EACCES.
   PerfResult result;
   if (Syscall(SYS_newfstatat, AT_FDCWD, path, &status_, AT_SYMLINK_NOFOLLOW) ==
       0) {

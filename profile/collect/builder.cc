@@ -36,7 +36,7 @@ void Builder::Add(RecordType type, std::string_view bytes) {
   if (type == RecordType::kSample) AddSample(bytes);
 }
 
-// Beyond the limit, threads are one.
+// Threads beyond kMaxThreads are all counted as thread 0.
 uint32_t Builder::ThreadOf(const SampleRecord& sample) {
   const std::pair key(
       sample.thread_id,
@@ -83,7 +83,7 @@ void Builder::AddDataAddress(const SampleRecord& sample,
                                  &std::pair<uint64_t, uint64_t>::first);
   if (entry == data.weights.end() && data.weights.size() < kMaxDataAddresses)
     entry = data.weights.insert(entry, {*address, 0});
-  // The lightest makes way, so that one which keeps coming stays.
+  // Evicts the address with the least weight, so that frequent ones stay.
   if (entry == data.weights.end())
     *(entry = std::ranges::min_element(
           data.weights, {}, &std::pair<uint64_t, uint64_t>::second)) = {
@@ -122,7 +122,8 @@ void Builder::AddSample(std::string_view bytes) {
   const size_t size = kBytesPerStack + stack.size() * sizeof(uint32_t);
   const bool is_new = !stacks_.contains(key);
   if (is_shortened || (is_new && size > bytes_left_)) {
-    // The place and the weight stay. There are no more of these than locations.
+    // Keeps only the innermost frame and the weight. Memory stays bounded,
+    // since there is at most one such stack for each location.
     stack.resize(std::min<size_t>(stack.size(), 1));
     if (!stack.empty() && profile_.locations[stack[0]].address == 0)
       stack.clear();

@@ -79,7 +79,7 @@ void CodeTable::AddModule(std::string_view bytes) {
       Mapping{path, absl::BytesToHexString(build_id), record->start,
               record->end, record->file_offset});
   if (path == elf::kVdsoName) {
-    // Both processes have it from the same kernel.
+    // Our own vDSO serves, since both processes run on the same kernel.
     sources_.push_back(
         {symbolize::ModuleSource{.path = path,
                                  .build_id = build_id,

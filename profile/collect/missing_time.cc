@@ -237,7 +237,8 @@ std::vector<std::string> DescribeMissingTime(const Profile& profile,
       notes.push_back(DescribeAbandoned(coverage));
     return notes;
   }
-  // A rate that has fallen very low does not excuse what it loses.
+  // Caps the period that counts as noise, so that a very low sampling rate does
+  // not hide missing time.
   constexpr double kLongestFairPeriodNs = 25e6;
   const double period = std::max<double>(
       config.period_ns,

@@ -120,7 +120,7 @@ std::string AdviceOnGeneratedNames(const Profile& profile) {
 }
 
 std::vector<std::string> Advice(const Profile& profile, const Tally& tally) {
-  // What touches less is not worth a line.
+  // A problem that affects under 1% of the profile gets no advice.
   constexpr uint64_t kOneIn = 100;
   std::vector<std::string> advice;
   for (const auto& [path, frames] : Largest(tally.unnamed)) {

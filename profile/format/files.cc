@@ -63,7 +63,8 @@ absl::StatusOr<Profile> Parse(std::string_view bytes) {
         "it is perf's own format, not pprof or folded stacks");
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
     return absl::InvalidArgumentError("it is UTF-16; save it as UTF-8");
-  // Every pprof profile has an empty string, whose size is a NUL.
+  // Every pprof profile has an empty string, whose length is encoded as a NUL
+  // byte.
   return IsGzip(bytes) || bytes.find('\0') != std::string_view::npos
              ? ReadPprof(bytes)
              : ReadFolded(bytes);

@@ -10,8 +10,8 @@
 
 namespace unspool::profile {
 
-// A file that is there is replaced at one stroke, or not at all, and the new
-// one takes over its mode, access list and owner as far as we may set them. A
+// A file that is there is replaced atomically, or not at all, and the new one
+// takes over its mode, access list and owner as far as we may set them. A
 // symbolic link stays a link. docs/profile-formats.md says which links and
 // files are not trusted.
 absl::Status ReplaceFile(const std::string& path, std::string_view bytes);

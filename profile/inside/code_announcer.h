@@ -16,7 +16,7 @@ namespace unspool::profile {
 // Call it for each new ring, while no sample is being taken.
 void ForgetAnnouncedCode();
 
-// One for each thread. Zeroed memory is a new one.
+// One for each thread. Zeroed memory is a valid initial state.
 class CodeAnnouncer {
  public:
   // A module that can be unloaded, and that no build ID tells from the next one

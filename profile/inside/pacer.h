@@ -11,7 +11,7 @@ namespace unspool::profile {
 
 // `sampled_ns` is the time that the process's samples stand for so far. No
 // period is more than a small share of it, whatever that costs: a few heavy
-// samples would make a short profile say anything.
+// samples would make a short profile meaningless.
 class Pacer {
  public:
   static constexpr uint64_t kMinSamplesInProfile = 100;

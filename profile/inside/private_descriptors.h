@@ -1,4 +1,5 @@
-// Lets the sampler open descriptors that the program cannot meet. Signal-safe.
+// Lets the sampler open descriptors outside the program's descriptor table.
+// Signal-safe.
 //
 // One that is open for a microsecond in the program's table is enough to do
 // harm: another thread may dup2 onto its number, and we then close that file.

@@ -101,7 +101,7 @@ class Ring {
                            std::memory_order_release);
   }
 
-  // It is never constructed: fresh pages are a ring.
+  // It is never constructed: zeroed pages are a valid empty ring.
   std::atomic<uint64_t> head_;
   std::atomic<bool> is_closed_;
   Counters counters_;

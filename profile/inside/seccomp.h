@@ -22,8 +22,9 @@ enum class Allowance : uint8_t {
   kPerfEvents
 };
 
-// Nothing tells whether a filter kills for a call but to make it, so a child
-// process does. Without a filter, none is started. Signals must be blocked.
+// The only way to learn whether a filter kills for a call is to make the call,
+// so a child process does that. Without a filter, none is started. Signals must
+// be blocked.
 Allowance TrySeccompFilters();
 
 // Takes the filters that the calling thread has now to allow so much.

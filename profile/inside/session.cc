@@ -164,7 +164,8 @@ void StartOwnSampler(Session& present) {
 }
 
 // The key's value counts down the rounds of destructors, so that the program's
-// own are sampled. Sanitizers forget a thread in the fourth and last.
+// own are sampled. Sanitizers drop their state for a thread in the fourth and
+// last round.
 constexpr uintptr_t kDestructorRounds = 3;
 
 void SetRoundsLeft(uintptr_t rounds) {

@@ -125,8 +125,8 @@ int ThreadSampler::RefuseFile() {
   return file_access_ == FileAccess::kWanted ? EMFILE : EPERM;
 }
 
-// A capture reads a file once for each module or so. That one is made again
-// where its descriptors cannot meet the program's.
+// A capture reads a file once for each module or so. Such a capture is repeated
+// where its descriptors cannot collide with the program's.
 bool ThreadSampler::Capture(const ucontext_t& context,
                             const Trigger::Firing& firing,
                             Recording& recording) {

@@ -1,5 +1,4 @@
-// A thread that finds the others, where nothing stands in front of
-// pthread_create.
+// A thread that finds the others, for when pthread_create is not interposed.
 #ifndef UNSPOOL_PROFILE_INSIDE_THREAD_SCANNER_H_
 #define UNSPOOL_PROFILE_INSIDE_THREAD_SCANNER_H_
 

@@ -34,7 +34,7 @@ bool IsThreadExit(ByteSource& code, uint64_t address) {
          Instruction(code, address + 4).Is(0xd4000001);
 }
 
-// Here its CFI goes on past the system call.
+// On AArch64, the CFI of clone also covers the code after the system call.
 bool IsNewThread(ByteSource& /*code*/, const cfi::Registers& /*registers*/) {
   return false;
 }
@@ -51,7 +51,8 @@ bool IsContextExit(ByteSource& code, uint64_t address) {
          (words[1] & 0xff00001f) == 0xb5000000 && words[2] >> 26 == 5;
 }
 
-// Nothing here follows a function from its entry.
+// The analysis for AArch64 cannot start from a function's entry, so a prologue
+// would be of no use.
 uint64_t PreviousPrologue(ByteSource& /*code*/, uint64_t /*address*/,
                           uint64_t /*lowest*/) {
   return 0;

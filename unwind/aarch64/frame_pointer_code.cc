@@ -63,7 +63,8 @@ cfi::CompactRule RuleInFramePointerCode(MemoryReader code_memory,
                                         AddressRange code,
                                         StackMemory& /*memory*/) {
   ByteSource bytes(kAllAddresses, code_memory);
-  // A prologue or an epilogue is a short way from where the frame is plain.
+  // In a prologue or an epilogue, a quick analysis soon reaches an instruction
+  // that shows the frame's layout.
   if (cfi::Row row; InferRow(bytes,
                              {.pc = registers.pc(),
                               .function_end = code.end,
@@ -76,8 +77,9 @@ cfi::CompactRule RuleInFramePointerCode(MemoryReader code_memory,
   return RuleOfFrameRecord(code_memory, registers.pc(), code);
 }
 
-// x30 of a function with a record is its own return address, or is left from a
-// call that it made. That of a leaf leads to the owner of the record.
+// In a function with a frame record, x30 is its own return address or is left
+// from a call that it made. In a leaf, x30 points into the caller, which owns
+// the record.
 bool MayOwnFrameRecord(MemoryReader code_memory,
                        const cfi::Registers& registers, uint64_t return_address,
                        AddressRange code) {

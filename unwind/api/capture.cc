@@ -62,8 +62,9 @@ unspool_result CaptureContext(const void* ucontext,
                  [&](WalkFrame* frame) { cpu::LoadContext(context, frame); });
 }
 
-// Most traces need nothing but the cache, and so no CursorState. These return 0
-// for one that does: starting again costs little beside that.
+// Most traces need nothing but the cache, and so no CursorState. These
+// functions return 0 for a trace that needs more. The caller then starts again,
+// which costs little compared with the general walk.
 template <typename Walk>
 [[gnu::always_inline]] inline int BacktraceBy(
     void** pcs, int max, const cpu::CallerRegisters& caller, Walk walk_by) {
@@ -73,7 +74,7 @@ template <typename Walk>
   return walk.reached_root || count == max ? count : 0;
 }
 
-// Each loop has a function, and so the registers, to itself.
+// Each loop is in a separate function, so that it has all the registers.
 [[gnu::noinline]] int BacktraceWithoutRemembering(
     void** pcs, int max, const cpu::CallerRegisters& caller) {
   return BacktraceBy(pcs, max, caller,

@@ -71,7 +71,8 @@ class [[gnu::may_alias]] TwoSpeedWalk {
     if (number == cpu::kPcRegister) return frame.pc;
     if (number == cpu::kSpRegister) return frame.sp;
     // The walk takes a register that the CFI does not mention to be unchanged,
-    // since hand-written code relies on that. Only for these is it sure.
+    // since hand-written code relies on that. That is certain only for
+    // callee-saved registers.
     if (number >= cpu::kRegisterCount ||
         (cpu::kCalleeSavedRegisters >> number & 1) == 0)
       return std::nullopt;

@@ -11,7 +11,8 @@
 namespace unspool {
 namespace {
 
-// A build ID may be missing, and GNU ld leaves the symbols out of it.
+// The name helps to tell libraries apart: a build ID may be missing, and GNU ld
+// leaves the symbols out of it.
 [[gnu::noinline]] uint64_t HashOfLoadName(uint64_t pc, MemoryReader memory) {
   const std::optional<LoadedObject> object = FindLoadedObject(pc);
   link_map map;

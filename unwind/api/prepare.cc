@@ -54,7 +54,7 @@ int PrepareModule(const LinkMapEntry& listed, MemoryReader checked) {
 
   ModuleSnapshot snapshot;
   const int error = snapshot.Take(listed, checked);
-  // A library that is coming or going is not one of those that are loaded now.
+  // EAGAIN means that the library is being loaded or unloaded. It is skipped.
   if (error != 0) return error == EAGAIN ? 0 : error;
   if (!BuildTables(snapshot)) return ENOMEM;
   // Rules that were cached earlier would go on checking their module slot.
@@ -62,7 +62,7 @@ int PrepareModule(const LinkMapEntry& listed, MemoryReader checked) {
   return 0;
 }
 
-// Captures cannot map these in a sandbox. They work without any that fails.
+// Captures cannot map these in a sandbox, but still work if a mapping fails.
 void ReserveWalkCaches() {
   rule_cache.Reserve();
   ReserveKnownModules();

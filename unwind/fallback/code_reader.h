@@ -27,8 +27,8 @@ class CodeReader {
     if (!direct_.Contains(address, AlignUp(size, 8))) {
       return space_.memory().Read(address, out, size);
     }
-    // Not by memcpy: constants, with a sanitizer's red zones, can share the
-    // segment.
+    // This avoids memcpy, which a sanitizer checks: the segment can also hold
+    // constants with red zones around them.
     for (size_t done = 0; done < size; done += 8) {
       const uint64_t word = LoadWord(address + done);
       std::memcpy(static_cast<char*>(out) + done, &word,

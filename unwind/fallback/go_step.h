@@ -10,8 +10,8 @@
 
 namespace unspool {
 
-// Where the table knows a function, nothing else is tried: Go's code keeps no
-// convention of C's.
+// Where the table knows a function, nothing else is tried: Go's code does not
+// follow C's calling conventions.
 enum class GoStep : uint8_t { kNotGo, kStepped, kRoot, kStuck };
 
 GoStep StepByGoTable(AddressSpace& space, const WalkFrame& callee,

@@ -21,7 +21,8 @@ using cfi::Inference;
 constexpr uint64_t kMaxScannedBytes = 1024;
 constexpr int kMaxEntriesFollowed = 4;
 constexpr uint64_t kMaxDistanceToPrologue = 4096;
-// How far into a function its return address is believed to be on top.
+// How far into a function its return address is still assumed to be on top of
+// the stack.
 constexpr uint64_t kMaxLeafSize = 1024;
 
 void CacheInferredRule(AddressSpace& space, CodeAddress code,
@@ -73,7 +74,8 @@ bool UndoFailedCall(AddressSpace& space, const WalkFrame& callee,
 }
 
 // The analysis and the CFI interpreter each take most of the stack budget. So
-// the steps are not inlined, and this object is all that lies under them.
+// the steps are not inlined, and only this object stays on the stack while they
+// run.
 class CallerSearch {
  public:
   CallerSearch(AddressSpace& space, const WalkFrame& callee,
@@ -102,7 +104,7 @@ class CallerSearch {
     return true;
   }
 
-  // Where a call leaves the return address in a register.
+  // For CPUs on which a call leaves the return address in a register.
   [[gnu::noinline]] bool ByLinkRegister() {
     if (cpu::kCallPushes || !may_guess_ || callee_.code().is_return_address() ||
         !cpu::UndoCall(callee_.registers, memory_, &caller_.registers))
@@ -152,8 +154,9 @@ class CallerSearch {
     return Decline(Strategy::kStackScan, reason);
   }
 
-  // An indirect call does not name the entry, so this tries what looks like
-  // one. From a false one the frame comes out too small or unaligned.
+  // An indirect call does not name the entry, so this tries nearby code that
+  // looks like a prologue. A false entry gives a frame that is too small or
+  // unaligned.
   bool ByNearbyPrologue() {
     if (!may_analyse_ || !may_guess_) return false;
     uint64_t entry = callee_.registers.pc();
@@ -181,8 +184,9 @@ class CallerSearch {
     return false;
   }
 
-  // Data often looks like a call. It is seldom one to readable memory, and
-  // never one on the stack, of which a fiber's extent is not known.
+  // Data often looks like a call instruction. So this rejects a call to
+  // unreadable memory, and any address on the stack. A fiber's stack has
+  // unknown bounds, so the pages near sp count as stack too.
   std::optional<ReturnSite> SiteOf(uint64_t word) {
     const uint64_t sp = callee_.registers.sp();
     const AddressRange near_sp = {
@@ -203,7 +207,8 @@ class CallerSearch {
                                  lowest);
   }
 
-  // Forward from the pc, or else from `entry` to it.
+  // Analyses forward from the pc if `entry` is 0, and otherwise from `entry` to
+  // the pc.
   [[gnu::noinline]] bool Analyse(uint64_t entry) {
     CodeReader code(space_, found_);
     const cfi::LiveFrame live = {callee_.registers, memory_.reader()};
@@ -212,7 +217,8 @@ class CallerSearch {
         .is_return_address = callee_.code().is_return_address(),
         .function_end = found_.code.end,
         .live = &live,
-        // Anonymous code is from a JIT, and is paid for at every capture.
+        // Anonymous code is from a JIT. Its rules are not cached, so every
+        // capture repeats the analysis.
         .effort =
             found_.code.empty() ? cfi::Effort::kQuick : cfi::Effort::kThorough};
     cfi::Row row;

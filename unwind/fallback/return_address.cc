@@ -7,9 +7,9 @@
 namespace unspool {
 namespace {
 
-// As FindRule, less the rule: there is no stack left to interpret CFI. Code
-// that is listed for GDB lies outside modules, and so is judged as anonymous
-// code is.
+// Like FindRule, but finds only the code's range: too little stack is left to
+// interpret CFI. Code that is listed for GDB lies outside modules, and so is
+// judged as anonymous code is.
 FoundRule LocateCode(AddressSpace& space, uint64_t return_address) {
   const uint64_t address = return_address - 1;
   FoundRule found;

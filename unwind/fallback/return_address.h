@@ -1,4 +1,5 @@
-// Judges words from the stack that no rule vouches for. Signal-safe.
+// Checks whether a word from the stack is a plausible return address.
+// Signal-safe.
 #ifndef UNSPOOL_UNWIND_FALLBACK_RETURN_ADDRESS_H_
 #define UNSPOOL_UNWIND_FALLBACK_RETURN_ADDRESS_H_
 

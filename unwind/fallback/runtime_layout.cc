@@ -14,8 +14,8 @@ bool MayBeV8Code(AddressSpace& space, uint64_t pc, const FoundRule& found) {
   return !module.empty() && (found.code.empty() || module.Contains(pc));
 }
 
-// Generated code is called by its like, or by the C++ that enters it. The
-// walker checks anonymous code itself, which takes system calls.
+// Generated code is called by other generated code, or by the C++ that enters
+// it. The walker checks anonymous code itself, which takes system calls.
 [[gnu::noinline]] bool MayHaveCalledV8Code(AddressSpace& space,
                                            uint64_t address) {
   if (space.runtimes().v8_module().Contains(address))
@@ -84,7 +84,8 @@ bool GuessByRuntimeLayout(AddressSpace& space, const WalkFrame& callee,
   caller->method = UNSPOOL_METHOD_GUESS;
   if (const auto code =
           space.runtimes().jvm.CodeAt(space.memory(), callee.registers.pc())) {
-    // The analysis gets through every epilogue, so this is the body.
+    // The analysis succeeds in every epilogue and has failed here, so the pc is
+    // not in an epilogue.
     return code->kind == hotspot::Code::Kind::kFixedFrame &&
            callee.registers.pc() >= code->frame_is_built_at &&
            cpu::LeaveFixedFrame(*code, callee.registers, memory,

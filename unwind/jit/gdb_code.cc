@@ -27,7 +27,7 @@ using jitreg::ObjectMemory;
 }
 
 // Calls read(MemoryReader, GdbJitObject) if a listed object holds the address.
-// Returns false if none does, and then what `read` produced is void.
+// Returns false if none does, and then what `read` produced must be discarded.
 template <typename Reader>
 bool ReadGdbJitObject(AddressSpace& space, uint64_t address, Reader read) {
   if (space.IsInModule(address)) return false;

@@ -64,7 +64,8 @@ std::optional<cfi::EvaluationError> StepByRecord(AddressSpace& space,
   if (jitreg::AnnouncesRemoval(source)) {
     candidate.module_slot = kPermanentSlot;
   } else if (!has_rule) {
-    // It may be gone, so it does not even show that this is code.
+    // The code may have been freed without notice, so the record does not even
+    // show that the address holds code.
     return false;
   }
   if (has_rule || !found->is_known_code()) *found = candidate;

@@ -26,7 +26,8 @@ bool FindExtent(const elf::Image& image, Module* module) {
 
 void FindBuildId(const elf::Image& image, Module* module) {
   const AddressRange id = elf::FindLoadedBuildId(image, module->bias);
-  // Past a short ID, the prefix takes in bytes that are just as constant.
+  // If the ID is shorter than the prefix, the bytes after it are read too. They
+  // are constant as well.
   if (!id.empty() &&
       image.bytes().Read(id.start, &module->identity.build_id_prefix)) {
     module->identity.build_id_address = id.start;

@@ -29,7 +29,8 @@ constexpr uint32_t kMagicOfGo120 = 0xfffffff1;
 // moduledata.text, in the same file.
 constexpr uint64_t kTextInModuleData = 176;
 
-// functab, likewise. One more than there are functions marks the end of text.
+// functab, in the same file. An extra entry after the last function marks the
+// end of the text.
 struct IndexEntry {
   uint32_t start_in_text;
   uint32_t function_offset;
@@ -125,7 +126,7 @@ std::optional<Frame> FindFrame(ByteSource& module, GoSections sections,
   uint32_t name = 0;
   uint32_t sizes = 0;
   uint8_t flags = 0;
-  // Linking with C's objects gives them entries too, which have no sizes.
+  // C functions that are linked in get entries too, but with no frame sizes.
   if (!module.Read(function + kNameInFunction, &name) ||
       !module.Read(function + kSizesInFunction, &sizes) || sizes == 0 ||
       !module.Read(

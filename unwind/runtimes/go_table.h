@@ -12,7 +12,8 @@
 
 namespace unspool::go {
 
-// Of one function's frame sizes, each of which takes at least two bytes.
+// The most changes of frame size that are read for one function. Each takes at
+// least two bytes.
 inline constexpr int kMaxSizeChanges = 1 << 14;
 
 // What a function does with the stack.
@@ -20,7 +21,7 @@ enum class Role : uint8_t {
   kOrdinary,
   // The outermost of a goroutine, or of a thread's scheduler.
   kRoot,
-  // A signal handler made its caller look as if it had called it.
+  // A signal handler faked a call to it from the interrupted code.
   kInjected,
   // It moves sp to another stack, in a way that the table does not follow.
   kSwitchesStack,

@@ -64,7 +64,8 @@ T At(ByteSource& memory, uint64_t address) {
                              kFieldNames[field].field)) {
         continue;
       }
-      // The one that does not apply is 0.
+      // A static field has an address and any other an offset. The unused one
+      // is 0.
       jvm.fields[field] =
           At(entries, entry + offset_at) + At(entries, entry + address_at);
       found |= 1U << field;

@@ -14,13 +14,14 @@
 
 namespace unspool::cpu {
 
-// If not, none of the others ever succeeds.
+// Whether the layouts are known for this CPU. If not, the functions below
+// always fail.
 bool KnowsRuntimeFrames();
 
 bool StepInHotSpot(MemoryReader reader, const hotspot::Code& code,
                    const WalkFrame& callee, StackMemory& memory,
                    cfi::Registers* caller);
-// Takes the frame to be whole.
+// Assumes that the frame is fully built.
 bool LeaveFixedFrame(const hotspot::Code& code, const cfi::Registers& callee,
                      StackMemory& memory, cfi::Registers* caller);
 bool StepInV8(const cfi::Registers& callee, StackMemory& memory,

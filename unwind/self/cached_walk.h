@@ -31,7 +31,7 @@ struct CachedWalk {
 
   // Its pc is a return address, and has not been stored yet.
   CompactFrame frame;
-  // Not kept up for a trace of bare pcs.
+  // Not updated for a trace of bare pcs.
   unspool_method method;
   // All from frame.sp up to here may be loaded directly.
   uint64_t stack_end;
@@ -49,7 +49,8 @@ struct TraceSink {
   static constexpr bool kNeedsMethod = !std::is_same_v<Output, void**>;
 
   bool Wants(const CompactFrame& /*frame*/) const { return next != end; }
-  // Before the step, so that the loop need not keep two frames.
+  // Is called before the step, so that the loop need not hold two frames. The
+  // frame counts only after KeepOffered.
   void Offer(const CompactFrame& frame, unspool_method method,
              CachedRule /*rule*/) {
     Store(next, frame, method);

@@ -19,8 +19,8 @@ namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
-// A tag for a module in the high half. In the low one, its descriptor's offset
-// from its header, or 0 for none.
+// Each entry has a module's tag in its high half. The low half is the offset of
+// the module's descriptor from its ELF header, or 0 if it has none.
 constinit LazyMapping<std::array<std::atomic<uint64_t>, 4096>> searched_modules;
 
 std::optional<uint64_t> DescriptorOf(const Module& module) {

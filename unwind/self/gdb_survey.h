@@ -6,12 +6,12 @@
 
 namespace unspool {
 
-// Some may be of modules that have since been closed. The first call reads the
-// symbol table of every module; later ones make at most two checked reads,
-// until another library is opened.
+// Some descriptors may be of modules that have since been closed. The first
+// call reads the symbol table of every module; later ones make at most two
+// checked reads, until another library is opened.
 void FindOwnGdbJitLists(GdbJitLists* lists);
 
-// Maps what makes lookups quick, since a capture may not in a sandbox.
+// Maps the lookup caches now, since a capture may not call mmap in a sandbox.
 void ReserveGdbCaches();
 
 }  // namespace unspool

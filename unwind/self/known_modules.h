@@ -11,7 +11,7 @@
 
 namespace unspool {
 
-// Maps their table now, since a capture may not in a sandbox.
+// Maps their table now, since a capture may not call mmap in a sandbox.
 void ReserveKnownModules();
 
 // Finds the module whose mapping holds `address`.

@@ -31,7 +31,8 @@ class LastWalk {
   size_t room() const { return innermost_; }
   void Clear() { innermost_ = kCapacity; }
 
-  // Quick, and so leaves fp to Retrace.
+  // Whether the last walk had a frame with this sp and pc. To stay quick, it
+  // leaves the check of fp to Retrace.
   bool MayHold(const CompactFrame& at) const {
     const size_t index = index_by_sp_[HashOf(at.sp)];
     return ((sps_[index] ^ at.sp) | (pcs_[index] ^ at.pc)) == 0 &&
@@ -40,8 +41,8 @@ class LastWalk {
 
   // Finishes a walk whose frame MayHold, and returns the end of the frames that
   // it stored. That frame is then the innermost. If the stack has changed,
-  // returns null and forgets the frame. `may_use(module_slot, address)` judges
-  // a library's rules.
+  // returns null and forgets the frame. `may_use(module_slot, address)` says
+  // whether a library's rules are still valid.
   template <typename Element, typename Judge>
   Element* Retrace(CachedWalk& walk, Element* next, Element* end,
                    Judge may_use);
@@ -55,7 +56,8 @@ class LastWalk {
           false});
   }
 
-  // Adds the frame that `rule` leads from to the innermost one. Requires room.
+  // Adds `callee` as the new innermost frame. `rule` steps from it to the
+  // previous innermost one. Requires room() > 0.
   void AddCallee(const CompactFrame& callee, CachedRule rule);
 
  private:
@@ -129,7 +131,8 @@ class LastWalk {
         fp = needed_fps_[index];
         break;
       }
-      // Or it would keep several more pointers.
+      // Without this barrier, GCC would keep several more pointers in
+      // registers.
       asm("" : "+r"(index), "+r"(out));
     }
     for (; index != end && LeadsOn<kKind>(index, fp, out); ++index, ++out)
@@ -137,7 +140,8 @@ class LastWalk {
     return index;
   }
 
-  // As above. All between them must have one kind.
+  // As RetraceRun. All frames from `index` to `end` must have the same
+  // StepKind.
   template <typename Element>
   [[gnu::always_inline]] size_t RetraceAnyRun(size_t index, size_t end,
                                               Element* out) const {
@@ -151,14 +155,15 @@ class LastWalk {
 
   // Clear comes before any use.
   size_t innermost_ = 0;
-  // A hint. If it is wrong, the walks meet a frame later.
+  // Only a hint. If it is wrong, a new walk joins the last one a frame later.
   uint16_t index_by_sp_[kHashCount] = {};
   uint64_t pcs_[kCapacity] = {};
   uint64_t sps_[kCapacity] = {};
-  // 0 unless the kind outwards depends on it. In code with no frame pointers it
-  // is as any other register, and seldom the same twice.
+  // Each frame's fp, or 0 if no step further out depends on it. In code without
+  // frame pointers, fp is an ordinary register and seldom has the same value
+  // twice.
   uint64_t needed_fps_[kCapacity] = {};
-  // Where a frame has saved its caller's.
+  // The addresses where each frame has saved its caller's pc and fp.
   uint64_t pc_slots_[kCapacity] = {};
   uint64_t fp_slots_[kCapacity] = {};
   Step steps_[kCapacity] = {};

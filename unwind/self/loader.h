@@ -32,18 +32,19 @@ std::optional<LoadedObject> FindLibrary(uint64_t address);
 // Makes the library act as it does on an older glibc.
 void IgnoreFindObjectForTesting();
 
-// True only for an object that can never be unloaded, but not for all of them.
+// If true, the object can never be unloaded. It is false for some start-up
+// libraries too.
 bool IsLoadedAtStartUp(const LoadedObject& object);
 
 // glibc unmaps a library before _dl_find_object forgets it. In between, other
-// code can be mapped there and run, and is taken for the library. Ask this
-// first.
+// code can be mapped there and run, and is taken for the library. So call this
+// before trusting _dl_find_object.
 bool IsClosingLibrary();
 
 uint64_t FirstLinkMap();
 
 // Calls visit(address, link_map) along the loader's list while another thread
-// may be changing it. Returns false if the list came apart under the walk.
+// may be changing it. Returns false if a concurrent change broke the traversal.
 template <typename Visitor>
 bool ForEachLinkMap(MemoryReader memory, Visitor visit) {
   constexpr int kMaxObjects = 1 << 16;

@@ -15,7 +15,7 @@ struct BlockHeader {
   uint64_t debug_frame_table_offset;
 };
 
-// By the modules' code.
+// Keyed by each module's range of code.
 constinit RangeIndex tables;
 
 bool IsStillLoaded(const Module& module, uint64_t address, Pinned pinned) {

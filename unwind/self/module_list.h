@@ -10,7 +10,8 @@ namespace unspool {
 
 struct LinkMapEntry {
   LoadedObject object;
-  // Knows of more start-up modules than IsLoadedAtStartUp does.
+  // Never unloaded. This is true for more start-up modules than
+  // IsLoadedAtStartUp recognises.
   bool permanent;
 };
 

@@ -54,9 +54,10 @@ int ModuleSnapshot::ReadOnce(const LinkMapEntry& listed, MemoryReader checked) {
              : EAGAIN;
 }
 
-// No lock keeps the library loaded. Another one can come and go in its place
-// between two checks of its identity, and lend it its rules for good. That will
-// not happen alike twice in a row.
+// No lock keeps the library loaded. Another library can be loaded in its place
+// and unloaded again between two checks of its identity, and the table would
+// then keep the wrong rules. So this takes two copies and compares them: the
+// race will not give the same bytes twice.
 int ModuleSnapshot::Take(const LinkMapEntry& listed, MemoryReader checked) {
   const int error = ReadOnce(listed, checked);
   if (error != 0 || module_.permanent) return error;

@@ -1,4 +1,4 @@
-// A module's description and CFI, held still while its table is built.
+// A module's description and CFI, kept unchanged while its table is built.
 #ifndef UNSPOOL_UNWIND_SELF_MODULE_SNAPSHOT_H_
 #define UNSPOOL_UNWIND_SELF_MODULE_SNAPSHOT_H_
 
@@ -17,7 +17,7 @@ namespace unspool {
 class ModuleSnapshot {
  public:
   // Returns EAGAIN if the module was closed or replaced meanwhile. `checked`
-  // must survive that.
+  // must not fault if that happens.
   int Take(const LinkMapEntry& listed, MemoryReader checked);
 
   // These are valid after Take has returned 0.

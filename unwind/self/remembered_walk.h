@@ -1,10 +1,10 @@
 // Lends each thread a buffer for its last walk. Signal-safe.
 //
 // A buffer is too large to be thread-local in a library that can be dlopen'ed,
-// and nothing tells of a thread's end. So threads share a pool of 64 buffers,
-// taken by try-lock. A capture that interrupts another takes a different one,
-// and a capture that never returns keeps its buffer for good. Each is mapped
-// when it is first lent.
+// and unspool is not told when a thread ends. So threads share a pool of 64
+// buffers, taken by try-lock. A capture that interrupts another takes a
+// different one, and a capture that never returns keeps its buffer for good.
+// Each is mapped when it is first lent.
 #ifndef UNSPOOL_UNWIND_SELF_REMEMBERED_WALK_H_
 #define UNSPOOL_UNWIND_SELF_REMEMBERED_WALK_H_
 
@@ -24,8 +24,9 @@ class RememberedWalk {
     uint32_t cached_rule;
   };
 
-  // Null if no buffer is free, or if recent walks have had little in common. What is
-  // remembered is of the stack that ends at `stack_end`, by the current rules.
+  // Null if no buffer is free, or if recent walks have had little in common.
+  // The buffer is cleared unless its walk was of the stack that ends at
+  // `stack_end`, and no cached rule has changed since.
   static RememberedWalk* Borrow(uint64_t stack_end) {
     if (thread_.walks_to_rest != 0) {
       --thread_.walks_to_rest;
@@ -42,21 +43,23 @@ class RememberedWalk {
     return memory;
   }
 
-  // Maps a few buffers now, since Borrow may not in a sandbox.
+  // Maps a few buffers now, since Borrow may not call mmap in a sandbox.
   static void Reserve();
 
   bool has_current_rules() const {
     return generation_ == rule_cache.generation();
   }
 
-  // Says how many frames the walk took from the last one, and added to it.
+  // Unlocks the buffer. The arguments say how many frames the walk took from
+  // the last one, and added to it.
   void Return(int reused, int added) {
     Settle(std::max(
         reused - (added == 0 ? kCostOfRetracing : kCostOfChanging + added),
         -kMaxLoss));
   }
 
-  // For a walk that needs more than the cache. Such walks become rare once the rule cache is warm.
+  // For a walk that needs more than the cache. Such walks become rare once the
+  // rule cache is warm.
   void ReturnUnused() { Settle(-1); }
 
   LastWalk last_walk;
@@ -66,8 +69,8 @@ class RememberedWalk {
  private:
   friend class RememberedWalkPeer;
 
-  // In frames: adding one costs about what reusing one saves. The rest is
-  // mostly mispredicted branches.
+  // Costs are in units of one frame: adding a frame costs about what reusing
+  // one saves. The fixed costs are mostly mispredicted branches.
   static constexpr int kCostOfRetracing = 4;
   static constexpr int kCostOfChanging = 16;
   static constexpr int kMaxLoss = 8;
@@ -87,7 +90,8 @@ class RememberedWalk {
     is_locked_.store(false, std::memory_order_release);
     thread_.credit = std::min(thread_.credit + profit, kMaxCredit);
     if (thread_.credit < kMinCredit) [[unlikely]] {
-      // Enough for a walk that fills the buffer and one that tries it.
+      // After the rest, this is enough credit for one walk that fills the
+      // buffer and one that tries to reuse it.
       thread_.credit = kMinCredit + kMaxLoss;
       thread_.walks_to_rest = kRestingWalks;
     }

@@ -60,7 +60,7 @@ template <typename Element>
                                                        Element* end) {
   LastWalk& last = memory.last_walk;
   NotingSink<Element*> sink = {{next, end}, &memory};
-  // Each further turn has made it forget a frame.
+  // The loop ends because each failed Retrace drops a frame from the last walk.
   for (next = nullptr; next == nullptr;) {
     WalkCachedFrames(walk, sink);
     if (walk.reached_root || !last.MayHold(walk.frame)) break;
@@ -79,8 +79,9 @@ template <typename Element>
       return next;
     }
   }
-  // A frame that was offered but not kept may have overwritten the ring's oldest
-  // entry. There is never room for a whole ring, so that one is not read.
+  // A frame that was offered but not kept may have overwritten the ring's
+  // oldest entry. There is never room for a whole ring, so that one is not
+  // read.
   const size_t added = std::min(sink.count, last.room());
   for (size_t i = 1; i <= added; ++i) {
     const RememberedWalk::NewFrame& noted = sink.noted(sink.count - i);

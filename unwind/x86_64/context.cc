@@ -30,7 +30,8 @@ void LoadContext(const ucontext_t& context, WalkFrame* frame) {
 // The kernel puts the floating-point state after its ucontext and a siginfo,
 // aligned. getcontext puts it 8 bytes nearer, and a copy points far away.
 bool IsInSignalFrame(const ucontext_t& context) {
-  // Of the two in struct rt_sigframe, in the kernel's asm/sigframe.h.
+  // The sizes of the ucontext and the siginfo in struct rt_sigframe, in the
+  // kernel's asm/sigframe.h.
   constexpr uint64_t kKernelFrameSize = 304 + 128;
   const uint64_t distance =
       reinterpret_cast<uint64_t>(context.uc_mcontext.fpregs) -

@@ -40,7 +40,8 @@ cfi::CompactRule RuleOfFrameRecord(MemoryReader /*code_memory*/,
   return cfi::CompactRule::FrameRecord();
 }
 
-// The return address of any other would lie below the record.
+// A function with no record of its own would have its return address below the
+// record, where the stack scan finds it first.
 bool MayOwnFrameRecord(MemoryReader /*code_memory*/,
                        const cfi::Registers& /*registers*/,
                        uint64_t /*return_address*/, AddressRange /*code*/) {

@@ -33,7 +33,8 @@ size_t SizeOfFinishedInstruction(const siginfo_t& info,
              : 0;
 }
 
-// With five levels of page tables more are, but those then fault as any other.
+// Five-level page tables make more addresses valid, but those then give
+// ordinary page faults.
 bool IsValidAddress(uint64_t address) {
   return address >> 47 == 0 || ~address >> 47 == 0;
 }

@@ -1,4 +1,4 @@
-// UnspoolCallOnStack(function, argument, top); see crash/gather/cpu.h.
+// UnspoolCallOnStack(function, argument, top); see crash/handler/workspace.h.
 #include "base/aarch64/assembly.inc"
 
   .text

@@ -130,7 +130,7 @@ bool IsInTraceArea(MemoryReader reader, uint64_t pc) {
          size % 4096 == 0 && size > pc % kAlignment && size <= kMaxSize;
 }
 
-// A C frame names a Lua state, whose list of C frames names it in turn.
+// A real C frame points to a Lua state whose list of C frames contains it.
 bool IsCFrame(MemoryReader reader, uint64_t address, StackMemory& memory) {
   constexpr int kMaxNested = 8;
   uint64_t state = 0;
@@ -191,8 +191,9 @@ bool LeaveGoFrame(uint64_t size, const WalkFrame& callee, StackMemory& memory,
 }
 
 // asmcgocall, in Go's src/runtime/asm_amd64.s, keeps the goroutine and below it
-// the depth of its stack, since a call back into Go may move that stack. Where
-// in its frame depends on the release. A g starts with its stack's bounds.
+// the depth of its stack, since a call back into Go may move that stack. Their
+// offset in its frame depends on the Go release. A goroutine's struct g starts
+// with its stack's bounds.
 bool LeaveCallToC(uint64_t size, const cfi::Registers& callee,
                   StackMemory& memory, cfi::Registers* caller) {
   for (const uint64_t slot : {callee.sp(), callee.sp() + 40}) {
@@ -217,14 +218,16 @@ bool LeaveCallToC(uint64_t size, const cfi::Registers& callee,
 bool StepInGo(const go::Frame& frame, const WalkFrame& callee,
               StackMemory& memory, cfi::Registers* caller) {
   const cfi::Registers& registers = callee.registers;
-  // An interrupted function may be on either side of its switch.
+  // If the function was interrupted, it may or may not have switched stacks
+  // yet.
   const bool is_in_call = callee.code().is_return_address();
   switch (frame.role) {
     case go::Role::kOrdinary:
     case go::Role::kInjected:
       return LeaveGoFrame(frame.size, callee, memory, caller);
     case go::Role::kSwitchesStack:
-      // rbp stays on the old stack, but only a frame of its own makes it ours.
+      // rbp still points into the old stack, but to this function's frame
+      // record only if the function has a frame.
       return is_in_call && frame.size != 0 && registers.Has(kRbp) &&
              LeaveByRecord(registers.Get(kRbp), memory, caller);
     case go::Role::kCallsC:

@@ -11,7 +11,8 @@
 namespace unspool::cpu {
 
 // The next two load directly, and so need all from sp up to `stack_end` to be
-// readable. They return false, and change nothing, if the step leaves that.
+// readable. They return false, and change nothing, if the step would leave that
+// range.
 
 // The rule must suit a call site. Fails for one that has no size.
 inline bool StepBySize(cfi::CompactRule rule, CompactFrame& frame,

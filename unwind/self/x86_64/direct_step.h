@@ -12,7 +12,8 @@
 namespace unspool::cpu {
 
 // The next two load directly, and so need all from sp up to `stack_end` to be
-// readable. They return false, and change nothing, if the step leaves that.
+// readable. They return false, and change nothing, if the step would leave that
+// range.
 
 inline bool StepByFrameRecord(CompactFrame& frame, uint64_t stack_end) {
   const uint64_t record = frame.fp;

@@ -1,10 +1,11 @@
 // Predicts the size of a frameless frame from its return address. Signal-safe.
 //
 // Each step of a frameless walk waits for the step before: it needs the frame's
-// size to load the next return address. rule_cache is too large to stay near
-// the CPU, so that wait can be 50 cycles. This table has two bytes an entry and
-// no tags. The CPU runs ahead on it, and checks it against rule_cache on the
-// side. A wrong hint costs a mispredicted branch, and never a wrong frame.
+// size to load the next return address. rule_cache is too large for the CPU's
+// fastest caches, so that wait can be 50 cycles. This table has two bytes an
+// entry and no tags. The CPU runs ahead on it, and checks it against rule_cache
+// on the side. A wrong hint costs a mispredicted branch, and never a wrong
+// frame.
 #ifndef UNSPOOL_UNWIND_SELF_X86_64_FRAME_SIZE_HINTS_H_
 #define UNSPOOL_UNWIND_SELF_X86_64_FRAME_SIZE_HINTS_H_
 
@@ -19,17 +20,19 @@ class FrameSizeHints {
     HintFor(return_address).store(size, std::memory_order_relaxed);
   }
 
-  // Gives `size` back, but usually without waiting for it. Fails for a negative
-  // one, which no hint equals.
+  // Stores `size` in `out`, usually from the hint, so that later loads need not
+  // wait for `size`. Fails for a negative size, which no hint equals.
   static bool Early(uint64_t return_address, int64_t size, uint64_t* out) {
     int64_t hint = HintFor(return_address).load(std::memory_order_relaxed);
-    // Or the compiler would see that the two are equal, and might use either.
+    // Without the barrier, the compiler would see that the two are equal, and
+    // might use either.
     int64_t compared = hint;
     asm("" : "+r"(compared));
     if (compared != size) [[unlikely]] {
       if (size < 0) return false;
       hint = size;
-      // Or it would work out the entry's address ahead of the load.
+      // Without this barrier, the compiler would work out the entry's address
+      // ahead of the load.
       asm volatile("" : "+r"(return_address));
       // Other cores read these lines, so take over an entry only now and then.
       // An address that is in steady use still gets it soon.
