@@ -64,7 +64,7 @@ list_groups() {
     key=${key%/x86_64}
     key=${key%/dwarf}
     # These define what other files do.
-    [[ $file != */no_decoder.cc && $file != *_fuzzer.cc && $file != */unmodified.cc ]] || key=$file
+    [[ $file != */no_decoder.cc && $file != *_fuzzer.cc && $file != */scenarios/@(unmodified|waiting).cc ]] || key=$file
     if [[ $file != *.cc ]] || grep -q '^int main(' "$file"; then key=$file; fi
     groups[$key]+=" $file"
   done

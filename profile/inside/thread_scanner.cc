@@ -12,6 +12,7 @@
 #include "profile/inside/seccomp.h"
 #include "profile/inside/session.h"
 #include "profile/inside/stack_watch.h"
+#include <csignal>
 
 namespace unspool::profile {
 namespace {

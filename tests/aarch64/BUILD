@@ -70,6 +70,14 @@ genrule(
 )
 
 test_library(
+    name = "cursor_tests",
+    srcs = ["//tests/unwind:cursor_test.cc"],
+    tags = ["manual"],
+    deps = ["//tests/support:isolation"],
+    alwayslink = True,
+)
+
+test_library(
     name = "tests",
     srcs = [
         "breakpoints.cc",
@@ -79,7 +87,6 @@ test_library(
         "dumped_row.h",
         "jit_test.cc",
         "rows_test.cc",
-        "//tests/unwind:cursor_test.cc",
         "//tests/unwind/fixtures:fixtures.h",
         "//tests/unwind/fixtures:frames.h",
     ],
@@ -89,6 +96,7 @@ test_library(
     ],
     tags = ["manual"],
     deps = [
+        ":cursor_tests",
         "//:unspool",
         "//analysis",
         "//base/sync",

@@ -3,7 +3,6 @@
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,9 +97,9 @@ FUNCTION void CrashHuge(void) {
   STAY();
 }
 
-static atomic_int signals_taken;
+static _Atomic int signals_taken;
 
-static void Count(int signal) { signals_taken += signal == SIGRTMIN; }
+static void Count(int signal) { signals_taken += signal != 0; }
 
 FUNCTION void CountSignals(void) {
   signal(SIGRTMIN, Count);
@@ -134,12 +133,12 @@ FUNCTION void MainExited(void) {
 
 /* No signal but SIGKILL ends the wait for a child of vfork. */
 FUNCTION void* AwaitChild(void* unused) {
-  /* NOLINTBEGIN(clang-analyzer-*) */
+  /* NOLINTBEGIN(bugprone-unsafe-functions,clang-analyzer-*) */
   if (vfork() == 0) {
     Wait();
     _exit(0);
   }
-  /* NOLINTEND(clang-analyzer-*) */
+  /* NOLINTEND(bugprone-unsafe-functions,clang-analyzer-*) */
   return unused;
 }
 
