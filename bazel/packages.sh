@@ -22,7 +22,7 @@ TEST_PACKAGES+=(luajit openssl python3 sqlite3 xz-utils)
 
 BENCH_LIBRARIES=(libbenchmark-dev libllvm14 libunwind-dev)
 BENCH_LIBRARIES+=(libgoogle-perftools4 libsqlite3-dev libssl3)
-BENCH_PACKAGES=("${BUILD_PACKAGES[@]}" elfutils heaptrack libc6-dbg libjemalloc2 llvm-14 python3 sqlite3 time "${BENCH_LIBRARIES[@]}")
+BENCH_PACKAGES=("${BUILD_PACKAGES[@]}" elfutils heaptrack libc6-dbg libjemalloc2 llvm-14 nodejs python3 sqlite3 time "${BENCH_LIBRARIES[@]}")
 
 AARCH64_PACKAGES=("${BUILD_PACKAGES[@]}" clang g++-aarch64-linux-gnu googletest lld qemu-user)
 CONSUMER_PACKAGES=("${BUILD_PACKAGES[@]}" cmake dpkg-dev git groff-base make)

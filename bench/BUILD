@@ -29,14 +29,17 @@ bench_program(
 )
 
 bench_program(
-    name = "malloc_bench",
-    data = [":libmalloc_probe.so"],
-    deps = [":allocating_programs"],
+    name = "programs_bench",
+    data = [":libcapture_probe.so"],
+    deps = [
+        ":allocating_programs",
+        ":chart",
+    ],
 )
 
 cc_binary(
-    name = "libmalloc_probe.so",
-    srcs = ["malloc_probe.cc"],
+    name = "libcapture_probe.so",
+    srcs = ["capture_probe.cc"],
     copts = WARNINGS + ["-O2"],
     linkshared = True,
     tags = ["manual"],
@@ -143,10 +146,7 @@ bench_library(
 
 bench_library(
     name = "capture_suite",
-    deps = [
-        ":chart",
-        ":sampler",
-    ],
+    deps = [":sampler"],
 )
 
 bench_library(name = "chart")

@@ -1,4 +1,4 @@
-// Real programs that call malloc often.
+// Real programs that call malloc often, and run for a second or more.
 #ifndef UNSPOOL_BENCH_ALLOCATING_PROGRAMS_H_
 #define UNSPOOL_BENCH_ALLOCATING_PROGRAMS_H_
 

@@ -1,12 +1,9 @@
 #include "bench/capture_suite.h"
 
 #include <cstdio>
-#include <cstdlib>
-#include <fstream>
 #include <optional>
 #include <set>
 
-#include "bench/chart.h"
 #include "bench/harness.h"
 #include "bench/sampler.h"
 
@@ -15,7 +12,6 @@ namespace {
 
 struct Scenario {
   std::string name;
-  std::string title;
   Workload workload;
   bool has_frame_pointers;
   double target_speedup;
@@ -25,14 +21,10 @@ std::vector<Scenario> MakeScenarios() {
   const std::span<const Link> with = LinksWithFramePointers();
   const std::span<const Link> without = LinksWithoutFramePointers();
   return {
-      {"repeated/fp", "One stack, with frame pointers",
-       RepeatedStack(with, kUsualDepth), true, 8},
-      {"repeated/no_fp", "One stack, without",
-       RepeatedStack(without, kUsualDepth), false, 8},
-      {"varied/fp", "4,096 stacks, with frame pointers",
-       VariedStacks(with, kUsualDepth), true, 4},
-      {"varied/no_fp", "4,096 stacks, without",
-       VariedStacks(without, kUsualDepth), false, 2},
+      {"repeated/fp", RepeatedStack(with, kUsualDepth), true, 8},
+      {"repeated/no_fp", RepeatedStack(without, kUsualDepth), false, 8},
+      {"varied/fp", VariedStacks(with, kUsualDepth), true, 4},
+      {"varied/no_fp", VariedStacks(without, kUsualDepth), false, 2},
   };
 }
 
@@ -144,31 +136,6 @@ void PrintTable(const std::vector<Scenario>& scenarios,
   std::printf("\n\n");
 }
 
-// If ./dev bench has named a file, and all that it shows was measured.
-void SaveChart(const std::vector<Scenario>& scenarios,
-               const Measurements& measurements) {
-  std::vector<BarGroup> groups;
-  for (const Scenario& scenario : scenarios) {
-    const auto time = [&](const Walker& walker) {
-      return TimeOf(measurements, scenario, walker);
-    };
-    groups.push_back(
-        {scenario.title,
-         {{"unspool", time(Unspool())},
-          {"libunwind", time(Libunwind())},
-          {"blind frame-pointer walk", time(BlindFramePointerWalk())}}});
-    if (!time(Unspool()) || !time(Libunwind()) ||
-        (scenario.has_frame_pointers && !time(BlindFramePointerWalk())))
-      return;
-  }
-  const char* const path = std::getenv("UNSPOOL_BENCH_CHART");
-  if (path != nullptr &&
-      !(std::ofstream(path)
-        << DrawChart("Nanoseconds for a capture of 32 frames", groups)
-        << std::flush))
-    Fail(std::string("cannot write ") + path);
-}
-
 }  // namespace
 
 std::vector<Speedup> RunCaptureSuite(const std::vector<Walker>& walkers) {
@@ -183,7 +150,6 @@ std::vector<Speedup> RunCaptureSuite(const std::vector<Walker>& walkers) {
 
   const Measurements measurements = RunBenchmarks();
   PrintTable(scenarios, walkers, measurements, wrong);
-  SaveChart(scenarios, measurements);
   std::vector<Speedup> speedups;
   for (const Scenario& scenario : scenarios) {
     if (const auto speedup = SpeedupOf(measurements, scenario, Unspool())) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iomanip>
 #include <sstream>
 
 namespace unspool::bench {
@@ -14,8 +15,7 @@ std::string DrawChart(const std::string& title,
   constexpr int kLine = 19;
   double longest = 1;
   for (const BarGroup& group : groups) {
-    for (const Bar& bar : group.bars)
-      longest = std::max(longest, bar.nanoseconds.value_or(0));
+    for (const Bar& bar : group.bars) longest = std::max(longest, bar.ratio);
   }
 
   std::ostringstream body;
@@ -31,16 +31,13 @@ std::string DrawChart(const std::string& title,
     for (const Bar& bar : group.bars) {
       y += kLine;
       write(kBarStart - 8, " text-anchor='end'", bar.name);
-      if (!bar.nanoseconds) {
-        write(kBarStart, " font-style='italic'", "wrong frames");
-        continue;
-      }
-      const long width = std::lround(kLongestBar * *bar.nanoseconds / longest);
+      const long width = std::lround(kLongestBar * bar.ratio / longest);
       body << "<rect x='" << kBarStart << "' y='" << y - 12 << "' width='"
            << width << "' height='15' fill='"
-           << (&bar == group.bars.data() ? "#0b6bcb" : "#a9b1ba") << "'/>\n";
-      write(kBarStart + width + 6, "",
-            std::to_string(std::lround(*bar.nanoseconds)));
+           << (bar.ratio >= 1 ? "#0b6bcb" : "#a9b1ba") << "'/>\n";
+      std::ostringstream label;
+      label << std::fixed << std::setprecision(1) << bar.ratio;
+      write(kBarStart + width + 6, "", label.str());
     }
   }
   return "<svg xmlns='http://www.w3.org/2000/svg' width='" +

@@ -1,8 +1,7 @@
-// Draws times as groups of bars.
+// Draws ratios as groups of bars.
 #ifndef UNSPOOL_BENCH_CHART_H_
 #define UNSPOOL_BENCH_CHART_H_
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,13 +9,11 @@ namespace unspool::bench {
 
 struct Bar {
   std::string name;
-  // Empty for a walker that gives wrong frames.
-  std::optional<double> nanoseconds;
+  double ratio;
 };
 
 struct BarGroup {
   std::string title;
-  // The first is highlighted.
   std::vector<Bar> bars;
 };
 

@@ -39,6 +39,7 @@ void Run() {
   const std::string preload =
       test::AbsolutePath("cli/tree/lib/libunspool_backtrace.so.0");
   for (const Program& program : AllocatingPrograms(folder)) {
+    if (program.name == "node" || program.name == "python3-sqlite3") continue;
     const std::string stem = folder + "/" + program.name;
     RegisterCompared(
         "heaptrack/" + program.name,
@@ -48,8 +49,8 @@ void Run() {
         [=] { return Track(program.command, stem + ".theirs", ""); });
   }
   for (const auto& [name, measurement] : RunBenchmarks()) {
-    // The others' allocations depend on their addresses. malloc_bench compares
-    // their traces.
+    // The others' allocations depend on their addresses. programs_bench
+    // compares their traces.
     if (name == "heaptrack/sqlite3") {
       const std::string stacks = StacksIn(folder, "sqlite3.ours");
       if (stacks.empty() || stacks != StacksIn(folder, "sqlite3.theirs"))

@@ -23,8 +23,8 @@ using Nanoseconds = std::chrono::duration<double, std::nano>;
 
 constexpr int kMaxFrames = 1100;
 constexpr size_t kFramesBesideLinks = 6;
-// 4,096 stacks of the usual depth.
-constexpr size_t kVariedFrames = 4096 * kUsualDepth;
+// 2,000 stacks of the usual depth.
+constexpr size_t kVariedFrames = 2000 * kUsualDepth;
 
 // Several times what the slowest walker takes.
 constexpr Nanoseconds kLongestUndisturbedFrame{1000};

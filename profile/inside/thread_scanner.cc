@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 
 #include "base/memory/scratch_vector.h"
 #include "base/os/clock.h"
@@ -12,7 +13,6 @@
 #include "profile/inside/seccomp.h"
 #include "profile/inside/session.h"
 #include "profile/inside/stack_watch.h"
-#include <csignal>
 
 namespace unspool::profile {
 namespace {

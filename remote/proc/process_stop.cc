@@ -55,7 +55,8 @@ class ProcessStop {
       if (tracees_.size() == known) break;
       // Those that sleep lose nothing while they wait for the rest.
       const auto added = std::span(tracees_).subspan(known);
-      const auto running = std::stable_partition(added.begin(), added.end(),
+      const auto running = std::stable_partition(
+          added.begin(), added.end(),
           [](const Tracee& each) { return !each.was_running; });
       for (const std::span<Tracee> group : {std::span(added.begin(), running),
                                             std::span(running, added.end())}) {
