@@ -48,7 +48,7 @@ int RemoteSpace::AddModule(uint64_t header, const std::string& path) {
   if (const RegistryReader registry(memory(), kept);
       registry.presence() != RegistryReader::Presence::kAbsent)
     registries_.emplace(header, registry);
-  runtimes_.unexplained_frames = 0;
+  ++modules_version_;
   return 0;
 }
 
@@ -79,6 +79,7 @@ bool RemoteSpace::RemoveModule(uint64_t header) {
   ForgetMemory();
   // It may have been a runtime's.
   std::construct_at(&runtimes_);
+  ++modules_version_;
   return true;
 }
 
@@ -179,7 +180,7 @@ bool RemoteSpace::FindModule(uint64_t address, Pinned /*pinned*/,
   return known != nullptr;
 }
 
-void RemoteSpace::ForEachModule(ModuleVisitor visit) {
+void RemoteSpace::ForEachModule(ModuleVisitor visit, uint64_t /*newest*/) {
   for (const auto& [end, known] : modules_)
     visit(*this, known.module.mapping.start);
 }

@@ -70,7 +70,8 @@ class RemoteSpace final : public AddressSpace {
 
   bool IsReadable(uint64_t address) override;
   bool FindModule(uint64_t address, Pinned pinned, Module* module) override;
-  void ForEachModule(ModuleVisitor visit) override;
+  uint64_t ModulesVersion() override { return modules_version_; }
+  void ForEachModule(ModuleVisitor visit, uint64_t newest) override;
   void RememberModule(const Module& module) override;
   int OpenModuleFile(const Module& module, File* file) override;
   bool IsFiberRoot(uint64_t return_address) override;
@@ -106,6 +107,7 @@ class RemoteSpace final : public AddressSpace {
   mutable PageCache constant_pages_;
   mutable PageCache changing_pages_;
   std::unordered_map<uint64_t, CachedRule> rules_;
+  uint64_t modules_version_ = 1;
   Runtimes runtimes_;
   std::unique_ptr<jitreg::GdbIndex> gdb_index_;
   Explanation* explanation_ = nullptr;

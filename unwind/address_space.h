@@ -13,10 +13,17 @@
 #include "jitreg/sources.h"
 #include "unwind/cached_rule.h"
 #include "unwind/found_rule.h"
+#include "unwind/frame.h"
 #include "unwind/module.h"
 #include "unwind/strategy.h"
 
 namespace unspool {
+
+// What instruction analysis has made of an address.
+struct Inferred {
+  cfi::CompactRule rule;
+  AddressRange source;
+};
 
 struct GdbJitLists;
 struct Runtimes;
@@ -38,6 +45,13 @@ class AddressSpace {
     return memory_.Read(address, &byte);
   }
 
+  // The page of a live frame's pc stays mapped, so a probe is enough to load it
+  // directly, and costs a tenth of a copy. Empty if the probe fails, as it does
+  // for code that is execute-only or behind a protection key.
+  virtual AddressRange LivePageOf(CodeAddress /*code*/, Pinned /*pinned*/) {
+    return {};
+  }
+
   // Modules.
 
   // Finds the one whose mapping holds `address`.
@@ -46,12 +60,15 @@ class AddressSpace {
     return false;
   }
   // Whether any module holds `address`. May be quicker than FindModule.
-  virtual bool IsInModule(uint64_t address) {
+  [[gnu::noinline]] virtual bool IsInModule(uint64_t address) {
     Module module;
     return FindModule(address, Pinned::kNo, &module);
   }
-  // Calls `visit` with one address in each module.
-  virtual void ForEachModule(ModuleVisitor /*visit*/) {}
+  // Changes by at least 1 for each module that comes or goes. 0 while one does.
+  virtual uint64_t ModulesVersion() { return 0; }
+  // Calls `visit` with an address in each module, or at least in the `newest`
+  // that were loaded last.
+  virtual void ForEachModule(ModuleVisitor /*visit*/, uint64_t /*newest*/) {}
   // Keeps what has been learnt about a module since it was found.
   virtual void RememberModule(const Module& /*module*/) {}
   // The quickest safe way to read the module's segments.
@@ -97,6 +114,16 @@ class AddressSpace {
   virtual AddressCache::Ticket TakeCacheTicket() { return {}; }
   virtual void CacheRule(AddressCache::Ticket /*ticket*/, uint64_t /*address*/,
                          CachedRule /*rule*/) {}
+  // Rules that were inferred for code which has no module slot, or for an
+  // interrupted pc. `source` is the code that the rule was worked out from, and
+  // is empty if that cannot change. The frame must be live.
+  virtual void KeepInference(CodeAddress /*code*/,
+                             const Inferred& /*inferred*/) {}
+  // Empty if none is kept, or if its source has changed.
+  virtual std::optional<Inferred> FindInference(CodeAddress /*code*/,
+                                                Pinned /*pinned*/) {
+    return std::nullopt;
+  }
   // The slot to give a module's cached rules. Empty if they must not be cached.
   virtual std::optional<ModuleSlot> SlotOf(const Module& /*module*/) {
     return kPermanentSlot;

@@ -29,6 +29,12 @@ class CachedRule {
     return {rule, module_slot | kInferredFlag};
   }
 
+  // A return address in V8's code, which has been checked. It has no rule,
+  // since each such frame is still to be checked for V8's mark.
+  static constexpr CachedRule V8CallSite(ModuleSlot module_slot) {
+    return Inferred(cfi::CompactRule::FullCfi(), module_slot);
+  }
+
   constexpr explicit CachedRule(uint32_t bits) : bits_(bits) {}
   constexpr CachedRule(cfi::CompactRule rule, ModuleSlot module_slot)
       : bits_(rule.bits() << kTagBits | module_slot) {}
@@ -36,6 +42,9 @@ class CachedRule {
   constexpr uint32_t bits() const { return bits_; }
   constexpr ModuleSlot module_slot() const { return bits_ & kSlotMask; }
   constexpr bool is_inferred() const { return (bits_ & kInferredFlag) != 0; }
+  constexpr bool is_v8_call_site() const {
+    return *this == V8CallSite(module_slot());
+  }
   // Whether it is a rule of `module_slot`, and not inferred.
   constexpr bool is_declared_by(ModuleSlot module_slot) const {
     return ((bits_ ^ module_slot) & (kInferredFlag | kSlotMask)) == 0;

@@ -23,6 +23,8 @@ enum class RuleOrigin : uint8_t {
   // The JIT declared that the code keeps a frame pointer. The rule does not
   // hold in a prologue or an epilogue.
   kFramePointerPromise,
+  // See CachedRule::V8CallSite.
+  kV8CallSite,
 };
 
 struct FoundRule {
@@ -31,6 +33,8 @@ struct FoundRule {
   // Whether `code` may be loaded directly. Never so for generated code, which
   // may be execute-only, or behind a protection key that signal handlers lack.
   bool code_is_readable = false;
+  // In a module that is never unloaded.
+  bool is_permanent = false;
   // In a module, but outside its code.
   bool is_known_data = false;
   // The module's code, or the registered range, around the address. Empty for
@@ -41,7 +45,8 @@ struct FoundRule {
   AddressCache::Ticket ticket = {};
 
   bool is_known_code() const {
-    return rule != cfi::CompactRule::None() || !code.empty();
+    return rule != cfi::CompactRule::None() || !code.empty() ||
+           origin == RuleOrigin::kV8CallSite;
   }
 };
 

@@ -62,8 +62,8 @@ std::optional<Stop> StopFor(cfi::EvaluationError error, const WalkFrame& frame,
     caller->registers.ForgetAll();
   }
   if (rule == CompactRule::None() || rule == CompactRule::FullCfi())
-    return FindCallerWithoutRule(space, frame, found, state.options, memory,
-                                 caller);
+    return FindCallerWithoutRule(space, frame, found, state.pinned,
+                                 state.options, memory, caller);
   caller->method = MethodOf(rule, found.origin);
   return StopFor(
       cpu::StepByCompactRule(rule, frame.registers, memory, &caller->registers),
@@ -121,6 +121,9 @@ std::optional<Stop> Enter(AddressSpace& space, CursorState& state) {
   // HotSpot plants handlers as return addresses when it discards compiled code.
   if (state.frame.method == UNSPOOL_METHOD_RUNTIME &&
       space.runtimes().jvm.IsInCodeCache(code.pc))
+    return std::nullopt;
+  if (state.frame.method == UNSPOOL_METHOD_GUESS &&
+      space.runtimes().jvm.is_of_unknown_version())
     return std::nullopt;
   if (code.pc == 0) return Stop{UNSPOOL_END_ZERO_RETURN_ADDRESS};
   if (!found.is_known_data && IsReturnAddressInAnonymousCode(space, code.pc))

@@ -11,7 +11,6 @@
 
 #include "fuzz/binary/crafted_stack.h"
 #include "unwind/cpu.h"
-#include "unwind/self/remembered_walk.h"
 #include "unwind/self/rule_cache.h"
 #include "unwind/self/self.h"
 #include "unwind/walker.h"
@@ -25,15 +24,6 @@ class ThreadStackPeer {
   static void Assume(AddressRange stack) {
     ThreadStack::bounds_.limit = ThreadStack::bounds_.proven = stack.start;
     ThreadStack::bounds_.top = stack.end;
-  }
-};
-
-// Crafted stacks are too short for their walks to be worth remembering.
-class RememberedWalkPeer {
- public:
-  static void Remember(bool remembers) {
-    RememberedWalk::thread_.credit = RememberedWalk::kMaxCredit;
-    RememberedWalk::thread_.walks_to_rest = remembers ? 0 : UINT32_MAX;
   }
 };
 
@@ -67,26 +57,27 @@ void Print(const char* title, const Trace& trace) {
                  unspool_method_name(frame.method));
 }
 
-Trace Interpret(const ucontext_t& context) {
+template <typename Loader>
+Trace Interpret(int max, Loader load_first_frame) {
   const StepLimit limit(kStepsForRules);
   Trace trace;
   CursorState state(Tracking::kAllRegisters, Pinned::kYes, kRulesOnly);
-  cpu::LoadContext(context, &state.frame);
+  load_first_frame(&state.frame);
   StackMemory memory = OwnStackMemory(&state);
-  TraceWriter<unspool_frame> writer = {trace.buffer, trace.buffer + kMaxFrames,
-                                       0};
+  TraceWriter<unspool_frame> writer = {trace.buffer, trace.buffer + max, 0};
   trace.result.end =
       Walk(Self(), memory, state, writer, [] { return false; }).end;
   trace.result.count = writer.next - trace.buffer;
   return trace;
 }
 
-void Compare(const char* way, const ucontext_t& context, const Trace& truth,
-             int skip = 0) {
-  const StepLimit limit(kStepsForRules);
-  Trace trace;
-  trace.result = unspool_capture_context(&context, trace.buffer,
-                                         kMaxFrames - skip, skip, kRulesOnly);
+Trace Interpret(const ucontext_t& context) {
+  return Interpret(kMaxFrames,
+                   [&](WalkFrame* frame) { cpu::LoadContext(context, frame); });
+}
+
+void ExpectSame(const char* way, const Trace& trace, const Trace& truth,
+                int skip) {
   if (trace.result.end == truth.result.end &&
       std::ranges::equal(trace.frames(), truth.frames().subspan(skip),
                          IsSameFrame))
@@ -96,20 +87,59 @@ void Compare(const char* way, const ucontext_t& context, const Trace& truth,
   FUZZ_CHECK(!"the traces are the same");
 }
 
-// Gives some frame's return address, or the fp beside it, that of another.
-void CompareWithOneWordChanged(std::span<uint8_t> stack, size_t choice,
-                               const ucontext_t& context) {
+void Compare(const char* way, const ucontext_t& context, const Trace& truth,
+             int skip = 0) {
+  const StepLimit limit(kStepsForRules);
+  Trace trace;
+  trace.result = unspool_capture_context(&context, trace.buffer,
+                                         kMaxFrames - skip, skip, kRulesOnly);
+  ExpectSame(way, trace, truth, skip);
+}
+
+// Only a walk from a return address is remembered.
+void CompareFromReturnAddress(const char* way, const ucontext_t& context,
+                              int max) {
+  const StepLimit limit(2 * kStepsForRules);
+  const greg_t* const values = context.uc_mcontext.gregs;
+  const unspool_registers registers = {
+      static_cast<uintptr_t>(values[REG_RIP]) + 1,
+      static_cast<uintptr_t>(values[REG_RSP]),
+      static_cast<uintptr_t>(values[REG_RBP]),
+      1,
+      0,
+      {}};
+  const Trace truth = Interpret(
+      max, [&](WalkFrame* frame) { LoadRegisters(registers, frame); });
+  Trace trace;
+  trace.result =
+      unspool_capture_registers(&registers, trace.buffer, max, 0, kRulesOnly);
+  ExpectSame(way, trace, truth, 0);
+}
+
+// Gives frames the return addresses of others, or the fps beside those. So the
+// store comes to have several runs which cross.
+void CompareRemembered(std::span<uint8_t> stack, Input choices,
+                       const ucontext_t& context) {
   const Trace before = Interpret(context);
-  const auto word_of = [&](size_t number) {
-    const uint64_t sp = before.frames()[number % before.result.count].sp;
-    return stack.subspan(
-        (sp - 8 - choice % 2 * 8 - kStack.start) % (stack.size() - 7), 8);
-  };
-  const std::span<uint8_t> changed = word_of(choice / 2);
-  const Bytes original(changed.begin(), changed.end());
-  std::memmove(changed.data(), word_of(choice / 16).data(), 8);
-  Compare("the last walk, on a changed stack", context, Interpret(context));
-  std::ranges::copy(original, changed.begin());
+  const Bytes original(stack.begin(), stack.end());
+  for (int i = 0; i < 3; ++i)
+    CompareFromReturnAddress("a remembered stack", context, kMaxFrames);
+  for (const size_t choice :
+       choices.last(std::min<size_t>(choices.size(), 4))) {
+    const auto word_of = [&](size_t number) {
+      const uint64_t sp = before.frames()[number % before.result.count].sp;
+      return &stack[(sp - 8 - choice % 2 * 8 - kStack.start) %
+                    (stack.size() - 7)];
+    };
+    std::memmove(word_of(choice / 2), word_of(choice / 16), 8);
+    for (const int max :
+         {1 + static_cast<int>(choice % 7), kMaxFrames, kMaxFrames})
+      CompareFromReturnAddress("remembered stacks, after a change", context,
+                               max);
+  }
+  std::ranges::copy(original, stack.begin());
+  CompareFromReturnAddress("remembered stacks, changed back", context,
+                           kMaxFrames);
 }
 
 // Analysis and guesses may only add frames.
@@ -159,7 +189,6 @@ void Fuzz(Input input) {
   static const std::span<uint8_t> stack = MapFixed(kStack);
   static uint64_t build_id = 0;
   ThreadStackPeer::Assume(kStack);
-  RememberedWalkPeer::Remember(false);
   const Blueprint blueprint = ReadBlueprint(input);
   const CraftedLibrary library(blueprint, ++build_id);
   ucontext_t context;
@@ -175,11 +204,7 @@ void Fuzz(Input input) {
   FUZZ_CHECK(cpu::IsInSignalFrame(context));
   Compare("CFI read in place", context, truth);
   Compare("the cache", context, truth);
-  RememberedWalkPeer::Remember(true);
-  Compare("a walk that is remembered", context, truth);
-  Compare("the last walk", context, truth);
-  CompareWithOneWordChanged(stack, input.size(), context);
-  Compare("the last walk, changed back", context, truth);
+  CompareRemembered(stack, input, context);
   Compare("the cache, with a skip", context, truth, truth.result.count / 2);
   CompareWithAnalysis(context, truth);
   Compare("the cache, after analysis", context, truth);

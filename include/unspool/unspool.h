@@ -163,6 +163,25 @@ UNSPOOL_API unspool_result unspool_capture_registers(
     const unspool_registers* registers, unspool_frame* frames, int max,
     int skip, unsigned options);
 
+/* Stands for a stack for the rest of the process's life, and in its forks. IDs
+ * are small: they count up from 1, with gaps. */
+typedef uint32_t unspool_stack_id;
+
+/* The ID of the stack that unspool_backtrace would give here, or of its
+ * innermost 1,024 frames. Stacks get the same ID if they have the same return
+ * addresses in the same modules, on any thread. Returns 0 for a new stack once
+ * the store is full, or if it cannot be mapped. Signal-safe; needs 6 KiB of
+ * stack. */
+UNSPOOL_API unspool_stack_id unspool_current_stack(void);
+
+/* Stores up to `max` of that stack's return addresses, innermost first, and
+ * returns how many it has, which is 0 for an ID that was never given. Unless
+ * `module_ids` is null, it gets each frame's unspool_module::id as it was at
+ * the capture, or 0 outside modules. That tells a library which has been closed
+ * from one that now lies in its place. Signal-safe. */
+UNSPOOL_API int unspool_stack_frames(unspool_stack_id id, void** pcs,
+                                     uint64_t* module_ids, int max);
+
 /* A walk that is taken one frame at a time. It holds no resource, and may be
  * copied by assignment. It can be used only while the frame that it started in
  * has not returned. All calls on it are signal-safe. */

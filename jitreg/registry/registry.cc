@@ -1,5 +1,6 @@
 #include "jitreg/registry/registry.h"
 
+#include <algorithm>
 #include <iterator>
 #include <new>
 
@@ -126,6 +127,13 @@ std::optional<FoundRecord> FindRecord(unspool_jit_source source,
     return std::nullopt;
   }
   return FoundRecord{found.range, Record(found.value)};
+}
+
+bool MayHaveRuleAt(uint64_t address) {
+  return std::ranges::any_of(kSources, [&](unspool_jit_source source) {
+    return GivesRules(source) && !indexes[source].empty() &&
+           FindRecord(source, address);
+  });
 }
 
 unspool_jit_status Register(unspool_jit_source source, RecordBuilder& builder,

@@ -19,6 +19,9 @@ namespace unspool::jitreg {
 std::optional<FoundRecord> FindRecord(unspool_jit_source source,
                                       uint64_t address);
 
+// Whether a source that gives rules has code at the address. Signal-safe.
+bool MayHaveRuleAt(uint64_t address);
+
 // See ReadWholeRecord. Signal-safe.
 template <typename Reader>
 bool ReadRecord(unspool_jit_source source, uint64_t address, Reader read) {

@@ -34,7 +34,8 @@ bool BecomesQuick() {
   const auto capture = [](void*) { TraceFromHere(); };
   int steps = 0;
   const ScopedHandler handler(SIGTRAP, [&](ucontext_t&) { ++steps; });
-  for (int round = 0; round < 2; ++round) {
+  // One round caches the rules, and the next may remember the stack.
+  for (int round = 0; round < 3; ++round) {
     steps = 0;
     CallWithStepping(capture, nullptr);
   }

@@ -25,6 +25,7 @@ unspool_test(
     srcs = [
         "api_test.cc",
         "cursor_test.cc",
+        "stack_id_test.cc",
     ],
     deps = DEPS,
 )
@@ -35,7 +36,7 @@ unspool_test(
 )
 
 unspool_test(
-    name = "last_walk_test",
+    name = "remembered_stacks_test",
     deps = DEPS,
 )
 

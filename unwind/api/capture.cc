@@ -1,8 +1,11 @@
 // The public capture calls: each checks its arguments and starts a walk.
 #include <unspool/unspool.h>
 
+#include "jitreg/registry/registry.h"
 #include "unwind/api/cpu.h"
 #include "unwind/cpu.h"
+#include "unwind/rule_finder.h"
+#include "unwind/self/merged_table.h"
 #include "unwind/self/self.h"
 #include "unwind/self/shortcut.h"
 
@@ -38,8 +41,9 @@ template <typename Element, typename Loader>
     TraceWriter<Element> writer = {request.buffer, request.buffer + request.max,
                                    request.skip};
     ModuleSlot checked_slot = kPermanentSlot;
+    const bool remembers = state.frame.code().is_return_address();
     const Stop stop = Walk(Self(), memory, state, writer, [&] {
-      return TakeCachedShortcut(state, memory, checked_slot, writer);
+      return TakeCachedShortcut(state, memory, checked_slot, remembers, writer);
     });
     return unspool_result{static_cast<int>(writer.next - request.buffer),
                           stop.end, stop.address};
@@ -54,59 +58,81 @@ template <typename Element>
 }
 
 template <typename Element>
-unspool_result CaptureContext(const void* ucontext,
-                              const Request<Element>& request) {
+[[gnu::noinline]] unspool_result CaptureContext(
+    const void* ucontext, const Request<Element>& request) {
   if (ucontext == nullptr) return kInvalidArgument;
   const auto& context = *static_cast<const ucontext_t*>(ucontext);
   return Capture(request, PinningOf(context),
                  [&](WalkFrame* frame) { cpu::LoadContext(context, frame); });
 }
 
-// Most traces need nothing but the cache, and so no CursorState. These
-// functions return 0 for a trace that needs more. The caller then starts again,
-// which costs little compared with the general walk.
-template <typename Walk>
-[[gnu::always_inline]] inline int BacktraceBy(
-    void** pcs, int max, const cpu::CallerRegisters& caller, Walk walk_by) {
-  CachedWalk walk = {cpu::CompactFrameOf(caller), UNSPOOL_METHOD_REGISTERS,
-                     ThreadStack::Proven().end, true, kPermanentSlot};
-  const auto count = static_cast<int>(walk_by(walk, pcs, pcs + max) - pcs);
-  return walk.reached_root || count == max ? count : 0;
+// Most traces need nothing but the caches, and so no CursorState. These three
+// return 0 for one that does: starting again costs little beside that.
+
+template <typename Element>
+[[gnu::always_inline]] inline int CountIfWhole(const CachedWalk& walk,
+                                               int count, int max) {
+  // Only a detailed trace has to tell whether the next word is a frame.
+  return walk.reached_root || (std::is_pointer_v<Element> && count == max)
+             ? count
+             : 0;
 }
 
-// Each loop is in a separate function, so that it has all the registers.
-[[gnu::noinline]] int BacktraceWithoutRemembering(
-    void** pcs, int max, const cpu::CallerRegisters& caller) {
-  return BacktraceBy(pcs, max, caller,
-                     [](CachedWalk& walk, void** next, void** end) {
-                       return WalkWithoutRemembering(walk, next, end);
-                     });
-}
-
-[[gnu::noinline]] int BacktraceAndRemember(void** pcs, int max,
-                                           const cpu::CallerRegisters& caller,
-                                           RememberedWalk& memory) {
-  return BacktraceBy(pcs, max, caller,
-                     [&](CachedWalk& walk, void** next, void** end) {
-                       return WalkAndRemember(memory, walk, next, end);
-                     });
-}
-
-[[gnu::always_inline]] inline int BacktraceFromCache(
-    void** pcs, int max, const cpu::CallerRegisters& caller) {
+template <typename Element>
+[[gnu::always_inline]] inline int CaptureCallerByCaches(
+    const cpu::CallerRegisters& caller, Element* buffer, int max) {
   const AddressRange stack = ThreadStack::Proven();
   CachedWalk walk = {cpu::CompactFrameOf(caller), UNSPOOL_METHOD_REGISTERS,
                      stack.end, true, kPermanentSlot};
-  if (pcs == nullptr || max <= 0 || !stack.Contains(walk.frame.sp)) return 0;
-  RememberedWalk* const memory = RememberedWalk::Borrow(stack.end);
-  if (memory == nullptr) return BacktraceWithoutRemembering(pcs, max, caller);
-  if (memory->last_walk.MayHold(walk.frame)) {
-    if (void** const end = Retrace(*memory, walk, pcs, pcs + max)) {
-      memory->Return(end - pcs, 0);
-      return end - pcs;
-    }
+  if (buffer == nullptr || max <= 0 || !stack.Contains(walk.frame.sp)) return 0;
+  Element* const end = WalkByCaches(walk, buffer, buffer + max);
+  return CountIfWhole<Element>(walk, end - buffer, max);
+}
+
+[[gnu::noinline]] void CacheRuleOf(uint64_t return_address) {
+  if (Self().IsInModule(return_address))
+    FindRule(Self(), {return_address, PcKind::kReturnAddress},
+             PinningOfLiveFrames(), 0);
+}
+
+// In a handler all is cold, so this touches as little code and data as it can.
+template <typename Element>
+[[gnu::noinline, gnu::flatten]] int CaptureContextByCaches(const void* ucontext,
+                                                           Element* buffer,
+                                                           int max) {
+  if (ucontext == nullptr || buffer == nullptr || max < 2) return 0;
+  const auto& context = *static_cast<const ucontext_t*>(ucontext);
+  const AddressRange stack = ThreadStack::Proven();
+  const CompactFrame first = cpu::CompactFrameOf(context);
+  if (!stack.Contains(first.sp) || !cpu::IsInSignalFrame(context) ||
+      jitreg::MayHaveRuleAt(first.pc))
+    return 0;
+  CachedWalk walk = {first, UNSPOOL_METHOD_REGISTERS, stack.end, true,
+                     kPermanentSlot};
+  const cfi::CompactRule rule = LookUpTableRule(first.pc);
+  if (!rule.suits_call_site() || !StepDirectly(rule, walk)) return 0;
+  Store(buffer, first, UNSPOOL_METHOD_REGISTERS, false);
+  TraceSink<Element*> sink = {buffer + 1, buffer + max};
+  for (Element* stalled = nullptr;; stalled = sink.next) {
+    WalkCachedFrames(walk, sink);
+    if (walk.reached_root || !sink.has_room() || sink.next == stalled) break;
+    CacheRuleOf(walk.frame.pc);
   }
-  return BacktraceAndRemember(pcs, max, caller, *memory);
+  return CountIfWhole<Element>(walk, sink.next - buffer, max);
+}
+
+[[gnu::noinline]] int BacktraceByCaches(void** pcs, int max,
+                                        const cpu::CallerRegisters& caller) {
+  return CaptureCallerByCaches(caller, pcs, max);
+}
+
+[[gnu::noinline]] int FramesByCaches(unspool_frame* frames, int max,
+                                     const cpu::CallerRegisters& caller) {
+  return CaptureCallerByCaches(caller, frames, max);
+}
+
+bool IsPlain(int skip, unsigned options) {
+  return skip == 0 && (options & ~kKnownOptions) == 0;
 }
 
 }  // namespace
@@ -114,7 +140,7 @@ template <typename Walk>
 // The bodies of unspool_backtrace and unspool_capture, called from entry.S.
 extern "C" int UnspoolBacktraceOfCaller(void** pcs, int max,
                                         const cpu::CallerRegisters* caller) {
-  const int count = BacktraceFromCache(pcs, max, *caller);
+  const int count = BacktraceByCaches(pcs, max, *caller);
   if (count != 0) return count;
   return CaptureCaller<void*>(*caller, {pcs, max}).count;
 }
@@ -122,18 +148,27 @@ extern "C" int UnspoolBacktraceOfCaller(void** pcs, int max,
 extern "C" unspool_result UnspoolCaptureOfCaller(
     unspool_frame* frames, int max, int skip, unsigned options,
     const cpu::CallerRegisters* caller) {
+  const int count =
+      IsPlain(skip, options) ? FramesByCaches(frames, max, *caller) : 0;
+  if (count != 0) return {count, UNSPOOL_END_ROOT, 0};
   return CaptureCaller<unspool_frame>(*caller, {frames, max, skip, options});
 }
 
 }  // namespace unspool
 
 int unspool_backtrace_context(const void* ucontext, void** pcs, int max) {
+  if (const int count = unspool::CaptureContextByCaches(ucontext, pcs, max))
+    return count;
   return unspool::CaptureContext<void*>(ucontext, {pcs, max}).count;
 }
 
 unspool_result unspool_capture_context(const void* ucontext,
                                        unspool_frame* frames, int max, int skip,
                                        unsigned options) {
+  const int count = unspool::IsPlain(skip, options)
+                        ? unspool::CaptureContextByCaches(ucontext, frames, max)
+                        : 0;
+  if (count != 0) return {count, UNSPOOL_END_ROOT, 0};
   return unspool::CaptureContext<unspool_frame>(ucontext,
                                                 {frames, max, skip, options});
 }

@@ -11,11 +11,12 @@
 #include "cfi/table_builder.h"
 #include "unwind/modules/module_cfi.h"
 #include "unwind/self/gdb_survey.h"
+#include "unwind/self/inference_cache.h"
 #include "unwind/self/known_modules.h"
 #include "unwind/self/merged_table.h"
 #include "unwind/self/module_list.h"
 #include "unwind/self/module_snapshot.h"
-#include "unwind/self/remembered_walk.h"
+#include "unwind/self/remembered_stacks.h"
 #include "unwind/self/rule_cache.h"
 
 namespace unspool {
@@ -66,7 +67,8 @@ int PrepareModule(const LinkMapEntry& listed, MemoryReader checked) {
 void ReserveWalkCaches() {
   rule_cache.Reserve();
   ReserveKnownModules();
-  RememberedWalk::Reserve();
+  ReserveInferenceCache();
+  RememberedStacks::Reserve();
 }
 
 // A program that starts in a sandbox, as in a pod, may never call

@@ -21,9 +21,15 @@ class CodeReader {
       : space_(space),
         direct_(found.code_is_readable ? found.code : AddressRange{}) {}
 
+  CodeReader(const AddressSpace& space, AddressRange direct)
+      : space_(space), direct_(direct) {}
+
   ByteSource& bytes() { return bytes_; }
+  // Holds all that has been asked for.
+  AddressRange touched() const { return touched_; }
 
   bool Read(uint64_t address, void* out, size_t size) const {
+    touched_ = touched_.Hull(AddressRange::Sized(address, size));
     if (!direct_.Contains(address, AlignUp(size, 8))) {
       return space_.memory().Read(address, out, size);
     }
@@ -40,6 +46,7 @@ class CodeReader {
  private:
   const AddressSpace& space_;
   AddressRange direct_;
+  mutable AddressRange touched_ = {};
   ByteSource bytes_{kAllAddresses, MemoryReader::From(*this)};
 };
 

@@ -9,6 +9,8 @@
 #include "unwind/fallback/go_step.h"
 #include "unwind/fallback/return_address.h"
 #include "unwind/fallback/runtime_layout.h"
+#include "unwind/runtimes/runtime_frames.h"
+#include "unwind/runtimes/runtimes.h"
 
 namespace unspool {
 namespace {
@@ -79,13 +81,14 @@ bool UndoFailedCall(AddressSpace& space, const WalkFrame& callee,
 class CallerSearch {
  public:
   CallerSearch(AddressSpace& space, const WalkFrame& callee,
-               const FoundRule& found, unsigned options, StackMemory& memory,
-               WalkFrame* caller)
+               const FoundRule& found, Pinned pinned, unsigned options,
+               StackMemory& memory, WalkFrame* caller)
       : space_(space),
         callee_(callee),
         found_(found),
         memory_(memory),
         caller_(*caller),
+        pinned_(pinned),
         may_analyse_((options & UNSPOOL_NO_ANALYSIS) == 0),
         may_guess_((options & UNSPOOL_NO_GUESS) == 0) {}
 
@@ -100,6 +103,27 @@ class CallerSearch {
     if (!CallerIsSound())
       return Decline(Strategy::kAnalysis,
                      "the word that the code would return to follows no call");
+    Remember();
+    return true;
+  }
+
+  // What V8 has compiled has a frame record, except near its start and its end,
+  // and in a part that calls nothing. There the return address is on top, or
+  // under the saved fp, or a return is only a few instructions away.
+  bool ByInterruptedV8Frame() {
+    if (!may_analyse_ || callee_.code().is_return_address() ||
+        !found_.code.empty() || space_.runtimes().v8_module().empty())
+      return false;
+    if (StepInV8Prologue() || Analyse(0, cfi::Effort::kGlance)) {
+      if (!CallerIsSound()) return false;
+    } else if (!lacked_register_ && !HoldsLooseReturnAddress() &&
+               StepByV8FrameRecord(space_, callee_, found_, memory_,
+                                   &caller_)) {
+      rule_ = CompactRule::FrameRecord();
+      caller_.method = UNSPOOL_METHOD_ANALYSIS;
+    } else {
+      return false;
+    }
     Remember();
     return true;
   }
@@ -199,6 +223,39 @@ class CallerSearch {
     return site;
   }
 
+  // What may be loaded directly.
+  AddressRange DirectCode() {
+    return found_.code_is_readable ? found_.code
+                                   : space_.LivePageOf(callee_.code(), pinned_);
+  }
+
+  [[gnu::noinline]] bool StepInV8Prologue() {
+    CodeReader code(space_, DirectCode());
+    rule_ = cpu::RuleInV8Prologue(code.bytes(), callee_.registers.pc());
+    source_ = code.touched();
+    caller_.registers.ForgetAll();
+    caller_.method = UNSPOOL_METHOD_ANALYSIS;
+    return rule_ != CompactRule::None() &&
+           cpu::StepByCompactRule(rule_, callee_.registers, memory_,
+                                  &caller_.registers) == EvaluationError::kNone;
+  }
+
+  // On top of the stack, or in a register while a built-in pushes arguments.
+  bool HoldsLooseReturnAddress() {
+    for (uint8_t number = 0; number < cpu::kRegisterCount; ++number) {
+      if (number != cpu::kPcRegister && callee_.registers.Has(number) &&
+          space_.FindCachedRule(callee_.registers.Get(number) - 1, Pinned::kNo)
+              .is_v8_call_site())
+        return true;
+    }
+    const uint64_t sp = callee_.registers.sp();
+    uint64_t word = 0;
+    for (const uint64_t slot : {sp, sp + 8}) {
+      if (!memory_.ReadWord(slot, &word) || SiteOf(word)) return true;
+    }
+    return false;
+  }
+
   [[gnu::noinline]] uint64_t PreviousPrologue(uint64_t address) {
     const uint64_t pc = callee_.registers.pc();
     const uint64_t lowest =
@@ -209,22 +266,26 @@ class CallerSearch {
 
   // Analyses forward from the pc if `entry` is 0, and otherwise from `entry` to
   // the pc.
-  [[gnu::noinline]] bool Analyse(uint64_t entry) {
-    CodeReader code(space_, found_);
+  bool Analyse(uint64_t entry) {
+    // Anonymous code may have to be analysed for each capture.
+    return Analyse(entry, found_.code.empty() ? cfi::Effort::kQuick
+                                              : cfi::Effort::kThorough);
+  }
+
+  [[gnu::noinline]] bool Analyse(uint64_t entry, cfi::Effort effort) {
+    CodeReader code(space_, DirectCode());
     const cfi::LiveFrame live = {callee_.registers, memory_.reader()};
     const cfi::AnalysisQuery query = {
         .pc = callee_.registers.pc(),
         .is_return_address = callee_.code().is_return_address(),
         .function_end = found_.code.end,
         .live = &live,
-        // Anonymous code is from a JIT. Its rules are not cached, so every
-        // capture repeats the analysis.
-        .effort =
-            found_.code.empty() ? cfi::Effort::kQuick : cfi::Effort::kThorough};
+        .effort = effort};
     cfi::Row row;
     const Inference inference =
         entry == 0 ? cfi::InferRow(code.bytes(), query, &row)
                    : cfi::InferRowFromEntry(code.bytes(), entry, query, &row);
+    source_ = code.touched();
     if (inference == Inference::kNone) return false;
     rule_ = inference == Inference::kForAddress
                 ? CompactRule::FromRow(row, code.bytes())
@@ -242,8 +303,16 @@ class CallerSearch {
   }
 
   void Remember() {
-    if (callee_.code().is_return_address() && rule_ != CompactRule::FullCfi()) {
-      CacheInferredRule(space_, callee_.code(), found_, rule_);
+    const CodeAddress code = callee_.code();
+    if (rule_ == CompactRule::FullCfi()) return;
+    if (code.is_return_address() && found_.module_slot) {
+      CacheInferredRule(space_, code, found_, rule_);
+    } else if (found_.code.empty() && pinned_ == Pinned::kYes) {
+      // The call before a return address is what shows it to be one.
+      space_.KeepInference(code,
+                           {rule_, source_.Hull({code.pc - 16, code.pc + 1})});
+    } else if (found_.is_permanent && pinned_ == Pinned::kYes) {
+      space_.KeepInference(code, {rule_, {}});
     }
   }
 
@@ -304,8 +373,11 @@ class CallerSearch {
   const FoundRule& found_;
   StackMemory& memory_;
   WalkFrame& caller_;
+  // The code that the last analysis read.
+  AddressRange source_ = {};
   // The last row that was inferred. FullCfi() if it cannot be cached.
   CompactRule rule_ = CompactRule::FullCfi();
+  Pinned pinned_;
   bool may_analyse_;
   bool may_guess_;
   bool lacked_register_ = false;
@@ -315,7 +387,7 @@ class CallerSearch {
 
 std::optional<Stop> FindCallerWithoutRule(AddressSpace& space,
                                           const WalkFrame& callee,
-                                          const FoundRule& found,
+                                          const FoundRule& found, Pinned pinned,
                                           unsigned options, StackMemory& memory,
                                           WalkFrame* caller) {
   const CodeAddress code = callee.code();
@@ -348,6 +420,10 @@ std::optional<Stop> FindCallerWithoutRule(AddressSpace& space,
     space.Decline(Strategy::kRuntimeLayout,
                   "the frame is not laid out as one of HotSpot, V8 or LuaJIT");
   }
+  if ((options & (UNSPOOL_NO_ANALYSIS | UNSPOOL_NO_GUESS)) == 0 &&
+      found.code.empty() && code.is_return_address() &&
+      GuessInUnknownJvm(space, callee, memory, caller))
+    return std::nullopt;
   if (IsSignalReturn(space, code, found)) {
     caller->method = UNSPOOL_METHOD_SIGNAL_FRAME;
     if (code.is_return_address())
@@ -356,8 +432,8 @@ std::optional<Stop> FindCallerWithoutRule(AddressSpace& space,
     return Stop{UNSPOOL_END_UNREADABLE_MEMORY, memory.failed_address()};
   }
 
-  CallerSearch search(space, callee, found, options, memory, caller);
-  if (search.ByAnalysis()) return std::nullopt;
+  CallerSearch search(space, callee, found, pinned, options, memory, caller);
+  if (search.ByInterruptedV8Frame() || search.ByAnalysis()) return std::nullopt;
   if (search.lacked_register()) {
     return Stop{UNSPOOL_END_UNKNOWN_REGISTER, code.pc};
   }

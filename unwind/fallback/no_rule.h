@@ -16,7 +16,7 @@ namespace unspool {
 // those of the capture.
 std::optional<Stop> FindCallerWithoutRule(AddressSpace& space,
                                           const WalkFrame& callee,
-                                          const FoundRule& found,
+                                          const FoundRule& found, Pinned pinned,
                                           unsigned options, StackMemory& memory,
                                           WalkFrame* caller);
 

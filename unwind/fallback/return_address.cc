@@ -35,6 +35,10 @@ std::optional<ReturnSite> ReadSite(AddressSpace& space, uint64_t word,
   // HotSpot returns into its interpreter, where no call comes before.
   if (space.runtimes().jvm.IsInInterpreter(word)) return ReturnSite{};
   CodeReader code(space, found);
+  // Each check below would ask the kernel again.
+  if (uint8_t byte = 0;
+      word % cpu::kMinPageSize != 0 && !code.bytes().Read(word - 1, &byte))
+    return std::nullopt;
   if (const auto callee = cpu::CalleeBefore(code.bytes(), word)) {
     return ReturnSite{*callee};
   }

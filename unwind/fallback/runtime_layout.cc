@@ -8,6 +8,16 @@
 namespace unspool {
 namespace {
 
+// Spares the look at the code before it, which may take system calls.
+bool IsCachedReturnAddress(AddressSpace& space, uint64_t address) {
+  return space.FindCachedRule(address - 1, Pinned::kNo) != CachedRule(0);
+}
+
+bool IsReturnAddress(AddressSpace& space, uint64_t address) {
+  return IsCachedReturnAddress(space, address) ||
+         AsReturnAddress(space, address, {});
+}
+
 // V8's built-ins are in its module, with no CFI, and may also be mapped again.
 bool MayBeV8Code(AddressSpace& space, uint64_t pc, const FoundRule& found) {
   const AddressRange module = space.runtimes().v8_module();
@@ -18,10 +28,10 @@ bool MayBeV8Code(AddressSpace& space, uint64_t pc, const FoundRule& found) {
 // it. The walker checks anonymous code itself, which takes system calls.
 [[gnu::noinline]] bool MayHaveCalledV8Code(AddressSpace& space,
                                            uint64_t address) {
-  if (space.runtimes().v8_module().Contains(address))
-    return AsReturnAddress(space, address, {}).has_value();
-  Module module;
-  return !space.FindModule(address, Pinned::kNo, &module);
+  if (IsCachedReturnAddress(space, address)) return true;
+  return space.runtimes().v8_module().Contains(address)
+             ? AsReturnAddress(space, address, {}).has_value()
+             : !space.IsInModule(address);
 }
 
 // When V8 discards optimized code, it makes up interpreted frames which return
@@ -32,8 +42,40 @@ bool MayBeV8Code(AddressSpace& space, uint64_t pc, const FoundRule& found) {
          cpu::IsStartOfV8Builtin(space.memory(), address);
 }
 
-bool StepInV8(AddressSpace& space, const WalkFrame& callee,
-              const FoundRule& found, StackMemory& memory, WalkFrame* caller) {
+// Compiled code that has left its frame is not aligned either, as in the slow
+// path of its last poll for a safepoint.
+bool HasLeftItsFrame(AddressSpace& space, const WalkFrame& frame,
+                     StackMemory& memory) {
+  uint64_t top = 0;
+  return frame.registers.sp() % 16 != 0 &&
+         (frame.code().is_return_address() ||
+          !memory.ReadWord(frame.registers.sp(), &top) ||
+          IsReturnAddress(space, top));
+}
+
+[[gnu::noinline]] bool StepInHotSpot(AddressSpace& space,
+                                     const WalkFrame& callee,
+                                     StackMemory& memory, WalkFrame* caller) {
+  const std::optional<hotspot::Code> code = space.runtimes().jvm.CodeAt(
+      space.memory(), callee.code().lookup_address());
+  if (!code ||
+      (code->kind == hotspot::Code::Kind::kFixedFrame &&
+       HasLeftItsFrame(space, callee, memory)) ||
+      !cpu::StepInHotSpot(space.memory(), *code, callee, memory,
+                          &caller->registers))
+    return false;
+  // Only at a call is the frame sure to have its usual shape.
+  const uint64_t pc = caller->registers.pc();
+  return (callee.code().is_return_address() &&
+          space.runtimes().jvm.IsInCodeCache(pc)) ||
+         IsReturnAddress(space, pc);
+}
+
+}  // namespace
+
+bool StepByV8FrameRecord(AddressSpace& space, const WalkFrame& callee,
+                         const FoundRule& found, StackMemory& memory,
+                         WalkFrame* caller) {
   if (!MayBeV8Code(space, callee.registers.pc(), found) ||
       !cpu::StepInV8(callee.registers, memory, &caller->registers))
     return false;
@@ -43,39 +85,49 @@ bool StepInV8(AddressSpace& space, const WalkFrame& callee,
   return true;
 }
 
-[[gnu::noinline]] bool StepInHotSpot(AddressSpace& space,
-                                     const WalkFrame& callee,
-                                     StackMemory& memory, WalkFrame* caller) {
-  const std::optional<hotspot::Code> code = space.runtimes().jvm.CodeAt(
-      space.memory(), callee.code().lookup_address());
-  if (!code || !cpu::StepInHotSpot(space.memory(), *code, callee, memory,
-                                   &caller->registers))
-    return false;
-  // Only at a call is the frame sure to have its usual shape.
-  const uint64_t pc = caller->registers.pc();
-  return (callee.code().is_return_address() &&
-          space.runtimes().jvm.IsInCodeCache(pc)) ||
-         AsReturnAddress(space, pc, {});
-}
-
-}  // namespace
-
 bool StepByRuntimeLayout(AddressSpace& space, const WalkFrame& callee,
                          const FoundRule& found, StackMemory& memory,
                          WalkFrame* caller) {
-  const bool is_anonymous = found.code.empty();
-  if (is_anonymous && cpu::KnowsRuntimeFrames()) FindRuntimesIfDue(space);
+  if (!cpu::KnowsRuntimeFrames()) return false;
+  const CodeAddress code = callee.code();
+  const bool is_new = found.origin != RuleOrigin::kV8CallSite;
+  if (is_new && found.code.empty() &&
+      !space.runtimes().jvm.IsInCodeCache(code.pc))
+    FindRuntimesIfDue(space);
   caller->method = UNSPOOL_METHOD_RUNTIME;
-  if (StepInHotSpot(space, callee, memory, caller)) return true;
+  if (space.runtimes().jvm.IsInCodeCache(code.pc))
+    return StepInHotSpot(space, callee, memory, caller);
   // Code that V8 was interrupted in may not have built its frame.
-  if ((callee.code().is_return_address() ||
-       callee.method == UNSPOOL_METHOD_RUNTIME) &&
-      StepInV8(space, callee, found, memory, caller))
+  if ((code.is_return_address() || callee.method == UNSPOOL_METHOD_RUNTIME) &&
+      StepByV8FrameRecord(space, callee, found, memory, caller)) {
+    if (is_new && code.is_return_address() &&
+        (found.module_slot || found.code.empty()))
+      space.CacheRule(
+          found.ticket, code.lookup_address(),
+          CachedRule::V8CallSite(found.module_slot.value_or(kPermanentSlot)));
     return true;
+  }
   return !found.code_is_readable &&
          cpu::StepInLuaJitTrace(space.memory(), callee.registers, memory,
                                 &caller->registers) &&
-         AsReturnAddress(space, caller->registers.pc(), {});
+         IsReturnAddress(space, caller->registers.pc());
+}
+
+bool GuessInUnknownJvm(AddressSpace& space, const WalkFrame& callee,
+                       StackMemory& memory, WalkFrame* caller) {
+  // Its code cache is at most this large.
+  constexpr uint64_t kReach = uint64_t{2} << 30;
+  if (!space.runtimes().jvm.is_of_unknown_version() ||
+      !cpu::LeaveFrameRecord(callee.registers, memory, &caller->registers))
+    return false;
+  caller->method = UNSPOOL_METHOD_GUESS;
+  const uint64_t pc = caller->registers.pc();
+  // No call comes before a return address in its interpreter.
+  return IsReturnAddress(space, pc) ||
+         (pc - callee.registers.pc() + kReach < 2 * kReach &&
+          !space.IsInModule(pc) &&
+          !memory.ExtentAround(callee.registers.sp()).Contains(pc) &&
+          space.IsReadable(pc));
 }
 
 bool GuessByRuntimeLayout(AddressSpace& space, const WalkFrame& callee,
@@ -88,16 +140,19 @@ bool GuessByRuntimeLayout(AddressSpace& space, const WalkFrame& callee,
     // not in an epilogue.
     return code->kind == hotspot::Code::Kind::kFixedFrame &&
            callee.registers.pc() >= code->frame_is_built_at &&
+           !HasLeftItsFrame(space, callee, memory) &&
            cpu::LeaveFixedFrame(*code, callee.registers, memory,
                                 &caller->registers) &&
-           AsReturnAddress(space, caller->registers.pc(), {});
+           IsReturnAddress(space, caller->registers.pc());
   }
+  if (found.code.empty() && GuessInUnknownJvm(space, callee, memory, caller))
+    return true;
   if (!MayBeV8Code(space, callee.registers.pc(), found)) return false;
   // A bytecode handler has no frame, and jumps on to the next.
   if (cpu::UndoCall(callee.registers, memory, &caller->registers) &&
-      AsReturnAddress(space, caller->registers.pc(), {}))
+      IsReturnAddress(space, caller->registers.pc()))
     return true;
-  return StepInV8(space, callee, found, memory, caller);
+  return StepByV8FrameRecord(space, callee, found, memory, caller);
 }
 
 }  // namespace unspool

@@ -14,6 +14,16 @@ bool StepByRuntimeLayout(AddressSpace& space, const WalkFrame& callee,
                          const FoundRule& found, StackMemory& memory,
                          WalkFrame* caller);
 
+// Takes the frame to be built.
+bool StepByV8FrameRecord(AddressSpace& space, const WalkFrame& callee,
+                         const FoundRule& found, StackMemory& memory,
+                         WalkFrame* caller);
+
+// For anonymous code, by its frame record. That is right with
+// -XX:+PreserveFramePointer, and may skip compiled frames without.
+bool GuessInUnknownJvm(AddressSpace& space, const WalkFrame& callee,
+                       StackMemory& memory, WalkFrame* caller);
+
 // For an interrupted frame at which all else has failed.
 bool GuessByRuntimeLayout(AddressSpace& space, const WalkFrame& callee,
                           const FoundRule& found, StackMemory& memory,

@@ -53,6 +53,7 @@ void FindModuleRule(AddressSpace& space, CodeAddress code, Pinned pinned,
                       ? "the module has no CFI that can be read"
                       : "no FDE of the module covers the address");
   found->code = module.code;
+  found->is_permanent = module.permanent;
   found->code_is_readable =
       module.code_is_readable && space.ReaderOf(module, pinned).in_place();
   found->module_slot = came_from_table || module.StaysLoaded(pinned)

@@ -3,31 +3,56 @@
 #include <algorithm>
 #include <string_view>
 
+#include "base/memory/checked_memory.h"
 #include "elf/symbols.h"
 
 namespace unspool::hotspot {
 namespace {
 
-// As src/hotspot/share/runtime/vmStructs.cpp lists them.
+// As src/hotspot/share/runtime/vmStructs.cpp lists them, from JDK 8 to 25.
 constexpr struct {
+  Field field;
   std::string_view type;
-  std::string_view field;
-} kFieldNames[kFieldCount] = {
-    {"CodeCache", "_heaps"},         {"GrowableArrayBase", "_len"},
-    {"GrowableArray<int>", "_data"}, {"CodeHeap", "_memory"},
-    {"CodeHeap", "_segmap"},         {"CodeHeap", "_log2_segment_size"},
-    {"VirtualSpace", "_low"},        {"VirtualSpace", "_high_boundary"},
-    {"HeapBlock::Header", "_used"},  {"CodeBlob", "_name"},
-    {"CodeBlob", "_frame_size"},     {"CodeBlob", "_frame_complete_offset"},
-    {"CodeBlob", "_code_begin"},     {"AbstractInterpreter", "_code"},
-    {"StubQueue", "_stub_buffer"},   {"StubQueue", "_buffer_limit"},
+  std::string_view name;
+} kFieldNames[] = {
+    {kArrayLength, "GrowableArrayBase", "_len"},
+    {kArrayLength, "GenericGrowableArray", "_len"},
+    {kArrayData, "GrowableArray<int>", "_data"},
+    {kHeapMemory, "CodeHeap", "_memory"},
+    {kHeapSegmentMap, "CodeHeap", "_segmap"},
+    {kHeapSegmentShift, "CodeHeap", "_log2_segment_size"},
+    {kSpaceLow, "VirtualSpace", "_low"},
+    {kSpaceHigh, "VirtualSpace", "_high"},
+    {kSpaceHighBoundary, "VirtualSpace", "_high_boundary"},
+    {kBlockIsUsed, "HeapBlock::Header", "_used"},
+    {kBlobName, "CodeBlob", "_name"},
+    {kBlobFrameSize, "CodeBlob", "_frame_size"},
+    {kBlobFrameComplete, "CodeBlob", "_frame_complete_offset"},
+    {kInterpreterQueue, "AbstractInterpreter", "_code"},
+    {kQueueBuffer, "StubQueue", "_stub_buffer"},
+    {kQueueLimit, "StubQueue", "_buffer_limit"},
+    {kHeaps, "CodeCache", "_heaps"},
+    {kSoleHeap, "CodeCache", "_heap"},
+    {kBlobCodeAddress, "CodeBlob", "_code_begin"},
+    {kBlobCodeOffset, "CodeBlob", "_code_offset"},
 };
+
+bool Has(const Layout& jvm, Field field) {
+  return (jvm.present >> field & 1) != 0;
+}
 
 // 0 if it cannot be read.
 template <typename T = uint64_t>
 T At(ByteSource& memory, uint64_t address) {
   T value = 0;
   return memory.Read(address, &value) ? value : 0;
+}
+
+int32_t IntegerAt(ByteSource& memory, const Layout& jvm, uint64_t object,
+                  Field field) {
+  const uint64_t address = object + jvm.fields[field];
+  return (jvm.narrow >> field & 1) != 0 ? At<int16_t>(memory, address)
+                                        : At<int32_t>(memory, address);
 }
 
 [[gnu::noinline]] uint64_t Exported(const elf::Image& image, uint64_t bias,
@@ -46,54 +71,72 @@ T At(ByteSource& memory, uint64_t address) {
       Exported(image, bias, "gHotSpotVMStructEntryTypeNameOffset");
   const uint64_t field_at =
       Exported(image, bias, "gHotSpotVMStructEntryFieldNameOffset");
+  const uint64_t kind_at =
+      Exported(image, bias, "gHotSpotVMStructEntryTypeStringOffset");
   const uint64_t offset_at =
       Exported(image, bias, "gHotSpotVMStructEntryOffsetOffset");
   const uint64_t address_at =
       Exported(image, bias, "gHotSpotVMStructEntryAddressOffset");
   ByteSource entries(kAllAddresses, reader);
   ByteSource types(kAllAddresses, reader);
-  uint32_t found = 0;
   for (uint64_t i = 0, entry = table;
        i < kMaxEntries && At(entries, entry + type_at) != 0;
        ++i, entry += stride) {
-    for (int field = 0; field < kFieldCount; ++field) {
+    for (const auto& [field, type, name] : kFieldNames) {
       if (!elf::StringEquals(types, kAllAddresses, At(entries, entry + type_at),
-                             kFieldNames[field].type) ||
+                             type) ||
           !elf::StringEquals(image.bytes(), kAllAddresses,
-                             At(entries, entry + field_at),
-                             kFieldNames[field].field)) {
+                             At(entries, entry + field_at), name))
         continue;
-      }
       // A static field has an address and any other an offset. The unused one
       // is 0.
       jvm.fields[field] =
           At(entries, entry + offset_at) + At(entries, entry + address_at);
-      found |= 1U << field;
+      jvm.present |= 1U << field;
+      for (const std::string_view kind : {"int16_t", "short", "u2"}) {
+        if (elf::StringEquals(image.bytes(), kAllAddresses,
+                              At(entries, entry + kind_at), kind))
+          jvm.narrow |= 1U << field;
+      }
     }
   }
-  return found == (1U << kFieldCount) - 1;
+  constexpr uint32_t kRequired = (1U << kHeaps) - 1;
+  return (jvm.present & kRequired) == kRequired &&
+         (Has(jvm, kHeaps) || Has(jvm, kSoleHeap)) &&
+         (Has(jvm, kBlobCodeAddress) || Has(jvm, kBlobCodeOffset));
 }
 
 [[gnu::noinline]] bool ReadHeaps(MemoryReader reader, Layout& jvm) {
   ByteSource memory(kAllAddresses, reader);
   const uint64_t* fields = jvm.fields;
-  const uint64_t array = At(memory, fields[kHeaps]);
-  const size_t count = std::min<size_t>(
-      At<uint32_t>(memory, array + fields[kArrayLength]), std::size(jvm.heaps));
-  for (size_t i = 0; i < count; ++i) {
-    const uint64_t heap =
-        At(memory, At(memory, array + fields[kArrayData]) + 8 * i);
-    const uint64_t space = heap + fields[kHeapMemory];
-    jvm.heaps[i] = {
-        {At(memory, space + fields[kSpaceLow]),
-         At(memory, space + fields[kSpaceHighBoundary])},
-        At(memory, heap + fields[kHeapSegmentMap] + fields[kSpaceLow]),
-        At<uint32_t>(memory, heap + fields[kHeapSegmentShift]) % 32};
-  }
   const uint64_t queue = At(memory, fields[kInterpreterQueue]);
   jvm.interpreter =
       AddressRange::Sized(At(memory, queue + fields[kQueueBuffer]),
                           At<uint32_t>(memory, queue + fields[kQueueLimit]));
+  // It is made after the heaps.
+  if (queue == 0 || jvm.interpreter.empty()) return false;
+  uint64_t heaps = fields[kSoleHeap];
+  size_t count = 1;
+  if (Has(jvm, kHeaps)) {
+    const uint64_t array = At(memory, fields[kHeaps]);
+    heaps = At(memory, array + fields[kArrayData]);
+    count = std::min<size_t>(At<uint32_t>(memory, array + fields[kArrayLength]),
+                             std::size(jvm.heaps));
+  }
+  for (size_t i = 0; i < count; ++i) {
+    const uint64_t heap = At(memory, heaps + 8 * i);
+    const uint64_t space = heap + fields[kHeapMemory];
+    const uint64_t map = heap + fields[kHeapSegmentMap];
+    jvm.heaps[i] = {{At(memory, space + fields[kSpaceLow]),
+                     At(memory, space + fields[kSpaceHighBoundary])},
+                    At(memory, map + fields[kSpaceLow]),
+                    At<uint32_t>(memory, heap + fields[kHeapSegmentShift]) % 32,
+                    space + fields[kSpaceHigh],
+                    map + fields[kSpaceHigh]};
+    if (At(memory, jvm.heaps[i].memory_end_field) == 0 ||
+        At(memory, jvm.heaps[i].segment_map_end_field) == 0)
+      return false;
+  }
   return count != 0;
 }
 
@@ -132,15 +175,35 @@ bool StartsWith(ByteSource& memory, uint64_t address, std::string_view start) {
 
 void Jvm::Examine(MemoryReader reader, const elf::Image& image, uint64_t bias) {
   const uint64_t table = Exported(image, bias, "gHotSpotVMStructs");
-  State expected = State::kUnknown;
+  State expected =
+      is_of_unknown_version() ? State::kOfUnknownVersion : State::kAbsent;
   if (table == 0 || !state_.compare_exchange_strong(expected, State::kReading))
     return;
+  // It lacks fields too while its constructors have yet to run, so it may be
+  // examined again.
+  state_ = ReadFields(reader, layout_, image, bias, table)
+               ? State::kLoaded
+               : State::kOfUnknownVersion;
+}
+
+void Jvm::NoteIfStarted(MemoryReader reader) {
+  State expected = State::kLoaded;
   // Publishes the layout; pairs with the load in is_found.
-  state_.store(ReadFields(reader, layout_, image, bias, table) &&
-                       ReadHeaps(reader, layout_) &&
-                       !layout_.interpreter.empty()
-                   ? State::kFound
-                   : State::kUnknown);
+  if (state_.load(std::memory_order_relaxed) == expected &&
+      state_.compare_exchange_strong(expected, State::kReading))
+    state_ = ReadHeaps(reader, layout_) ? State::kFound : State::kLoaded;
+}
+
+bool Jvm::IsCommittedHere(uint64_t address, size_t size) const {
+  return is_found() &&
+         std::ranges::any_of(layout_.heaps, [&](const auto& heap) {
+           if (heap.memory.Contains(address, size))
+             return address + size <= LoadWord(heap.memory_end_field);
+           return AddressRange::Sized(heap.segment_map,
+                                      heap.memory.size() >> heap.segment_shift)
+                      .Contains(address, size) &&
+                  address + size <= LoadWord(heap.segment_map_end_field);
+         });
 }
 
 bool Jvm::IsInCodeCache(uint64_t address) const {
@@ -161,19 +224,33 @@ std::optional<Code> Jvm::CodeAt(MemoryReader reader, uint64_t address) const {
   ByteSource memory(kAllAddresses, reader);
   const uint64_t blob = BlobAt(jvm, address, memory);
   if (blob == 0) return std::nullopt;
-  if (const auto words = At<int32_t>(memory, blob + jvm.fields[kBlobFrameSize]);
+  if (const int32_t words = IntegerAt(memory, jvm, blob, kBlobFrameSize);
       words > 0) {
     // It is negative where HotSpot itself never trusts the frame.
-    const auto built =
-        At<int32_t>(memory, blob + jvm.fields[kBlobFrameComplete]);
+    const int32_t built = IntegerAt(memory, jvm, blob, kBlobFrameComplete);
+    const uint64_t code =
+        Has(jvm, kBlobCodeAddress)
+            ? At(memory, blob + jvm.fields[kBlobCodeAddress])
+            : blob + IntegerAt(memory, jvm, blob, kBlobCodeOffset);
     return Code{Code::Kind::kFixedFrame, words * uint64_t{8},
-                built < 0 ? UINT64_MAX
-                          : At(memory, blob + jvm.fields[kBlobCode]) + built};
+                built < 0 ? UINT64_MAX : code + built};
   }
-  if (StartsWith(memory, At(memory, blob + jvm.fields[kBlobName]),
-                 "StubRoutines"))
+  if (IsStubRoutine(memory, At(memory, blob + jvm.fields[kBlobName])))
     return Code{Code::Kind::kStubRoutine};
   return std::nullopt;
+}
+
+// Every Java stack has one, and its name lies outside the code cache.
+bool Jvm::IsStubRoutine(ByteSource& memory, uint64_t name) const {
+  for (std::atomic<uint64_t>& known : stub_names_) {
+    const uint64_t held = known.load(std::memory_order_relaxed);
+    if (held == name) return name != 0;
+    if (held != 0) continue;
+    if (!StartsWith(memory, name, "StubRoutines")) return false;
+    known.store(name, std::memory_order_relaxed);
+    return true;
+  }
+  return StartsWith(memory, name, "StubRoutines");
 }
 
 }  // namespace unspool::hotspot

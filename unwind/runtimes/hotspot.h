@@ -22,22 +22,26 @@ struct Code {
 };
 
 enum Field : uint8_t {
-  kHeaps,
   kArrayLength,
   kArrayData,
   kHeapMemory,
   kHeapSegmentMap,
   kHeapSegmentShift,
   kSpaceLow,
+  kSpaceHigh,
   kSpaceHighBoundary,
   kBlockIsUsed,
   kBlobName,
   kBlobFrameSize,
   kBlobFrameComplete,
-  kBlobCode,
   kInterpreterQueue,
   kQueueBuffer,
   kQueueLimit,
+  // A JDK has one of each of these pairs.
+  kHeaps,
+  kSoleHeap,
+  kBlobCodeAddress,
+  kBlobCodeOffset,
   kFieldCount,
 };
 
@@ -46,10 +50,16 @@ struct Layout {
     AddressRange memory;
     uint64_t segment_map = 0;
     uint32_t segment_shift = 0;
+    // Where the JVM keeps the ends of what it has committed of the two.
+    uint64_t memory_end_field = 0;
+    uint64_t segment_map_end_field = 0;
   };
 
   // An offset, or the address of a static field.
   uint64_t fields[kFieldCount] = {};
+  // A bit for each field that the JDK has, and for each that has 16 bits.
+  uint32_t present = 0;
+  uint32_t narrow = 0;
   Heap heaps[4];
   AddressRange interpreter;
 };
@@ -57,26 +67,44 @@ struct Layout {
 // The JVM of one address space, if it has one.
 class Jvm {
  public:
-  // Takes note of a module if it is a JVM that has its code cache and
-  // interpreter.
+  // Takes note of a module if it is a JVM.
   void Examine(MemoryReader reader, const elf::Image& image, uint64_t bias);
+  // A JVM is loaded some time before it has its code cache and interpreter.
+  void NoteIfStarted(MemoryReader reader);
 
+  // One that lacks a field that is needed.
+  bool is_of_unknown_version() const {
+    return state_.load(std::memory_order_relaxed) == State::kOfUnknownVersion;
+  }
   bool is_found() const {
     return state_.load(std::memory_order_acquire) == State::kFound;
   }
   bool IsInCodeCache(uint64_t address) const;
+  // Whether a JVM in this very process has committed that memory for its code
+  // cache, which it never gives back.
+  bool IsCommittedHere(uint64_t address, size_t size) const;
   bool IsInInterpreter(uint64_t address) const;
 
   // Empty outside the code cache, and for code of no known shape.
   std::optional<Code> CodeAt(MemoryReader reader, uint64_t address) const;
 
  private:
-  enum class State : uint8_t { kUnknown, kReading, kFound };
+  enum class State : uint8_t {
+    kAbsent,
+    kReading,
+    kOfUnknownVersion,
+    kLoaded,
+    kFound
+  };
 
-  std::atomic<State> state_ = State::kUnknown;
+  bool IsStubRoutine(ByteSource& memory, uint64_t name) const;
+
+  std::atomic<State> state_ = State::kAbsent;
   // Written by whoever moves the state to kReading, and constant from kFound
   // on.
   Layout layout_;
+  // The addresses of names that are known to be those of stub routines.
+  mutable std::atomic<uint64_t> stub_names_[8] = {};
 };
 
 }  // namespace unspool::hotspot

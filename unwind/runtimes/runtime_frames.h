@@ -6,6 +6,7 @@
 #ifndef UNSPOOL_UNWIND_RUNTIMES_RUNTIME_FRAMES_H_
 #define UNSPOOL_UNWIND_RUNTIMES_RUNTIME_FRAMES_H_
 
+#include "cfi/cpu.h"
 #include "cfi/registers.h"
 #include "unwind/frame.h"
 #include "unwind/runtimes/go_table.h"
@@ -24,8 +25,13 @@ bool StepInHotSpot(MemoryReader reader, const hotspot::Code& code,
 // Assumes that the frame is fully built.
 bool LeaveFixedFrame(const hotspot::Code& code, const cfi::Registers& callee,
                      StackMemory& memory, cfi::Registers* caller);
+bool LeaveFrameRecord(const cfi::Registers& callee, StackMemory& memory,
+                      cfi::Registers* caller);
 bool StepInV8(const cfi::Registers& callee, StackMemory& memory,
               cfi::Registers* caller);
+// The rule at an interrupted pc that is just before V8's frame record is set,
+// or else None().
+cfi::CompactRule RuleInV8Prologue(ByteSource& code, uint64_t pc);
 bool IsStartOfV8Builtin(MemoryReader reader, uint64_t address);
 bool StepInLuaJitTrace(MemoryReader reader, const cfi::Registers& callee,
                        StackMemory& memory, cfi::Registers* caller);

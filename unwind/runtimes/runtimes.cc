@@ -22,15 +22,26 @@ namespace {
 
 }  // namespace
 
-void FindRuntimes(AddressSpace& space) { space.ForEachModule(ExamineModule); }
+void FindRuntimes(AddressSpace& space) {
+  Runtimes& runtimes = space.runtimes();
+  const uint64_t version = space.ModulesVersion();
+  // First, so that other threads do not all search at once.
+  const uint64_t examined =
+      runtimes.examined_version.exchange(version, std::memory_order_relaxed);
+  const bool knows_the_old =
+      version != 0 && examined != 0 && !runtimes.jvm.is_of_unknown_version();
+  // One more, for a library that was listed but not yet ready last time.
+  space.ForEachModule(ExamineModule,
+                      knows_the_old ? version - examined + 1 : UINT64_MAX);
+  runtimes.jvm.NoteIfStarted(space.memory());
+}
 
 void FindRuntimesIfDue(AddressSpace& space) {
-  constexpr uint32_t kLongestWait = 4096;
   Runtimes& runtimes = space.runtimes();
-  if (runtimes.jvm.is_found() || !runtimes.v8_module().empty()) return;
-  const uint32_t seen =
-      runtimes.unexplained_frames.fetch_add(1, std::memory_order_relaxed);
-  if (seen == 0 || seen == 16 || seen == 256 || seen % kLongestWait == 0)
+  runtimes.jvm.NoteIfStarted(space.memory());
+  if (const uint64_t version = space.ModulesVersion();
+      version != 0 &&
+      version != runtimes.examined_version.load(std::memory_order_relaxed))
     FindRuntimes(space);
 }
 

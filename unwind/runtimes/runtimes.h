@@ -22,16 +22,15 @@ struct Runtimes {
   // The module that has V8 in it. A torn pair only fails a check.
   std::atomic<uint64_t> v8_start = 0;
   std::atomic<uint64_t> v8_end = 0;
-  // Frames in anonymous code, while no runtime was known.
-  std::atomic<uint32_t> unexplained_frames = 0;
+  // AddressSpace::ModulesVersion when all modules were last examined.
+  std::atomic<uint64_t> examined_version = 0;
 };
 
-// Examines every module.
+// Examines the modules that it has not yet.
 void FindRuntimes(AddressSpace& space);
 
-// Call it for each frame in anonymous code. A runtime is loaded before its code
-// runs, so the first search mostly finds it. Later ones, at growing intervals,
-// are for a process that had other anonymous code before.
+// Call it for each frame that may be a runtime's. It examines the modules only
+// if they have changed.
 void FindRuntimesIfDue(AddressSpace& space);
 
 }  // namespace unspool

@@ -23,7 +23,7 @@ struct CachedWalk {
     if (module_slot == kPermanentSlot || module_slot == checked_slot)
       return true;
     if (!SlotIsLoadedAt(module_slot, address,
-                        is_live ? PinningOfLiveFrames() : Pinned::kNo))
+                        is_live ? Pinned::kYes : Pinned::kNo))
       return false;
     checked_slot = module_slot;
     return true;
@@ -42,17 +42,28 @@ struct CachedWalk {
   bool reached_root = false;
 };
 
+// The rule must suit a call site. Returns false, and changes nothing, if it is
+// no plain step or would leave the stack.
+inline bool StepDirectly(cfi::CompactRule rule, CachedWalk& walk) {
+  if (!(rule == cfi::CompactRule::FrameRecord()
+            ? cpu::StepByFrameRecord(walk.frame, walk.stack_end)
+            : cpu::StepBySize(rule, walk.frame, walk.stack_end)))
+    return false;
+  walk.method = rule.uses_frame_pointer() ? UNSPOOL_METHOD_FRAME_POINTER
+                                          : UNSPOOL_METHOD_TABLE;
+  return true;
+}
+
 // Where the loop puts its frames. `Output` is a pointer, or acts like one;
 // Store() writes through it.
 template <typename Output>
 struct TraceSink {
   static constexpr bool kNeedsMethod = !std::is_same_v<Output, void**>;
 
-  bool Wants(const CompactFrame& /*frame*/) const { return next != end; }
+  bool has_room() const { return next != end; }
   // Is called before the step, so that the loop need not hold two frames. The
   // frame counts only after KeepOffered.
-  void Offer(const CompactFrame& frame, unspool_method method,
-             CachedRule /*rule*/) {
+  void Offer(const CompactFrame& frame, unspool_method method) {
     Store(next, frame, method);
   }
   void KeepOffered() { ++next; }
@@ -77,9 +88,9 @@ template <typename Sink>
   unspool_method method = walk.method;
   Sink sink = outer_sink;
   CachedRule cached(0);
-  while (sink.Wants(frame)) {
+  while (sink.has_room()) {
     cached = CachedRule(rules->Find(frame.pc));
-    sink.Offer(frame, method, cached);
+    sink.Offer(frame, method);
     if (cached == frame_record) {
       if (!cpu::StepByFrameRecord(frame, stack_end)) break;
       method = UNSPOOL_METHOD_FRAME_POINTER;
@@ -108,7 +119,7 @@ template <typename Sink>
   for (bool may_stall = true;; may_stall = false) {
     const uint64_t start = walk.frame.sp;
     const CachedRule cached = WalkFramesOf(module_slot, walk, sink);
-    if (!sink.Wants(walk.frame) || cached.is_inferred()) return;
+    if (!sink.has_room() || cached.is_inferred()) return;
     if (cached.module_slot() == module_slot) {
       walk.reached_root = cached.rule() == cfi::CompactRule::Root();
       if (walk.reached_root) sink.KeepOffered();
@@ -120,6 +131,29 @@ template <typename Sink>
     module_slot = cached.module_slot();
     if (!walk.CheckSlot(module_slot, walk.frame.pc - 1)) return;
   }
+}
+
+// Returns the end of the frames that it stored.
+template <typename Output>
+[[gnu::noinline]] Output WalkByCachedRules(CachedWalk& walk, Output next,
+                                           Output end) {
+  TraceSink<Output> sink = {next, end};
+  WalkCachedFrames(walk, sink);
+  return sink.next;
+}
+
+// Takes one step, or notes the root, and returns the rule. Returns 0 for a
+// frame that needs more than the cache.
+inline CachedRule StepByCachedRule(CachedWalk& walk) {
+  const uint64_t pc = walk.frame.pc;
+  const CachedRule cached(rule_cache.Find(pc));
+  const cfi::CompactRule rule = cached.rule();
+  if (cached.is_inferred() || (cached.module_slot() != kPermanentSlot &&
+                               !(walk.CheckSlot(cached.module_slot(), pc - 1) &&
+                                 rule_cache.Find(pc) == cached.bits())))
+    return CachedRule(0);
+  walk.reached_root = rule == cfi::CompactRule::Root();
+  return walk.reached_root || StepDirectly(rule, walk) ? cached : CachedRule(0);
 }
 
 }  // namespace unspool

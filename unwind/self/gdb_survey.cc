@@ -77,6 +77,7 @@ struct ListEnd {
 };
 
 struct Survey {
+  uint64_t loader_version;
   ListEnd end;
   GdbDescriptors descriptors;
 };
@@ -135,6 +136,7 @@ constinit LazyMapping<jitreg::GdbIndex> gdb_index;
 // Returns whether the survey is complete.
 bool SurveyModules(Survey* survey) {
   *survey = {};
+  survey->loader_version = LoaderVersion();
   ListEnd& end = survey->end;
   bool is_complete = AddModule(ProgramObject(), survey);
   const auto add = [&](uint64_t address, const link_map& map) {
@@ -157,6 +159,18 @@ bool SurveyModules(Survey* survey) {
                           last.l_next == nullptr));
 }
 
+// Returns whether it is complete.
+[[gnu::noinline]] bool FindSurvey(Survey* survey) {
+  const uint64_t version = LoaderVersion();
+  if (last_survey.Load(survey) &&
+      (version != 0 ? version == survey->loader_version
+                    : survey->end.FingerprintNow() == survey->end.fingerprint))
+    return true;
+  if (!SurveyModules(survey)) return false;
+  last_survey.Store(*survey);
+  return true;
+}
+
 }  // namespace
 
 void ReserveGdbCaches() {
@@ -166,11 +180,18 @@ void ReserveGdbCaches() {
   jitreg::ReserveFdeHints();
 }
 
+uint64_t VersionOfOwnModules() {
+  if (const uint64_t version = LoaderVersion()) return version;
+  Survey survey;
+  return FindSurvey(&survey) ? HashWords({survey.end.link_map_address,
+                                          survey.end.fingerprint}) |
+                                   1
+                             : 0;
+}
+
 void FindOwnGdbJitLists(GdbJitLists* lists) {
   Survey survey;
-  const bool is_current = last_survey.Load(&survey) &&
-                          survey.end.FingerprintNow() == survey.end.fingerprint;
-  if (!is_current && SurveyModules(&survey)) last_survey.Store(survey);
+  FindSurvey(&survey);
   lists->descriptors = survey.descriptors;
   if (survey.descriptors.count != 0) lists->index = gdb_index.MapIfAllowed();
 }

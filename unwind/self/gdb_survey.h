@@ -14,6 +14,9 @@ void FindOwnGdbJitLists(GdbJitLists* lists);
 // Maps the lookup caches now, since a capture may not call mmap in a sandbox.
 void ReserveGdbCaches();
 
+// See AddressSpace::ModulesVersion.
+uint64_t VersionOfOwnModules();
+
 }  // namespace unspool
 
 #endif  // UNSPOOL_UNWIND_SELF_GDB_SURVEY_H_

@@ -59,8 +59,34 @@ class Slot {
     return true;
   }
 
+  // Whether its module holds `address` now, and is `wanted` unless that is
+  // null.
+  bool IsLoadedAt(uint64_t address, Pinned pinned,
+                  const ModuleIdentity* wanted) const {
+    const uint64_t loader_version = LoaderVersion();
+    const uint64_t stamp =
+        loader_version << 32 ^ version_.load(std::memory_order_acquire);
+    ModuleIdentity identity;
+    if (wanted != nullptr && !(Read(&identity) && identity == *wanted))
+      return false;
+    if (loader_version != 0 &&
+        loaded_stamp_.load(std::memory_order_relaxed) == stamp) [[likely]]
+      return true;
+    if (!Read(&identity) || (wanted != nullptr && identity != *wanted) ||
+        !unspool::IsLoadedAt(
+            identity, address,
+            pinned == Pinned::kYes ? PinningOfLiveFrames() : pinned))
+      return false;
+    // If the slot or the loader has changed meanwhile, this never matches.
+    loaded_stamp_.store(stamp, std::memory_order_relaxed);
+    return true;
+  }
+
  private:
   std::atomic<uint64_t> version_ = 0;
+  // The versions of the loader and of this slot when its module was last found
+  // to be loaded. It orders nothing.
+  mutable std::atomic<uint64_t> loaded_stamp_ = 0;
   std::atomic<uint64_t> words_[sizeof(Module) / 8] = {};
 };
 
@@ -87,6 +113,14 @@ std::optional<ModuleSlot> SlotHolding(const Slots& slots,
     }
   }
   return std::nullopt;
+}
+
+// Not inlined, so that its locals are off the stack while a module is
+// described.
+[[gnu::noinline]] bool IsStillLoaded(const Slot& slot,
+                                     const ModuleIdentity& identity,
+                                     uint64_t address, Pinned pinned) {
+  return slot.IsLoadedAt(address, pinned, &identity);
 }
 
 std::optional<ModuleSlot> TakeSlot(Slots& slots, const Module& module) {
@@ -118,7 +152,8 @@ bool FindModule(uint64_t address, Pinned pinned, Module* module) {
     const Slot& slot = (*slots)[Candidate(header, i)];
     if (slot.MayHold(header) && slot.Read(module) &&
         module->identity.placement == object->placement &&
-        (module->permanent || IsLoadedAt(module->identity, address, pinned))) {
+        (module->permanent ||
+         IsStillLoaded(slot, module->identity, address, pinned))) {
       return module->mapping.Contains(address);
     }
   }
@@ -154,9 +189,8 @@ std::optional<ModuleSlot> SlotOf(const Module& module) {
 [[gnu::flatten]] bool SlotIsLoadedAt(ModuleSlot module_slot, uint64_t address,
                                      Pinned pinned) {
   const Slots* const slots = module_slots.IfMapped();
-  ModuleIdentity identity;
-  return slots != nullptr && (*slots)[module_slot].Read(&identity) &&
-         IsLoadedAt(identity, address, pinned);
+  return slots != nullptr &&
+         (*slots)[module_slot].IsLoadedAt(address, pinned, nullptr);
 }
 
 }  // namespace unspool

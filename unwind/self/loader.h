@@ -41,6 +41,11 @@ bool IsLoadedAtStartUp(const LoadedObject& object);
 // before trusting _dl_find_object.
 bool IsClosingLibrary();
 
+// A number that changes whenever a library is loaded or unloaded, and never
+// comes back. 0 while that is under way, and where glibc's counters are not
+// known.
+uint64_t LoaderVersion();
+
 uint64_t FirstLinkMap();
 
 // Calls visit(address, link_map) along the loader's list while another thread

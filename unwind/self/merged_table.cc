@@ -51,6 +51,24 @@ std::optional<cfi::CompactRule> LookUpMergedTable(uint64_t address,
   return rule;
 }
 
+cfi::CompactRule LookUpTableRule(uint64_t address) {
+  RangeIndex::Found found;
+  if (tables.Find(address, &found) != RangeIndex::Answer::kFound)
+    return cfi::CompactRule::None();
+  const BlockView& block = found.value;
+  const cfi::CompactRule rule =
+      cfi::LookUpRule(block, sizeof(BlockHeader), address);
+  const bool is_permanent =
+      block.Load<uint8_t>(offsetof(BlockHeader, module.permanent)) != 0;
+  ModuleIdentity identity;
+  if (!is_permanent)
+    block.LoadStruct(offsetof(BlockHeader, module.identity), &identity);
+  return block.intact() && (is_permanent || IsLoadedAt(identity, address,
+                                                       PinningOfLiveFrames()))
+             ? rule
+             : cfi::CompactRule::None();
+}
+
 bool AddToMergedTable(const Module& module,
                       std::span<const uint8_t> eh_frame_table,
                       std::span<const uint8_t> debug_frame_table) {

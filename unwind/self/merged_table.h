@@ -17,6 +17,10 @@ std::optional<cfi::CompactRule> LookUpMergedTable(uint64_t address,
                                                   Pinned pinned,
                                                   Module* module);
 
+// The same for live frames, in fewer cache lines. None() if there is no rule.
+// Signal-safe.
+cfi::CompactRule LookUpTableRule(uint64_t address);
+
 // The rest is thread-safe, but not signal-safe.
 
 // Replaces any table that overlaps the module's code. Returns false if memory

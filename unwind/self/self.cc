@@ -10,6 +10,7 @@
 #include "unwind/runtimes/runtimes.h"
 #include "unwind/self/cpu.h"
 #include "unwind/self/gdb_survey.h"
+#include "unwind/self/inference_cache.h"
 #include "unwind/self/known_modules.h"
 #include "unwind/self/merged_table.h"
 #include "unwind/self/module_file.h"
@@ -33,12 +34,24 @@ std::atomic<uint64_t> fiber_root = 0;
 
 constinit Runtimes own_runtimes;
 
+bool ReadOwnMemory(const void* context, uint64_t address, void* out,
+                   size_t size) {
+  return own_runtimes.jvm.IsCommittedHere(address, size)
+             ? MemoryReader::InPlace().Read(address, out, size)
+             : ReadChecked(context, address, out, size);
+}
+
 class OwnAddressSpace final : public AddressSpace {
  public:
-  constexpr OwnAddressSpace() : AddressSpace(CheckedReader(), &own_runtimes) {}
+  constexpr OwnAddressSpace()
+      : AddressSpace({ReadOwnMemory, nullptr}, &own_runtimes) {}
 
   bool IsReadable(uint64_t address) override {
     return unspool::IsReadable(address);
+  }
+
+  AddressRange LivePageOf(CodeAddress code, Pinned pinned) override {
+    return unspool::LivePageOf(code, pinned);
   }
 
   bool FindModule(uint64_t address, Pinned pinned, Module* module) override {
@@ -50,10 +63,16 @@ class OwnAddressSpace final : public AddressSpace {
                            : AddressSpace::IsInModule(address);
   }
 
-  void ForEachModule(ModuleVisitor visit) override {
+  uint64_t ModulesVersion() override { return VersionOfOwnModules(); }
+
+  void ForEachModule(ModuleVisitor visit, uint64_t newest) override {
+    uint64_t left = 0;
+    ForEachLinkMap(CheckedReader(), [&](uint64_t, const link_map&) { ++left; });
     ForEachLinkMap(CheckedReader(),
                    [&](uint64_t /*address*/, const link_map& map) {
-                     visit(*this, reinterpret_cast<uint64_t>(map.l_ld));
+                     if (left <= newest)
+                       visit(*this, reinterpret_cast<uint64_t>(map.l_ld));
+                     left -= left != 0;
                    });
   }
 
@@ -103,6 +122,15 @@ class OwnAddressSpace final : public AddressSpace {
                  CachedRule rule) override {
     rule_cache.Insert(ticket, address + 1, rule.bits());
     cpu::NoteCachedRule(address + 1, rule.rule());
+  }
+
+  void KeepInference(CodeAddress code, const Inferred& inferred) override {
+    unspool::KeepInference(code, inferred, memory());
+  }
+
+  std::optional<Inferred> FindInference(CodeAddress code,
+                                        Pinned pinned) override {
+    return unspool::FindInference(code, pinned, memory());
   }
 
   std::optional<ModuleSlot> SlotOf(const Module& module) override {

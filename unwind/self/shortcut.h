@@ -2,18 +2,22 @@
 #ifndef UNSPOOL_UNWIND_SELF_SHORTCUT_H_
 #define UNSPOOL_UNWIND_SELF_SHORTCUT_H_
 
+#include "unwind/self/remembered_stacks.h"
 #include "unwind/self/thread_stack.h"
-#include "unwind/self/warm_walk.h"
 #include "unwind/walker.h"
 
 namespace unspool {
 
 // Moves over all frames that the caches can step through. Returns whether it
 // reached the root. `checked_slot` is as in CachedWalk.
+//
+// A walk from an interrupted pc does not remember stacks. Such stacks seldom
+// come again, and in a handler the store is too cold to pay.
 template <typename Element>
 [[gnu::noinline]] bool TakeCachedShortcut(CursorState& state,
                                           StackMemory& stack_memory,
                                           ModuleSlot& checked_slot,
+                                          bool remembers,
                                           TraceWriter<Element>& writer) {
   cfi::Registers& registers = state.frame.registers;
   if (!state.frame.code().is_return_address() ||
@@ -36,12 +40,9 @@ template <typename Element>
   }
   if (writer.frames_to_skip == 0 && !walk.reached_root &&
       writer.next != writer.end) {
-    RememberedWalk* const memory = stack.end == ThreadStack::Proven().end
-                                       ? RememberedWalk::Borrow(stack.end)
-                                       : nullptr;
-    writer.next = memory != nullptr
-                      ? WalkAndRemember(*memory, walk, writer.next, writer.end)
-                      : WalkWithoutRemembering(walk, writer.next, writer.end);
+    writer.next = remembers && stack.end == ThreadStack::Proven().end
+                      ? WalkByCaches(walk, writer.next, writer.end)
+                      : WalkByCachedRules(walk, writer.next, writer.end);
   }
   if (walk.reached_root) return true;
 

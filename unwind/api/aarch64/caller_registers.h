@@ -2,6 +2,8 @@
 #ifndef UNSPOOL_UNWIND_API_AARCH64_CALLER_REGISTERS_H_
 #define UNSPOOL_UNWIND_API_AARCH64_CALLER_REGISTERS_H_
 
+#include <sys/ucontext.h>
+
 #include "base/cpu.h"
 #include "unwind/frame.h"
 
@@ -15,6 +17,11 @@ struct CallerRegisters {
 inline CompactFrame CompactFrameOf(const CallerRegisters& caller) {
   return {StripPointer(caller.return_address),
           reinterpret_cast<uint64_t>(&caller + 1), caller.x29};
+}
+
+inline CompactFrame CompactFrameOf(const ucontext_t& context) {
+  const mcontext_t& machine = context.uc_mcontext;
+  return {machine.pc, machine.sp, machine.regs[kFpRegister]};
 }
 
 inline void LoadCaller(const CallerRegisters& caller, WalkFrame* frame) {

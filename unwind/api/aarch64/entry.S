@@ -26,4 +26,5 @@
   .text
 CAPTURE_CALLER unspool_backtrace, UnspoolBacktraceOfCaller, x2
 CAPTURE_CALLER unspool_capture, UnspoolCaptureOfCaller, x4
+CAPTURE_CALLER unspool_current_stack, UnspoolStackOfCaller, x0
 CAPTURE_CALLER unspool_cursor_init, UnspoolCursorOfCaller, x2

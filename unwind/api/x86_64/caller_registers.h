@@ -2,6 +2,8 @@
 #ifndef UNSPOOL_UNWIND_API_X86_64_CALLER_REGISTERS_H_
 #define UNSPOOL_UNWIND_API_X86_64_CALLER_REGISTERS_H_
 
+#include <sys/ucontext.h>
+
 #include "unwind/frame.h"
 
 namespace unspool::cpu {
@@ -14,6 +16,12 @@ struct CallerRegisters {
 inline CompactFrame CompactFrameOf(const CallerRegisters& caller) {
   return {caller.return_address, reinterpret_cast<uint64_t>(&caller + 1),
           caller.rbp};
+}
+
+inline CompactFrame CompactFrameOf(const ucontext_t& context) {
+  const auto* values =
+      reinterpret_cast<const uint64_t*>(context.uc_mcontext.gregs);
+  return {values[REG_RIP], values[REG_RSP], values[REG_RBP]};
 }
 
 inline void LoadCaller(const CallerRegisters& caller, WalkFrame* frame) {

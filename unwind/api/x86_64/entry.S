@@ -29,6 +29,7 @@
   .text
 CAPTURE_CALLER unspool_backtrace, UnspoolBacktraceOfCaller, %rdx
 CAPTURE_CALLER unspool_capture, UnspoolCaptureOfCaller, %r8
+CAPTURE_CALLER unspool_current_stack, UnspoolStackOfCaller, %rdi
 CAPTURE_CALLER unspool_cursor_init, UnspoolCursorOfCaller, %rdx
 
   .section .note.GNU-stack, "", @progbits

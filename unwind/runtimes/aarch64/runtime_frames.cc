@@ -16,8 +16,16 @@ bool LeaveFixedFrame(const hotspot::Code&, const cfi::Registers&, StackMemory&,
   return false;
 }
 
+bool LeaveFrameRecord(const cfi::Registers&, StackMemory&, cfi::Registers*) {
+  return false;
+}
+
 bool StepInV8(const cfi::Registers&, StackMemory&, cfi::Registers*) {
   return false;
+}
+
+cfi::CompactRule RuleInV8Prologue(ByteSource&, uint64_t) {
+  return cfi::CompactRule::None();
 }
 
 bool IsStartOfV8Builtin(MemoryReader, uint64_t) { return false; }

@@ -1,6 +1,7 @@
 #include "unwind/runtimes/runtime_frames.h"
 
 #include <algorithm>
+#include <string_view>
 
 namespace unspool::cpu {
 namespace {
@@ -66,7 +67,9 @@ bool KnowsRuntimeFrames() { return true; }
 // rbp is saved first, whether or not it then serves as a frame pointer.
 bool LeaveFixedFrame(const hotspot::Code& code, const cfi::Registers& callee,
                      StackMemory& memory, cfi::Registers* caller) {
-  return LeaveByRecord(callee.sp() + code.frame_size - 16, memory, caller);
+  // A frame is aligned, but an intrinsic may push a word for a while.
+  return LeaveByRecord(AlignUp(callee.sp(), 16) + code.frame_size - 16, memory,
+                       caller);
 }
 
 bool StepInHotSpot(MemoryReader reader, const hotspot::Code& code,
@@ -78,14 +81,19 @@ bool StepInHotSpot(MemoryReader reader, const hotspot::Code& code,
     case hotspot::Code::Kind::kInterpreter:
       return StepInInterpreter(callee, memory, caller);
     case hotspot::Code::Kind::kStubRoutine:
-      return is_in_call && FrameRecordOf(callee.registers, 0) != 0 &&
-             LeaveByRecord(callee.registers.Get(kRbp), memory, caller);
+      return is_in_call && LeaveFrameRecord(callee.registers, memory, caller);
     case hotspot::Code::Kind::kFixedFrame:
       return (is_in_call ||
               (pc >= code.frame_is_built_at && !MayHaveNoFrame(reader, pc))) &&
              LeaveFixedFrame(code, callee.registers, memory, caller);
   }
   return false;
+}
+
+bool LeaveFrameRecord(const cfi::Registers& callee, StackMemory& memory,
+                      cfi::Registers* caller) {
+  const uint64_t record = FrameRecordOf(callee, 0);
+  return record != 0 && LeaveByRecord(record, memory, caller);
 }
 
 // See CommonFrameConstants, in V8's src/execution/frame-constants.h.
@@ -99,6 +107,18 @@ bool StepInV8(const cfi::Registers& callee, StackMemory& memory,
   return record != 0 && memory.ReadWord(record - 8, &mark) &&
          (mark % 8 == 1 || (mark % 2 == 0 && mark < kKindLimit)) &&
          LeaveByRecord(record, memory, caller);
+}
+
+// Optimized code first checks that it has not been discarded, which leaves sp
+// alone. Then comes push rbp; mov rbp, rsp.
+cfi::CompactRule RuleInV8Prologue(ByteSource& code, uint64_t pc) {
+  constexpr std::string_view kPrologue = "\x55\x48\x89\xe5";
+  char bytes[24];
+  const size_t at = code.Read(pc - 1, &bytes)
+                        ? std::string_view(bytes, sizeof bytes).find(kPrologue)
+                        : std::string_view::npos;
+  if (at == std::string_view::npos) return cfi::CompactRule::None();
+  return cfi::CompactRule::FromFrameSize(at == 0 ? 8 : 0, 0);
 }
 
 // See PadAndAlignCode, in V8's src/snapshot/embedded/embedded-data.h.

@@ -39,6 +39,21 @@ inline SavedSlots SlotsOf(cfi::CompactRule rule, uint64_t cfa) {
   return {slot, rule.saves_fp() ? slot - 8 : 0};
 }
 
+// Where a remembered frame lies, in offsets from the end of the stack.
+struct FramePlace {
+  static FramePlace Of(int32_t pc_slot, int32_t sp, int32_t fp) {
+    return {pc_slot, sp, fp};
+  }
+  int32_t sp() const { return own_sp; }
+  // Only for a frame whose rule uses it.
+  int64_t fp(FramePlace /*caller*/) const { return own_fp; }
+
+  // Where its callee has saved its pc.
+  int32_t pc_slot;
+  int32_t own_sp;
+  int32_t own_fp;
+};
+
 inline void NoteCachedRule(uint64_t /*return_address*/,
                            cfi::CompactRule /*rule*/) {}
 

@@ -57,6 +57,19 @@ inline SavedSlots SlotsOf(cfi::CompactRule rule, uint64_t cfa) {
           fp_slot == cfi::CompactRule::kFpUnchanged ? 0 : cfa - 8 * fp_slot};
 }
 
+// Where a remembered frame lies, in offsets from the end of the stack.
+struct FramePlace {
+  static FramePlace Of(int32_t pc_slot, int32_t /*sp*/, int32_t /*fp*/) {
+    return {pc_slot};
+  }
+  int32_t sp() const { return pc_slot + 8; }
+  // Only for a frame that has a frame record.
+  int64_t fp(FramePlace caller) const { return int64_t{caller.pc_slot} - 8; }
+
+  // Where its callee has saved its pc.
+  int32_t pc_slot;
+};
+
 inline void NoteCachedRule(uint64_t return_address, cfi::CompactRule rule) {
   if (rule.has_size())
     FrameSizeHints::Record(return_address, rule.frame_size());

@@ -1,4 +1,4 @@
-// A walk that takes frames from the thread's last one must give what a new walk
+// A walk that takes frames from remembered stacks must give what a new walk
 // would, however much of the old stack still lies in memory.
 #include <gtest/gtest.h>
 #include <sys/mman.h>
@@ -68,6 +68,7 @@ class MadeUpFunction {
 class MadeUpStack {
  public:
   size_t depth() const { return frames_.size(); }
+  const unspool_registers& registers() const { return frames_.back(); }
   uintptr_t sp() const { return frames_.back().sp; }
 
   // `noise` is the size of an alloca, or what a saved fp is replaced by.
@@ -131,6 +132,14 @@ class MadeUpStack {
       {RootPc(), AddressOf(&words_.back()), 1, 1, 0, {}}};
 };
 
+// Nothing is remembered until a process has captured for a while.
+void StartRemembering() {
+  for (int i = 0; i < 100; ++i) {
+    std::array<void*, 8> pcs;
+    unspool_backtrace(pcs.data(), pcs.size());
+  }
+}
+
 // Few and small, so that new frames often land exactly on old ones.
 struct Functions {
   std::array<MadeUpFunction, 5> all = {{
@@ -163,14 +172,16 @@ void Wander(const Functions& functions, size_t depth, unsigned seed) {
   }
 }
 
-TEST_ISOLATED(LastWalk, FollowsAStackThatWanders) {
+TEST_ISOLATED(RememberedStacks, FollowsAStackThatWanders) {
+  StartRemembering();
   const Functions functions;
-  // The last two are at and beyond what is remembered.
-  for (const size_t depth : {40, 80, 1028, 1100})
+  // A run has up to 255 frames. The walks fill the store several times over.
+  for (const size_t depth : {40, 80, 258, 1100})
     Wander(functions, depth, depth);
 }
 
-TEST_ISOLATED(LastWalk, IsNotMixedUpAmongMoreThreadsThanPlaces) {
+TEST_ISOLATED(RememberedStacks, IsNotMixedUpAmongManyThreads) {
+  StartRemembering();
   const Functions functions;
   std::vector<std::jthread> threads(80);
   for (size_t i = 0; i < threads.size(); ++i)
@@ -178,7 +189,8 @@ TEST_ISOLATED(LastWalk, IsNotMixedUpAmongMoreThreadsThanPlaces) {
 }
 
 // Every return address of the old stack is still in its place.
-TEST_ISOLATED(LastWalk, SeesThatAnAllocaHasSwallowedAFrame) {
+TEST_ISOLATED(RememberedStacks, SeesThatAnAllocaHasSwallowedAFrame) {
+  StartRemembering();
   const Functions functions;
   for (const MadeUpFunction& callee : functions.all) {
     MadeUpStack stack;
@@ -195,7 +207,8 @@ TEST_ISOLATED(LastWalk, SeesThatAnAllocaHasSwallowedAFrame) {
 }
 
 // The old frames are still there, inside a local of a new one.
-TEST_ISOLATED(LastWalk, DoesNotLookIntoAGuardPageInALiveFrame) {
+TEST_ISOLATED(RememberedStacks, DoesNotLookIntoAGuardPageInALiveFrame) {
+  StartRemembering();
   const Functions functions;
   const MadeUpFunction large(5, {0, 40'008, 0});
   MadeUpStack stack;
@@ -222,18 +235,10 @@ uintptr_t FrameSizeAt(uintptr_t pc, std::span<const uintptr_t> roots) {
   return trace.buffer[1].sp - trace.buffer[0].sp;
 }
 
-// Walks that are too short to gain would soon not be remembered.
-void MakeRememberingPay() {
-  const Functions functions;
-  MadeUpStack stack;
-  for (int i = 0; i < 100; ++i) stack.Call(functions.all[1]);
-  for (int i = 0; i < 300; ++i) ASSERT_TRUE(stack.IsCapturedRightly());
-}
-
-TEST_ISOLATED(LastWalk, TellsJunkFromAFullBuffer) {
+TEST_ISOLATED(RememberedStacks, TellsJunkFromAFullBuffer) {
+  StartRemembering();
   constexpr size_t kMax = 40;
   constexpr uintptr_t kJunk = 0x1234;
-  MakeRememberingPay();
   const Functions functions;
   for (const MadeUpFunction& function : functions.all) {
     MadeUpStack stack;
@@ -266,20 +271,20 @@ TEST_ISOLATED(CachedWalk, StoresNoJunkInABareTrace) {
     EXPECT_EQ(BacktraceBelowJunk(pcs), 1) << round;
 }
 
-TEST_ISOLATED(LastWalk, EndsWithTheRulesOfGeneratedCode) {
+TEST_ISOLATED(RememberedStacks, EndsWithTheRulesOfGeneratedCode) {
+  StartRemembering();
   std::array<uintptr_t, 128> roots;
   roots.fill(RootPc());
-  MakeRememberingPay();
   MadeUpFunction function(0, {0, 8, 0});
   EXPECT_EQ(FrameSizeAt(function.call_site(), roots), 16U);
   function.Reshape({0, 40, 0});
   EXPECT_EQ(FrameSizeAt(function.call_site(), roots), 48U);
 }
 
-TEST_ISOLATED(LastWalk, EndsWithTheRulesOfALibrary) {
+TEST_ISOLATED(RememberedStacks, EndsWithTheRulesOfALibrary) {
+  StartRemembering();
   std::array<uintptr_t, 128> roots;
   roots.fill(RootPc());
-  MakeRememberingPay();
   std::vector<uintptr_t> pcs;
   for (const std::string size : {"256", "512"}) {
     const Library library(ElfBytes(FixturePath("twin_" + size + "_sha1.so"))
@@ -300,33 +305,38 @@ TEST_ISOLATED(LastWalk, EndsWithTheRulesOfALibrary) {
   EXPECT_EQ(pcs[0], pcs[1]) << "the twins were not loaded at the same address";
 }
 
-// Otherwise the tests above would pass without it.
-TEST_ISOLATED(LastWalk, SavesInstructions) {
+// Otherwise the tests above would pass without them. A walk from an interrupted
+// pc goes by the cache of rules alone.
+TEST_ISOLATED(RememberedStacks, SaveInstructionsOnEveryOneOfManyStacks) {
+  StartRemembering();
   const Functions functions;
-  static MadeUpStack* stack;
-  MadeUpStack local;
-  stack = &local;
-  for (int i = 0; i < 100; ++i) stack->Call(functions.all[i % 5]);
-  const auto capture = [](void*) {
-    std::array<unspool_frame, 128> frames;
-    stack->Capture(frames);
-  };
-  const auto count_instructions = [&] {
+  static unspool_registers start;
+  MadeUpStack stack;
+  const auto count_instructions = [&](bool remembers) {
+    start = stack.registers();
+    start.is_return_address = remembers;
     int count = 0;
     const ScopedHandler handler(SIGTRAP, [&](ucontext_t&) { ++count; });
-    CallWithStepping(capture, nullptr);
+    CallWithStepping(
+        [](void*) {
+          std::array<unspool_frame, 256> frames;
+          unspool_capture_registers(&start, frames.data(), frames.size(), 0, 0);
+        },
+        nullptr);
     return count;
   };
-  for (int i = 0; i < 3; ++i) capture(nullptr);
-  const int again = count_instructions();
-  // Another thread has the same rules in the cache, but not this stack.
-  std::thread([&] {
-    MadeUpStack other;
-    stack = &other;
-    capture(nullptr);
-    for (int i = 0; i < 100; ++i) stack->Call(functions.all[i % 5]);
-    EXPECT_LT(2 * again, count_instructions());
-  }).join();
+  for (int round = 0; round < 3; ++round) {
+    for (int depth = 200; depth < 208; ++depth) {
+      while (stack.depth() > 1) stack.Return();
+      for (int i = 0; i < depth; ++i)
+        stack.Call(functions.all[1 + (i + depth) % 4]);
+      if (round < 2) {
+        ASSERT_TRUE(stack.IsCapturedRightly());
+      } else {
+        EXPECT_LT(3 * count_instructions(true), 2 * count_instructions(false));
+      }
+    }
+  }
 }
 
 }  // namespace
