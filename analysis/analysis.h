@@ -20,9 +20,7 @@ struct LiveFrame {
   MemoryReader memory;
 };
 
-enum class Effort : uint8_t {
-  // As the next, but only far enough to get through an epilogue.
-  kGlance,
+enum class Effort : bool {
   // A fifth of the steps, and no look into callees for a return. That look
   // matters where a linker has packed pieces of many functions together.
   kQuick,

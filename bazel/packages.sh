@@ -14,7 +14,7 @@ TEST_PACKAGES=("${BUILD_PACKAGES[@]}" clang lld linux-perf nodejs "${TEST_LIBRAR
 TEST_PACKAGES+=(chromium default-jdk-headless dwz golang-go libc6-dbg llvm-14)
 TEST_PACKAGES+=(bolt-16 patchelf rustc)
 TEST_PACKAGES+=(curl libclang-rt-14-dev musl-tools)
-TEST_PACKAGES+=(elfutils gdb libgoogle-perftools4 libjemalloc2 libunwind-dev)
+TEST_PACKAGES+=(elfutils gdb libgoogle-perftools4 libjemalloc2 libunwind-dev spin)
 # What the servers below need.
 TEST_PACKAGES+=(libicu72 libpq5 libreadline8 libxml2 tzdata)
 SERVER_PACKAGES=(nginx postgresql-15 postgresql-client-15)
@@ -175,6 +175,15 @@ prefer_libdwarf_2() {
 prefer_old_glibc() {
   [[ -d $1/old-glibc ]] || conda_install "$1/old-glibc" --no-deps sysroot_linux-64=2.28 ||
     say "with micromamba, mamba or conda on PATH, an older glibc is tested too."
+}
+
+# Gets the versions of HotSpot that Debian 12 lacks under the given folder, for tests.
+prefer_jdks() {
+  local version
+  for version in 8 11 21 25; do
+    [[ -d $1/jdk-$version ]] || conda_install "$1/jdk-$version" --no-deps "openjdk=$version" ||
+      say "with micromamba, mamba or conda on PATH, JDK $version is tested too."
+  done
 }
 
 # Puts clang-tidy on PATH. Version 22 skips system headers, which makes it several

@@ -1,7 +1,8 @@
 // Preloaded into a real program, whose main thread then captures with unspool
 // and with libunwind: at every malloc, or with PROBE=timer in a timer's
-// handler. At exit it prints captures, frames, wrong traces, whole ones, and
-// the nanoseconds of unspool and of libunwind.
+// handler. With PROBE=id, unspool gives a stack ID at every malloc. At exit it
+// prints captures, frames, wrong traces, whole ones, and the nanoseconds of
+// unspool and of libunwind.
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <unistd.h>
@@ -63,6 +64,9 @@ long whole = 0;
   Clock::now();
 #pragma GCC unroll 1
   for (Contender* contender : order) contender->time += Time(*contender);
+  if (ours.backtrace != unspool_backtrace)
+    ours.count =
+        unspool_stack_frames(ours.count, ours.pcs, nullptr, kMaxFrames);
   ++captures;
   frames += ours.count;
   ++whole;
@@ -159,6 +163,11 @@ int ProbedMain(int argc, char** argv, char** environment) {
     StartTimer();
     root = theirs.trace().back();
   } else {
+    // A tail call, which adds no frame.
+    if (mode != nullptr && std::string_view(mode) == "id")
+      ours.backtrace = [](void**, int) {
+        return static_cast<int>(unspool_current_stack());
+      };
     probes_malloc = true;
   }
   return real_main(argc, argv, environment);

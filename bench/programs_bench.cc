@@ -2,6 +2,7 @@
 // timer's handler.
 #include <cstdlib>
 #include <fstream>
+#include <span>
 #include <sstream>
 #include <string>
 
@@ -9,7 +10,6 @@
 #include "bench/chart.h"
 #include "bench/harness.h"
 #include "tests/support/command.h"
-#include <span>
 
 namespace unspool::bench {
 namespace {
@@ -57,8 +57,9 @@ void SaveChart(std::span<const Row> rows, const Measurements& measurements) {
   if (path == nullptr || measurements.size() != rows.size()) return;
   std::vector<BarGroup> groups;
   for (const Row& row : rows) {
-    const std::string title =
-        row.probe == "malloc" ? "At every malloc" : "In a timer's handler";
+    const std::string title = row.probe == "malloc" ? "At every malloc"
+                              : row.probe == "id" ? "A stack ID at every malloc"
+                                                  : "In a timer's handler";
     if (groups.empty() || groups.back().title != title)
       groups.push_back({title, {}});
     groups.back().bars.push_back(
@@ -75,7 +76,9 @@ void Run() {
       {"malloc", "sqlite3", 7},   {"malloc", "python3", 7},
       {"malloc", "cc1plus", 3.5}, {"malloc", "python3-sqlite3", 3.5},
       {"timer", "sqlite3", 2},    {"timer", "python3", 2},
-      {"timer", "cc1plus", 4},    {"timer", "node", 0.5}};
+      {"timer", "cc1plus", 4},    {"timer", "node", 0.5},
+      {"id", "sqlite3", 7},       {"id", "python3", 7},
+      {"id", "cc1plus", 3.5}};
   const ScratchFolder folder;
   for (const Program& program : AllocatingPrograms(folder.path())) {
     for (const Row& row : rows) {

@@ -116,7 +116,8 @@ class AddressSpace {
                          CachedRule /*rule*/) {}
   // Rules that were inferred for code which has no module slot, or for an
   // interrupted pc. `source` is the code that the rule was worked out from, and
-  // is empty if that cannot change. The frame must be live.
+  // is empty if that cannot change. The rule is None() for a failure. The frame
+  // must be live.
   virtual void KeepInference(CodeAddress /*code*/,
                              const Inferred& /*inferred*/) {}
   // Empty if none is kept, or if its source has changed.

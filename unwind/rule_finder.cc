@@ -41,6 +41,7 @@ FoundRule FindRule(AddressSpace& space, CodeAddress code, Pinned pinned,
         inferred && inferred->source.empty() != found.code.empty()) {
       found.rule = inferred->rule;
       found.origin = RuleOrigin::kInferred;
+      found.has_defeated_analysis = found.rule == CompactRule::None();
       return found;
     }
   }

@@ -171,8 +171,7 @@ namespace unspool::cfi {
 
 Inference InferRow(ByteSource& code, const AnalysisQuery& query, Row* row) {
   for (int path = 0;
-       path < (query.effort != Effort::kThorough ? 2 : cpu::kMaxPaths);
-       ++path) {
+       path < (query.effort == Effort::kQuick ? 2 : cpu::kMaxPaths); ++path) {
     if (cpu::Path(code, query, path).Follow(row)) return Inference::kForAddress;
   }
   return Inference::kNone;

@@ -27,7 +27,6 @@ using cfi::Inference;
 
 // Instructions decoded for one query, in callees too.
 constexpr int kMaxSteps = 8000;
-constexpr int kMaxStepsOfGlance = 24;
 constexpr int kMaxStepsFromEntry = 1000;
 // Forks and calls on one path.
 constexpr int kMaxChoices = 160;
@@ -47,10 +46,8 @@ class PathSearch {
         start_(entry.value_or(query.pc)),
         machine_(entry ? nullptr : query.live),
         visited_(start_),
-        budget_(query.effort == cfi::Effort::kGlance
-                    ? kMaxStepsOfGlance
-                    : (entry ? kMaxStepsFromEntry : kMaxSteps) /
-                          (query.effort == cfi::Effort::kQuick ? 5 : 1)),
+        budget_((entry ? kMaxStepsFromEntry : kMaxSteps) /
+                (query.effort == cfi::Effort::kQuick ? 5 : 1)),
         seeks_pc_(entry.has_value()) {}
 
   Inference Run() {
@@ -211,7 +208,7 @@ class PathSearch {
     if (path_.pc == query_.function_end) return false;
     path_.watch.NoteCall();
     const auto examined = static_cast<uint8_t>(
-        is_replaying() || query_.effort != cfi::Effort::kThorough
+        is_replaying() || query_.effort == cfi::Effort::kQuick
             ? Callee::kReturns
             : ExamineCallee(code_, target, &budget_));
     const std::optional<uint8_t> choice = Choose(examined, 0);

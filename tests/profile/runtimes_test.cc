@@ -29,11 +29,11 @@ Recording ExpectComplete(std::vector<std::string> command, double share) {
   EXPECT_GT(recording.profile.TotalCount(), 500);
   EXPECT_GE(recording.CompleteShare(), share) << recording.outcome.errors;
   for (const profile::Sample& sample : recording.profile.samples) {
-    EXPECT_THAT(
-        recording.StackOf(sample),
-        testing::ContainsRegex(
-            "^(\\[cut "
-            "off|clone3?;|[^;]*;__libc_start_main|_dl_start_user|_start)"));
+    EXPECT_THAT(recording.StackOf(sample),
+                testing::ContainsRegex(
+                    "^(\\[cut "
+                    "off|clone3?;|[^;]*;__libc_start_main|_dl_start_user|_"
+                    "start|runtime\\.(goexit|mstart|mcall|rt0_go))"));
   }
   return recording;
 }
@@ -191,24 +191,112 @@ public class Work {
   }
 })";
 
-Recording ExpectJava(std::vector<std::string> flags, double share) {
+const std::string& FolderOfJavaWork() {
   static const std::string folder = [] {
-    std::string made = MakeFolder();
+    std::string made = AbsolutePath(MakeFolder());
     WriteFile(made + "/Work.java", kJava);
-    Shell(made, "javac Work.java");
+    Shell(made, "javac --release 8 Work.java");
     return made;
   }();
-  flags.insert(flags.begin(), "java");
-  flags.insert(flags.end(), {"-cp", folder, "Work"});
+  return folder;
+}
+
+Recording ExpectJava(std::vector<std::string> flags, double share,
+                     const std::string& java = "java") {
+  flags.insert(flags.begin(), java);
+  flags.insert(flags.end(), {"-cp", FolderOfJavaWork(), "Work"});
   return ExpectComplete(flags, share);
 }
 
 TEST(Java, AsItIs) {
-  EXPECT_THAT(ExpectJava({}, 90).outcome.errors,
+  EXPECT_THAT(ExpectJava({}, 97).outcome.errors,
               HasSubstr("-XX:+DumpPerfMapAtExit"));
 }
 
 TEST(Java, WithFramePointers) { ExpectJava({"-XX:+PreserveFramePointer"}, 99); }
+
+TEST(Java, OfOtherVersions) {
+  for (const char* version : {"8", "11", "21", "25"}) {
+    if (JavaOf(version).empty())
+      GTEST_SKIP() << "with micromamba, ./dev test fetches JDK " << version;
+    ExpectJava({}, 97, JavaOf(version));
+  }
+}
+
+constexpr char kFindJavaHome[] =
+    "home=$(readlink -f $(command -v java)); home=${home%/bin/java}";
+
+// A copy of the JVM in which a field that we need has another name.
+TEST(Java, OfAnUnknownVersionIsWalkedByItsFrameRecords) {
+  const std::string folder = AbsolutePath(MakeFolder());
+  Shell(folder, kFindJavaHome + std::string(R"(
+    LC_ALL=C sed 's/_log2_segment_size/_log3_segment_size/' $home/lib/server/libjvm.so >libjvm.so
+    cp -rs $home jdk; mkdir jdk/lib/unknown; mv libjvm.so jdk/lib/unknown/)"));
+  ExpectJava(
+      {"-XXaltjvm=" + folder + "/jdk/lib/unknown", "-XX:+PreserveFramePointer"},
+      95);
+}
+
+TEST(Java, ThatNodeLoadsLate) {
+  const std::string& folder = FolderOfJavaWork();
+  WriteFile(folder + "/addon.c", R"(
+    #include <jni.h>
+    #include <pthread.h>
+    static void* RunJava(void* unused) {
+      JavaVMOption option = {"-Djava.class.path=" FOLDER};
+      JavaVMInitArgs arguments = {JNI_VERSION_1_8, 1, &option};
+      JavaVM* jvm;
+      JNIEnv* env;
+      JNI_CreateJavaVM(&jvm, (void**)&env, &arguments);
+      jclass work = (*env)->FindClass(env, "Work");
+      (*env)->CallStaticVoidMethod(env, work,
+          (*env)->GetStaticMethodID(env, work, "main", "([Ljava/lang/String;)V"), NULL);
+      return unused;
+    }
+    void* napi_register_module_v1(void* env, void* exports) {
+      pthread_t thread;
+      pthread_create(&thread, NULL, RunJava, NULL);
+      pthread_join(thread, NULL);
+      return exports;
+    })");
+  Shell(folder, kFindJavaHome + std::string(R"(
+    gcc -shared -fPIC -DFOLDER=\"$PWD\" -I$home/include{,/linux} addon.c -o addon.node \
+      -L$home/lib/server -Wl,-rpath,$home/lib/server -ljvm)"));
+  const Recording recording =
+      ExpectComplete({"node", "-e",
+                      std::string(kJavaScript) + "require('" + folder +
+                          "/addon.node'); firstStep(35)"},
+                     98);
+  EXPECT_GT(recording.ShareOf("JavaCalls::call_helper"), 10);
+  EXPECT_GT(recording.ShareOf("Builtins_JSEntry"), 10);
+}
+
+TEST(Go, WithCgo) {
+  const std::string folder = AbsolutePath(MakeFolder());
+  WriteFile(folder + "/main.go", R"(package main
+// static volatile long sum; void Spin(void) { for (int i = 0; i < 3000000; ++i) sum += i; }
+import "C"
+import ("fmt"; "sort"; "time")
+//go:noinline
+func fibStep(n int) int { if n < 2 { return n }; return fibStep(n - 1) + fibStep(n - 2) }
+//go:noinline
+func thirdStep(n int) int { return fibStep(n) + 1 }
+//go:noinline
+func secondStep(n int) int { C.Spin(); return thirdStep(n) + 1 }
+//go:noinline
+func firstStep(n int) int { return secondStep(n) + 1 }
+func main() {
+  for start := time.Now(); time.Since(start) < 1500 * time.Millisecond; firstStep(30) {
+    var rows []string
+    for i := 0; i < 10000; i++ { rows = append(rows, fmt.Sprint("row", i * 7919 % 10007)) }
+    sort.Strings(rows)
+  }
+})");
+  Shell(folder, "GOCACHE=$TEST_TMPDIR/go go build -o program main.go");
+  const Recording recording = ExpectComplete({folder + "/program", "-"}, 97);
+  ExpectNoSkippedCaller(recording);
+  EXPECT_GT(recording.ShareOf("runtime.asmcgocall.abi0"), 5);
+}
 
 TEST(Java, WithItsPerfMapAndNothingInlined) {
   ExpectNoSkippedCaller(ExpectJava(

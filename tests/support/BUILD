@@ -60,6 +60,8 @@ cc_library(
         "source_line.h",
     ],
     copts = WARNINGS,
+    # It leads to the checkout.
+    data = ["command.h"],
     linkstatic = True,
 )
 

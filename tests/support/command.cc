@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <stdexcept>
 
 namespace unspool::test {
@@ -102,6 +103,18 @@ Outcome RunUnspool(std::vector<std::string> arguments,
                    const RunOptions& options) {
   arguments.insert(arguments.begin(), UnspoolPath());
   return RunCommand(std::move(arguments), options);
+}
+
+std::string ToolPath(const std::string& name) {
+  const std::filesystem::path header = AbsolutePath("tests/support/command.h");
+  const std::string path =
+      (header.parent_path() / "../../.tools" / name).lexically_normal();
+  return std::filesystem::exists(path) ? path : "";
+}
+
+std::string JavaOf(const std::string& version) {
+  return version == "system" ? "java"
+                             : ToolPath("jdk-" + version + "/bin/java");
 }
 
 std::string MakeFolder() {

@@ -40,6 +40,13 @@ std::string Shell(const std::string& folder, const std::string& script);
 
 std::string AbsolutePath(const std::string& path);
 
+// Of what ./dev has fetched into .tools, or "" if it is not there.
+std::string ToolPath(const std::string& name);
+
+// "java" for the system's, or else the path of that version, which is empty if
+// ./dev test has not fetched it.
+std::string JavaOf(const std::string& version);
+
 // A new, empty folder under $TEST_TMPDIR.
 std::string MakeFolder();
 // These throw on failure.

@@ -123,6 +123,21 @@ TEST_ISOLATED(StackId, TellsALibraryFromTheOneThatTookItsPlace) {
   EXPECT_EQ(modules[0][0], program.id);
 }
 
+TEST_ISOLATED(StackId, TellsALibraryFromItsCopy) {
+  ASSERT_EQ(unspool_prepare(), 0);
+  const ElfBytes file(FixturePath("twin_256_sha1.so"));
+  std::vector<unspool_stack_id> ids;
+  ids.reserve(8);
+  for (const char* name : {"one.so", "two.so"}) {
+    const Library library(file.WriteTemporary(name));
+    for (std::atomic<int> i = 0; i < 4; ++i)
+      CallThrough(library.Get<Relay>("Plain"),
+                  [&] { ids.push_back(unspool_current_stack()); });
+  }
+  ASSERT_EQ(FramesOf(ids[3]), FramesOf(ids[4])) << "the copies lie apart";
+  EXPECT_NE(ids[3], ids[4]);
+}
+
 TEST_ISOLATED(StackId, OldOnesHoldWhenTheStoreIsFull) {
   unspool_stack_id id = 0;
   const std::function<void()> take = [&] { id = unspool_current_stack(); };

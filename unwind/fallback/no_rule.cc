@@ -93,38 +93,38 @@ class CallerSearch {
         may_guess_((options & UNSPOOL_NO_GUESS) == 0) {}
 
   bool ByAnalysis() {
-    if (!may_analyse_) return false;
-    if (!Analyse(0))
-      return Decline(
-          Strategy::kAnalysis,
-          lacked_register_
-              ? "the frame depends on a register whose value is lost"
-              : "the instructions could not be followed to a return address");
-    if (!CallerIsSound())
-      return Decline(Strategy::kAnalysis,
-                     "the word that the code would return to follows no call");
-    Remember();
-    return true;
+    if (!may_analyse_ || found_.has_defeated_analysis) return false;
+    const bool has_row = Analyse(0);
+    if (has_row && CallerIsSound()) {
+      Remember();
+      return true;
+    }
+    // A failure takes longest, and in V8 the guesses are good.
+    if (const CodeAddress code = callee_.code();
+        !lacked_register_ && pinned_ == Pinned::kYes && IsInterruptedInV8())
+      space_.KeepInference(code,
+                           {CompactRule::None(), {code.pc, code.pc + 16}});
+    return Decline(
+        Strategy::kAnalysis,
+        has_row ? "the word that the code would return to follows no call"
+        : lacked_register_
+            ? "the frame depends on a register whose value is lost"
+            : "the instructions could not be followed to a return address");
   }
 
   // What V8 has compiled has a frame record, except near its start and its end,
-  // and in a part that calls nothing. There the return address is on top, or
-  // under the saved fp, or a return is only a few instructions away.
+  // and in a part that calls nothing. There the return address is on top or
+  // under the saved fp. This spares a scan, which asks the kernel about each
+  // word.
   bool ByInterruptedV8Frame() {
-    if (!may_analyse_ || callee_.code().is_return_address() ||
-        !found_.code.empty() || space_.runtimes().v8_module().empty())
+    if (!may_guess_ || !IsInterruptedInV8()) return false;
+    if (const CompactRule rule = RuleInV8Prologue();
+        rule != CompactRule::None())
+      return Guess(rule) && CallerIsSound();
+    if (HoldsLooseReturnAddress() ||
+        !StepByV8FrameRecord(space_, callee_, found_, memory_, &caller_))
       return false;
-    if (StepInV8Prologue() || Analyse(0, cfi::Effort::kGlance)) {
-      if (!CallerIsSound()) return false;
-    } else if (!lacked_register_ && !HoldsLooseReturnAddress() &&
-               StepByV8FrameRecord(space_, callee_, found_, memory_,
-                                   &caller_)) {
-      rule_ = CompactRule::FrameRecord();
-      caller_.method = UNSPOOL_METHOD_ANALYSIS;
-    } else {
-      return false;
-    }
-    Remember();
+    caller_.method = UNSPOOL_METHOD_GUESS;
     return true;
   }
 
@@ -229,15 +229,15 @@ class CallerSearch {
                                    : space_.LivePageOf(callee_.code(), pinned_);
   }
 
-  [[gnu::noinline]] bool StepInV8Prologue() {
-    CodeReader code(space_, DirectCode());
-    rule_ = cpu::RuleInV8Prologue(code.bytes(), callee_.registers.pc());
-    source_ = code.touched();
-    caller_.registers.ForgetAll();
-    caller_.method = UNSPOOL_METHOD_ANALYSIS;
-    return rule_ != CompactRule::None() &&
-           cpu::StepByCompactRule(rule_, callee_.registers, memory_,
-                                  &caller_.registers) == EvaluationError::kNone;
+  bool IsInterruptedInV8() const {
+    return may_analyse_ && !callee_.code().is_return_address() &&
+           found_.code.empty() && !space_.runtimes().v8_module().empty() &&
+           !space_.runtimes().jvm.IsInCodeCache(callee_.registers.pc());
+  }
+
+  [[gnu::noinline]] CompactRule RuleInV8Prologue() {
+    return cpu::RuleInV8Prologue(CodeReader(space_, DirectCode()).bytes(),
+                                 callee_.registers.pc());
   }
 
   // On top of the stack, or in a register while a built-in pushes arguments.
@@ -266,13 +266,7 @@ class CallerSearch {
 
   // Analyses forward from the pc if `entry` is 0, and otherwise from `entry` to
   // the pc.
-  bool Analyse(uint64_t entry) {
-    // Anonymous code may have to be analysed for each capture.
-    return Analyse(entry, found_.code.empty() ? cfi::Effort::kQuick
-                                              : cfi::Effort::kThorough);
-  }
-
-  [[gnu::noinline]] bool Analyse(uint64_t entry, cfi::Effort effort) {
+  [[gnu::noinline]] bool Analyse(uint64_t entry) {
     CodeReader code(space_, DirectCode());
     const cfi::LiveFrame live = {callee_.registers, memory_.reader()};
     const cfi::AnalysisQuery query = {
@@ -280,7 +274,9 @@ class CallerSearch {
         .is_return_address = callee_.code().is_return_address(),
         .function_end = found_.code.end,
         .live = &live,
-        .effort = effort};
+        // Anonymous code may have to be analysed for each capture.
+        .effort =
+            found_.code.empty() ? cfi::Effort::kQuick : cfi::Effort::kThorough};
     cfi::Row row;
     const Inference inference =
         entry == 0 ? cfi::InferRow(code.bytes(), query, &row)
@@ -433,11 +429,13 @@ std::optional<Stop> FindCallerWithoutRule(AddressSpace& space,
   }
 
   CallerSearch search(space, callee, found, pinned, options, memory, caller);
-  if (search.ByInterruptedV8Frame() || search.ByAnalysis()) return std::nullopt;
+  if (search.ByAnalysis()) return std::nullopt;
   if (search.lacked_register()) {
     return Stop{UNSPOOL_END_UNKNOWN_REGISTER, code.pc};
   }
-  if (search.ByLinkRegister() || search.ByScan()) return std::nullopt;
+  if (search.ByInterruptedV8Frame() || search.ByLinkRegister() ||
+      search.ByScan())
+    return std::nullopt;
   if ((options & (UNSPOOL_NO_ANALYSIS | UNSPOOL_NO_GUESS)) == 0 &&
       !code.is_return_address() &&
       GuessByRuntimeLayout(space, callee, found, memory, caller))

@@ -95,8 +95,13 @@ bool StepByRuntimeLayout(AddressSpace& space, const WalkFrame& callee,
       !space.runtimes().jvm.IsInCodeCache(code.pc))
     FindRuntimesIfDue(space);
   caller->method = UNSPOOL_METHOD_RUNTIME;
-  if (space.runtimes().jvm.IsInCodeCache(code.pc))
-    return StepInHotSpot(space, callee, memory, caller);
+  if (space.runtimes().jvm.IsInCodeCache(code.pc)) {
+    return (!code.is_return_address() &&
+            cpu::LeaveHotSpotEntry(callee.registers, memory,
+                                   &caller->registers) &&
+            space.runtimes().jvm.IsInInterpreter(caller->registers.pc())) ||
+           StepInHotSpot(space, callee, memory, caller);
+  }
   // Code that V8 was interrupted in may not have built its frame.
   if ((code.is_return_address() || callee.method == UNSPOOL_METHOD_RUNTIME) &&
       StepByV8FrameRecord(space, callee, found, memory, caller)) {

@@ -197,6 +197,7 @@ void Jvm::NoteIfStarted(MemoryReader reader) {
 bool Jvm::IsCommittedHere(uint64_t address, size_t size) const {
   return is_found() &&
          std::ranges::any_of(layout_.heaps, [&](const auto& heap) {
+           if (heap.memory.empty()) return false;
            if (heap.memory.Contains(address, size))
              return address + size <= LoadWord(heap.memory_end_field);
            return AddressRange::Sized(heap.segment_map,

@@ -25,6 +25,10 @@ bool StepInHotSpot(MemoryReader reader, const hotspot::Code& code,
 // Assumes that the frame is fully built.
 bool LeaveFixedFrame(const hotspot::Code& code, const cfi::Registers& callee,
                      StackMemory& memory, cfi::Registers* caller);
+// For the start of an interpreted method or of an adapter, which has no frame
+// yet.
+bool LeaveHotSpotEntry(const cfi::Registers& callee, StackMemory& memory,
+                       cfi::Registers* caller);
 bool LeaveFrameRecord(const cfi::Registers& callee, StackMemory& memory,
                       cfi::Registers* caller);
 bool StepInV8(const cfi::Registers& callee, StackMemory& memory,

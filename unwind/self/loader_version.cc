@@ -62,19 +62,23 @@ FindLoadCounters() {
 }  // namespace
 
 // A load raises the namespace's count and then the total, under the list's
-// lock. In between, an unload and that load would cancel out. So the lock is
-// read between the two, which the acquire loads keep in order.
+// lock. So the two belong together if the lock is free after the first is read,
+// and the total is the same before and after. The acquire loads keep that
+// order. tests/models/loader_version.pml checks this.
 __attribute__((no_sanitize("thread"))) uint64_t LoaderVersion() {
   const LoadCounters* const counters = load_counters;
   if (counters == nullptr || IsClosingLibrary() || !HasFindObject()) return 0;
+  const uint64_t loads =
+      __atomic_load_n(&counters->load_count, __ATOMIC_ACQUIRE);
   const uint32_t loaded =
       __atomic_load_n(&first_namespace->loaded_count, __ATOMIC_ACQUIRE);
   if (__atomic_load_n(&counters->list_lock.__data.__lock, __ATOMIC_ACQUIRE) !=
           0 ||
-      __atomic_load_n(&counters->namespace_count, __ATOMIC_ACQUIRE) != 1)
+      __atomic_load_n(&counters->namespace_count, __ATOMIC_ACQUIRE) != 1 ||
+      __atomic_load_n(&counters->load_count, __ATOMIC_ACQUIRE) != loads)
     return 0;
   // Loads plus unloads.
-  return 2 * __atomic_load_n(&counters->load_count, __ATOMIC_ACQUIRE) - loaded;
+  return 2 * loads - loaded;
 }
 
 }  // namespace unspool

@@ -85,6 +85,12 @@ class RememberedStacks {
           is_first && !walk.reached_root && count + lead_ <= kMaxLead;
       is_first = false;
     }
+    // A copy of a library shares its module slot, but not its module ID.
+    if (walk.checked_slot != kPermanentSlot) {
+      const uint64_t version = LoaderVersion();
+      if (version == 0) return id;
+      fingerprint = HashWords({fingerprint ^ version});
+    }
     KnownId& known = known_ids_[fingerprint % std::size(known_ids_)];
     if (known.fingerprint == fingerprint) return known.id;
     if (id != 0) known = {fingerprint, id};

@@ -191,25 +191,58 @@ TEST(Runtime, V8) {
               ContainsRegex("Execution::Call.*node::Start"));
 }
 
-TEST(Runtime, HotSpot) {
+// Those with no name, below the native half of readBytes. It goes by the
+// frames' numbers, since a report folds those that repeat.
+int CountJavaFrames(const Report& report) {
+  size_t thread = 0;
+  while (thread < report.Count("/threads") &&
+         FunctionsOf(report, thread).find("readBytes") == std::string::npos)
+    ++thread;
+  const std::string frames = "/threads/" + std::to_string(thread) + "/frames";
+  for (size_t i = 0, last_named = 0; i < report.Count(frames); ++i) {
+    const std::string frame = frames + "/" + std::to_string(i);
+    const std::string function = report[frame + "/symbols/0/function"];
+    if (function.starts_with("JavaCalls::call_helper"))
+      return std::stoi(report[frame + "/number"]) -
+             static_cast<int>(last_named) - 1;
+    if (!function.empty()) last_named = i;
+  }
+  return 0;
+}
+
+// With nothing inlined, there is a frame for each of Java's and one for the
+// stub that calls main.
+TEST(Runtime, HotSpotOfEveryVersion) {
   const std::string folder = MakeFolder();
   WriteFile(folder + "/Wait.java", R"(
+    import java.io.*;
     public class Wait {
-      static void inner(int i) throws Exception {
-        if (i == 100000) { System.out.println("ready"); System.in.read(); }
+      static int compiled(int depth, boolean waits) throws Exception {
+        return (depth % 3 != 0 ? compiled(depth - 1, waits) : interpreted(depth - 1, waits)) + 1;
       }
-      static void outer(int i) throws Exception { inner(i); }
+      static int interpreted(int depth, boolean waits) throws Exception {
+        if (depth > 0) return compiled(depth - 1, waits) + 1;
+        if (!waits) return 0;
+        System.out.println("ready");
+        return new FileInputStream(FileDescriptor.in).read(new byte[1]);
+      }
       public static void main(String[] unused) throws Exception {
-        for (int i = 0; i <= 100000; ++i) outer(i);
+        for (int i = 0; i <= 20000; ++i) compiled(18, i == 20000);
       }
     })");
-  Shell(folder, "javac Wait.java");
-  const Child child({"java", "-Xbatch", "-XX:TieredStopAtLevel=1",
-                     "-XX:-UsePerfData", "-cp", folder, "Wait"});
-  const Report report = StackOf(child.id(), {"--no-lines"});
-  ExpectComplete(report);
-  EXPECT_THAT(AllFunctionsOf(report),
-              ContainsRegex("readBytes (\\? ){4,}JavaCalls::call_helper"));
+  Shell(folder, "javac --release 8 Wait.java");
+  for (const char* version : {"system", "8", "11", "21", "25"}) {
+    SCOPED_TRACE(version);
+    if (JavaOf(version).empty())
+      GTEST_SKIP() << "with micromamba, ./dev test fetches it";
+    const Child child({JavaOf(version), "-Xbatch", "-XX:-Inline",
+                       "-XX:-UsePerfData", "-XX:CompileCommand=quiet",
+                       "-XX:CompileCommand=exclude,Wait::interpreted", "-cp",
+                       folder, "Wait"});
+    const Report report = StackOf(child.id(), {"--no-lines"});
+    // Depths 18 to -1, main, read, readBytes and the stub.
+    EXPECT_EQ(CountJavaFrames(report), 24) << AllFunctionsOf(report);
+  }
 }
 
 TEST(Runtime, LuaJit) {

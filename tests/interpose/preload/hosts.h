@@ -28,14 +28,6 @@ inline Outcome RunUnder(std::vector<std::string> launcher,
   return RunCommand(launcher, {.variables = variables, .timeout_seconds = 30});
 }
 
-// Of what ./dev has fetched into .tools, or "" if it is not there.
-inline std::string ToolPath(const std::string& name) {
-  const std::filesystem::path header = AbsolutePath("include/unspool/crash.h");
-  const std::string path =
-      (header.parent_path() / "../../.tools" / name).lexically_normal();
-  return std::filesystem::exists(path) ? path : "";
-}
-
 // As a shell, and so the launcher, tells it.
 inline int ShellStatus(const Outcome& outcome) {
   return outcome.status < 0 ? 128 - outcome.status : outcome.status;

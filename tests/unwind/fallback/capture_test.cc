@@ -201,6 +201,30 @@ std::vector<uint8_t> JunkCode(std::mt19937& random) {
   return code;
 }
 
+// The two differ only in their first and last instructions, far from the call.
+TEST(AnonymousCode, KeptRuleEndsWhenAnyByteThatItCameFromChanges) {
+  const GuardedMemory memory(8192);
+  memory.Protect(PROT_READ | PROT_WRITE | PROT_EXEC);
+  // sub rsp, size; nop...; xchg rdi, rsi; call rsi; nop...; add rsp, size; ret.
+  const auto write = [&](size_t start, char size) {
+    const std::string code = std::string("\x48\x83\xec") + size +
+                             std::string(600, '\x90') + "\x48\x87\xf7\xff\xd6" +
+                             std::string(600, '\x90') + "\x48\x83\xc4" + size +
+                             "\xc3";
+    std::memcpy(&memory.bytes()[start], code.data(), code.size());
+  };
+  // The second ends on another page than its call.
+  for (const size_t start : {0, 4096 - 700}) {
+    for (const char size : {8, 8, 40, 40, 8, 24}) {
+      write(start, size);
+      const Probe probe =
+          CaptureThrough(reinterpret_cast<Relay*>(memory.begin() + start));
+      ASSERT_EQ(probe.caller_index(), 1) << probe.trace;
+      EXPECT_EQ(probe.trace.buffer[1].sp - probe.trace.buffer[0].sp, size + 8U);
+    }
+  }
+}
+
 TEST(AnonymousCode, JunkInventsNoFrameAndKeepsErrno) {
   std::mt19937 random(1);
   const CodePage page;

@@ -16,6 +16,10 @@ bool LeaveFixedFrame(const hotspot::Code&, const cfi::Registers&, StackMemory&,
   return false;
 }
 
+bool LeaveHotSpotEntry(const cfi::Registers&, StackMemory&, cfi::Registers*) {
+  return false;
+}
+
 bool LeaveFrameRecord(const cfi::Registers&, StackMemory&, cfi::Registers*) {
   return false;
 }

@@ -90,6 +90,21 @@ bool StepInHotSpot(MemoryReader reader, const hotspot::Code& code,
   return false;
 }
 
+// The interpreter passes its sp in r13: see prepare_to_jump_from_interpreted,
+// in src/hotspot/cpu/x86/interp_masm_x86.cpp.
+bool LeaveHotSpotEntry(const cfi::Registers& callee, StackMemory& memory,
+                       cfi::Registers* caller) {
+  uint64_t pc = 0;
+  if (!callee.Has(kR13) || !callee.Has(kRbp) ||
+      callee.Get(kR13) != callee.sp() + 8 || !memory.ReadWord(callee.sp(), &pc))
+    return false;
+  caller->ForgetAll();
+  caller->Set(kRip, pc);
+  caller->Set(kRsp, callee.sp() + 8);
+  caller->Set(kRbp, callee.Get(kRbp));
+  return true;
+}
+
 bool LeaveFrameRecord(const cfi::Registers& callee, StackMemory& memory,
                       cfi::Registers* caller) {
   const uint64_t record = FrameRecordOf(callee, 0);
@@ -117,7 +132,11 @@ cfi::CompactRule RuleInV8Prologue(ByteSource& code, uint64_t pc) {
   const size_t at = code.Read(pc - 1, &bytes)
                         ? std::string_view(bytes, sizeof bytes).find(kPrologue)
                         : std::string_view::npos;
-  if (at == std::string_view::npos) return cfi::CompactRule::None();
+  // After a return, it would be the next function's.
+  if (at == std::string_view::npos ||
+      std::string_view(bytes, at).find_first_of("\xc2\xc3", 1) !=
+          std::string_view::npos)
+    return cfi::CompactRule::None();
   return cfi::CompactRule::FromFrameSize(at == 0 ? 8 : 0, 0);
 }
 
