@@ -78,14 +78,19 @@ std::set<std::string> Register(const std::vector<Scenario>& scenarios,
         wrong.insert(name);
         continue;
       }
-      const auto measure = [&](benchmark::State& state) {
-        const Timing timing = TimeCaptures(workload, walker);
+      // Only unspool has thousands of stacks to learn before it is at its usual
+      // speed.
+      const std::chrono::milliseconds duration(
+          workload.stack_count() > 1 && walker.name == Unspool().name ? 1000
+                                                                      : 0);
+      const auto measure = [&, duration](benchmark::State& state) {
+        const Timing timing = TimeCaptures(workload, walker, duration);
         if (workload.captures_per_visit == 1)
           state.counters["slowest_0.1%_ns"] = timing.tail_ns;
         return timing.mean_ns;
       };
-      RegisterCompared(name, measure, [&] {
-        return TimeCaptures(workload, Libunwind()).mean_ns;
+      RegisterCompared(name, measure, [&, duration] {
+        return TimeCaptures(workload, Libunwind(), duration).mean_ns;
       });
     }
   }
