@@ -11,10 +11,14 @@ for _ in range(32):
     tree = ast.parse(inspect.getsource(argparse))
     json.loads(json.dumps([ast.dump(node) for node in tree.body])))";
 
-constexpr char kSql[] = R"(create table t(a, b); create index by_b on t(b);
-with recursive n(i) as (select 1 union all select i + 1 from n where i < 650000)
-  insert into t select i, hex(i * 7919) from n;
-select count(distinct upper(b) || a % 100) from t)";
+std::string SqlFor(int rows) {
+  return "create table t(a, b); create index by_b on t(b);"
+         "with recursive n(i) as (select 1 union all select i + 1 from n where "
+         "i < " +
+         std::to_string(rows) +
+         ") insert into t select i, hex(i * 7919) from n;"
+         "select count(distinct upper(b) || a % 100) from t";
+}
 
 constexpr char kJavaScript[] = R"(
 function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
@@ -26,7 +30,12 @@ for (let i = 0; i < 80; ++i) fib(29) + JSON.parse(JSON.stringify(sortRows(20000)
 
 }  // namespace
 
+Program Sqlite(int rows) {
+  return {"sqlite3", {"sqlite3", ":memory:", SqlFor(rows)}};
+}
+
 std::vector<Program> AllocatingPrograms(const std::string& folder) {
+  constexpr int kRows = 650'000;
   test::WriteFile(folder + "/a.cc",
                   "#include <regex>\n"
                   "bool Has(const char* text) {\n"
@@ -36,7 +45,7 @@ std::vector<Program> AllocatingPrograms(const std::string& folder) {
   compiler.pop_back();
   test::Shell(folder, "g++ -E a.cc -o a.ii");
   return {{"python3", {"/usr/bin/python3", "-c", kPython}},
-          {"sqlite3", {"sqlite3", ":memory:", kSql}},
+          Sqlite(kRows),
           {"cc1plus",
            {compiler, "-quiet", "-fpreprocessed", "-O1", folder + "/a.ii", "-o",
             "/dev/null"}},
@@ -44,7 +53,7 @@ std::vector<Program> AllocatingPrograms(const std::string& folder) {
            {"/usr/bin/python3", "-c",
             "import sqlite3, sys; "
             "sqlite3.connect(':memory:').executescript(sys.argv[1])",
-            kSql}},
+            SqlFor(kRows)}},
           {"node", {"node", "-e", kJavaScript}}};
 }
 

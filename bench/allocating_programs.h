@@ -12,6 +12,8 @@ struct Program {
   std::vector<std::string> command;
 };
 
+Program Sqlite(int rows);
+
 // Writes their input to `folder`.
 std::vector<Program> AllocatingPrograms(const std::string& folder);
 

@@ -127,14 +127,12 @@ void Run() {
   CompareWalks("_Unwind_Backtrace",
                UnwindBacktraceOf(PathOf("unwind_backtrace")),
                UnwindBacktraceOf("libgcc_s.so.1"));
-  for (const Program& program : AllocatingPrograms(scratch.path())) {
-    if (program.name != "sqlite3") continue;
-    CompareProfiled(program, "libtcmalloc.so.4",
-                    "HEAPPROFILE=" + scratch.path() + "/tc", "libunwind");
-    CompareProfiled(program, "libjemalloc.so.2",
-                    "MALLOC_CONF=prof:true,lg_prof_sample:0",
-                    "unwind_backtrace");
-  }
+  // Short, since tcmalloc's profiler makes it a hundred times as slow.
+  const Program sqlite = Sqlite(30'000);
+  CompareProfiled(sqlite, "libtcmalloc.so.4",
+                  "HEAPPROFILE=" + scratch.path() + "/tc", "libunwind");
+  CompareProfiled(sqlite, "libjemalloc.so.2",
+                  "MALLOC_CONF=prof:true,lg_prof_sample:0", "unwind_backtrace");
   for (const auto& [name, measurement] : RunBenchmarks())
     ReportAtLeast("speed with the stand-in, " + name,
                   measurement.counters.at("speed_up"),

@@ -39,6 +39,13 @@ class RememberedStacks {
   template <typename Output>
   [[gnu::always_inline]] Output Walk(CachedWalk& walk, Output next,
                                      Output end) {
+    if (walks_to_rest_ != 0) [[unlikely]] {
+      --walks_to_rest_;
+      CachedWalk copy = walk;
+      next = WalkByCachedRules(copy, next, end);
+      walk = copy;
+      return next;
+    }
     next = TakeLead(walk, next, end);
     const Start<Output> start = {walk.frame, walk.method, next};
     uint64_t jumps = 0;
@@ -161,19 +168,24 @@ class RememberedStacks {
   template <typename Output>
   Output Record(CachedWalk& walk, Output next, Output end);
 
-  // Where most stacks are never seen again, most are not worth their cost.
-  bool WantsAnotherRun() {
-    constexpr uint32_t kSampleSize = 8192;
-    if (++misses_ == kSampleSize) {
-      is_mostly_missing_ = walks_ - walks_at_sample_ < 2 * kSampleSize;
-      walks_at_sample_ = walks_;
-      misses_ = 0;
-    }
-    return !is_mostly_missing_ || misses_ % 8 == 0;
+  // Where stacks seldom come again, the store only costs. So it rests for a
+  // while, and for longer each time.
+  void NoteMiss() {
+    constexpr uint32_t kSampleSize = 4096;
+    constexpr uint32_t kMaxRest = 64 * kSampleSize;
+    if (++misses_ < kSampleSize) return;
+    const bool is_mostly_missing = walks_ - walks_at_sample_ < 2 * kSampleSize;
+    last_rest_ = is_mostly_missing
+                     ? std::clamp(4 * last_rest_, 4 * kSampleSize, kMaxRest)
+                     : 0;
+    walks_to_rest_ = last_rest_;
+    walks_at_sample_ = walks_;
+    misses_ = 0;
   }
 
   std::atomic<bool> is_locked_ = false;
-  bool is_mostly_missing_ = false;
+  uint32_t walks_to_rest_ = 0;
+  uint32_t last_rest_ = 0;
   uint32_t misses_ = 0;
   int lead_ = 0;
   uint32_t early_jumps_ = 0;
@@ -196,7 +208,7 @@ Output RememberedStacks::WalkAndRemember(const Start<Output>& start,
   if (!walk.reached_root && next != end) {
     if (CachedWalk trial = walk; StepByCachedRule(trial) == CachedRule(0))
       return next;
-    if (!WantsAnotherRun()) return WalkByCachedRules(walk, next, end);
+    NoteMiss();
   }
   if (next - start.next < kMaxCopied) {
     walk.frame = start.frame;
