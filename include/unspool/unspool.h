@@ -170,7 +170,7 @@ typedef uint32_t unspool_stack_id;
 /* The ID of the stack that unspool_backtrace would give here, or of its
  * innermost 1,024 frames. Stacks get the same ID if they have the same return
  * addresses in the same modules, on any thread. Returns 0 for a new stack once
- * the store is full, or if it cannot be mapped. Signal-safe; needs 6 KiB of
+ * the store is full, or if it cannot be mapped. Signal-safe; needs 8 KiB of
  * stack. */
 UNSPOOL_API unspool_stack_id unspool_current_stack(void);
 

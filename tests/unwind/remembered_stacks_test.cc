@@ -308,6 +308,9 @@ TEST_ISOLATED(RememberedStacks, EndsWithTheRulesOfALibrary) {
 // Otherwise the tests above would pass without them. A walk from an interrupted
 // pc goes by the cache of rules alone.
 TEST_ISOLATED(RememberedStacks, SaveInstructionsOnEveryOneOfManyStacks) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "most instructions are the sanitizer's";
+#endif
   StartRemembering();
   const Functions functions;
   static unspool_registers start;
