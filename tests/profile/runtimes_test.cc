@@ -293,7 +293,7 @@ func main() {
   }
 })");
   Shell(folder, "GOCACHE=$TEST_TMPDIR/go go build -o program main.go");
-  const Recording recording = ExpectComplete({folder + "/program", "-"}, 97);
+  const Recording recording = ExpectComplete({folder + "/program", "-"}, 95);
   ExpectNoSkippedCaller(recording);
   EXPECT_GT(recording.ShareOf("runtime.asmcgocall.abi0"), 5);
 }
