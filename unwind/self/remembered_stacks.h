@@ -105,8 +105,6 @@ class RememberedStacks {
   }
 
  private:
-  friend class RememberedStacksPeer;
-
   static constexpr int kMaxLead = 5;
   static constexpr uint32_t kWalksPerReview = 1024;
   // A longer copy would cost more than the jump to the old run does.
@@ -262,7 +260,6 @@ Output RememberedStacks::Record(CachedWalk& walk, Output next, Output end) {
 // The walk must be on the thread's own stack.
 template <typename Element>
 [[gnu::always_inline]] inline Element* WalkByCaches(CachedWalk& walk,
-
                                                     Element* next,
                                                     Element* end) {
   RememberedStacks* const stacks =

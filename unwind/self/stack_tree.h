@@ -42,8 +42,6 @@ class StackTree {
   Id CallerOf(Id id) const { return nodes_[id].caller; }
 
  private:
-  friend class StackTreePeer;
-
   struct Node {
     Frame frame;
     Id caller;
