@@ -7,8 +7,9 @@
 
 namespace unspool {
 
+inline constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+
 constexpr uint64_t HashWords(std::initializer_list<uint64_t> words) {
-  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
   uint64_t hash = kGoldenRatio;
   for (const uint64_t word : words) {
     hash = (hash ^ word) * kGoldenRatio;

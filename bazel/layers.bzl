@@ -21,6 +21,7 @@ _LAYERS = [
     # Its :address_space comes before the four above.
     "unwind",
     "unwind/self",
+    "unwind/self/stacks",
     "unwind/api",
     "symbolize",
     "remote",

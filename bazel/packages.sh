@@ -186,6 +186,12 @@ prefer_jdks() {
   done
 }
 
+# Gets a current Node under the given folder, for tests.
+prefer_new_node() {
+  [[ -d $1/node ]] || conda_install "$1/node" nodejs=26 ||
+    say "with micromamba, mamba or conda on PATH, a current Node is tested too."
+}
+
 # Puts clang-tidy on PATH. Version 22 skips system headers, which makes it several
 # times as fast as Debian 12's, so it is fetched under the given folder if it can be.
 prefer_new_clang_tidy() {

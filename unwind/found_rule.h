@@ -35,7 +35,7 @@ struct FoundRule {
   bool code_is_readable = false;
   // In a module that is never unloaded.
   bool is_permanent = false;
-  // An earlier analysis of the same code has failed.
+  // An earlier analysis of the same code, which is V8's, has failed.
   bool has_defeated_analysis = false;
   // In a module, but outside its code.
   bool is_known_data = false;

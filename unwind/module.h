@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "base/address_range.h"
+#include "base/hash.h"
 
 namespace unspool {
 
@@ -29,9 +30,17 @@ struct Placement {
 // Tells a module from another one that is later loaded in its place.
 struct ModuleIdentity {
   Placement placement;
-  // 0 if there is no build ID, and so no way to tell.
+  // 0 if there is no build ID.
   uint64_t build_id_address = 0;
+  // With no build ID, the first is 0 or a LoaderVersion at which the module was
+  // loaded. Such an identity holds until any library comes or goes.
   uint64_t build_id_prefix[2] = {};
+
+  uint64_t HashOfBuildId() const {
+    return build_id_address != 0
+               ? HashWords({build_id_prefix[0], build_id_prefix[1]})
+               : 0;
+  }
 
   bool operator==(const ModuleIdentity&) const = default;
 };
@@ -72,7 +81,8 @@ struct Module {
 
   // Whether facts about it may outlive a capture.
   bool can_be_remembered() const {
-    return permanent || identity.build_id_address != 0;
+    return permanent || identity.build_id_address != 0 ||
+           identity.build_id_prefix[0] != 0;
   }
 
   // If this is false, the library may be closed and opened again between two

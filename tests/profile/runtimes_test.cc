@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <map>
+#include <regex>
 #include <set>
 
 #include "absl/strings/str_split.h"
@@ -122,12 +123,24 @@ TEST(Node, AsItIs) {
               HasSubstr("--perf-basic-prof"));
 }
 
-TEST(Node, WithItsPerfMapAndNothingInlined) {
+void ExpectNodeToSkipNoCaller(const std::string& node) {
   const std::string log = "--logfile=" + MakeFolder() + "/log";
-  ExpectNoSkippedCaller(ExpectComplete(
-      {"node", "--perf-basic-prof", "--no-logfile-per-isolate", log,
-       "--no-turbo-inlining", "--always-sparkplug", "-e", kJavaScript},
-      99));
+  ExpectNoSkippedCaller(
+      ExpectComplete({node, "--perf-basic-prof", "--no-logfile-per-isolate",
+                      log, "--no-turbo-inlining", "--no-maglev",
+                      "--always-sparkplug", "-e", kJavaScript},
+                     99));
+}
+
+TEST(Node, WithItsPerfMapAndNothingInlined) {
+  ExpectNodeToSkipNoCaller("node");
+}
+
+TEST(Node, OfACurrentVersion) {
+  const std::string node = ToolPath("node/bin/node");
+  if (node.empty())
+    GTEST_SKIP() << "with micromamba, ./dev test fetches a current Node";
+  ExpectNodeToSkipNoCaller(node);
 }
 
 // A sample under the deep stack costs the handler many times as much.
@@ -209,7 +222,7 @@ Recording ExpectJava(std::vector<std::string> flags, double share,
 }
 
 TEST(Java, AsItIs) {
-  EXPECT_THAT(ExpectJava({}, 97).outcome.errors,
+  EXPECT_THAT(ExpectJava({}, 98).outcome.errors,
               HasSubstr("-XX:+DumpPerfMapAtExit"));
 }
 
@@ -219,7 +232,7 @@ TEST(Java, OfOtherVersions) {
   for (const char* version : {"8", "11", "21", "25"}) {
     if (JavaOf(version).empty())
       GTEST_SKIP() << "with micromamba, ./dev test fetches JDK " << version;
-    ExpectJava({}, 97, JavaOf(version));
+    ExpectJava({}, 98, JavaOf(version));
   }
 }
 
@@ -293,16 +306,33 @@ func main() {
   }
 })");
   Shell(folder, "GOCACHE=$TEST_TMPDIR/go go build -o program main.go");
-  const Recording recording = ExpectComplete({folder + "/program", "-"}, 95);
+  const Recording recording = ExpectComplete({folder + "/program", "-"}, 99);
   ExpectNoSkippedCaller(recording);
   EXPECT_GT(recording.ShareOf("runtime.asmcgocall.abi0"), 5);
+  // Go names a closure for the function that passes it to systemstack.
+  const std::regex switched(
+      R"(([^;]+);runtime\.systemstack\.abi0;([^;]+)\.func\d)");
+  int checked = 0;
+  for (const profile::Sample& sample : recording.profile.samples) {
+    const std::string stack = recording.StackOf(sample);
+    if (std::smatch match; std::regex_search(stack, match, switched)) {
+      EXPECT_EQ(match.str(1), match.str(2)) << stack;
+      ++checked;
+    }
+  }
+  EXPECT_GT(checked, 0);
 }
 
+// Older versions write no perf map.
 TEST(Java, WithItsPerfMapAndNothingInlined) {
-  ExpectNoSkippedCaller(ExpectJava(
-      {"-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-Xbatch",
-       "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Work::*"},
-      90));
+  for (const char* version : {"system", "21", "25"}) {
+    if (JavaOf(version).empty())
+      GTEST_SKIP() << "with micromamba, ./dev test fetches JDK " << version;
+    ExpectNoSkippedCaller(ExpectJava(
+        {"-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-Xbatch",
+         "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Work::*"},
+        98, JavaOf(version)));
+  }
 }
 
 TEST(LuaJit, AsItIs) {

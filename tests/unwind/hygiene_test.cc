@@ -61,6 +61,7 @@ struct Call {
   Start start;
   // Returns whether the call did its whole job.
   bool (*run)(const ucontext_t& context);
+  size_t stack_budget = kStackBudget;
 };
 
 bool CaptureRegisters() {
@@ -267,7 +268,7 @@ void ExpectClean(const Call& call, const Place& place, bool prepared,
                  const Observation& seen) {
   for (const Cost& cost : seen.costs) {
     EXPECT_TRUE(cost.succeeded || !place.sound);
-    EXPECT_LT(cost.stack_bytes, kStackBudget);
+    EXPECT_LT(cost.stack_bytes, call.stack_budget);
     EXPECT_EQ(cost.calls.allocator, 0);
     EXPECT_EQ(cost.calls.locks, 0);
     EXPECT_TRUE(cost.kept_errno);
@@ -324,6 +325,18 @@ TEST(Hygiene, OnEveryKindOfStack) {
     }
   }
   ExpectEveryCallClean(places);
+}
+
+TEST(Hygiene, OfStackIds) {
+  const Call call = {
+      "", Start::kHere,
+      [](const ucontext_t&) { return unspool_current_stack() != 0; },
+      2 * kStackBudget};
+  for (const Place& place :
+       {Place{false, Stack::kPlain},
+        Place{true, Stack::kHandler, "gcc_O2_nofp.so"},
+        Place{true, Stack::kFiber, "no_cfi_gcc.so", "OverAlignedAlloca"}})
+    ExpectClean(call, place, false, Observe(call, place, false));
 }
 
 TEST(Hygiene, ThroughEveryKindOfModule) {

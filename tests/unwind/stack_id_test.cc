@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <barrier>
 #include <map>
 #include <mutex>
 #include <random>
@@ -78,6 +79,23 @@ TEST_BOTH_WAYS(StackId, IsTheSameForEqualStacksOnAnyThread) {
   }
   threads.clear();
   EXPECT_EQ(census.size(), 128U);
+}
+
+// All are alive at once, and far outnumber the stores.
+TEST_ISOLATED(StackId, IsTheSameOnAThousandThreads) {
+  Census census;
+  std::vector<std::jthread> threads(1000);
+  std::barrier round_end(std::ssize(threads));
+  for (size_t i = 0; i < threads.size(); ++i) {
+    threads[i] = std::jthread([&, i] {
+      for (int round = 0; round < 16; ++round) {
+        round_end.arrive_and_wait();
+        Descend(i + round, 5, [&] { census.Take(); });
+      }
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(census.size(), 32U);
 }
 
 TEST_ISOLATED(StackId, CoversDeepStacksAndSignalFrames) {

@@ -18,7 +18,7 @@ core_library(
     copts = WALK_COPTS + by_cpu(x86_64 = BRANCH_PADDING if repository_name() == "@" else []),
     deps = [
         "//jitreg/perf",
-        "//unwind/self",
+        "//unwind/self/stacks",
     ],
     # Nothing in libunspool.so refers to its public calls.
     alwayslink = True,

@@ -7,7 +7,7 @@
 #include "unwind/rule_finder.h"
 #include "unwind/self/merged_table.h"
 #include "unwind/self/self.h"
-#include "unwind/self/shortcut.h"
+#include "unwind/self/stacks/shortcut.h"
 
 namespace unspool {
 namespace {

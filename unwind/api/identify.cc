@@ -51,8 +51,7 @@ int unspool_identify(const unspool_frame* frame, unspool_module* module) {
              found.mapping.end,
              identity.placement.header,
              unspool::HashWords({found.mapping.start, found.mapping.end,
-                                 identity.build_id_prefix[0],
-                                 identity.build_id_prefix[1], name}),
+                                 identity.HashOfBuildId(), name}),
              found.permanent,
              0};
   return 0;

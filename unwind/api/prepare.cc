@@ -16,8 +16,8 @@
 #include "unwind/self/merged_table.h"
 #include "unwind/self/module_list.h"
 #include "unwind/self/module_snapshot.h"
-#include "unwind/self/remembered_stacks.h"
 #include "unwind/self/rule_cache.h"
+#include "unwind/self/stacks/remembered_stacks.h"
 
 namespace unspool {
 namespace {

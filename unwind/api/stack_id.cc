@@ -3,8 +3,9 @@
 
 #include "base/memory/lazy_mapping.h"
 #include "unwind/api/cpu.h"
-#include "unwind/self/remembered_stacks.h"
-#include "unwind/self/stack_tree.h"
+#include "unwind/self/stacks/remembered_stacks.h"
+#include "unwind/self/stacks/stack_id_cache.h"
+#include "unwind/self/stacks/trace_hasher.h"
 #include "unwind/self/thread_stack.h"
 
 namespace unspool {
@@ -15,14 +16,16 @@ extern "C" unspool_result UnspoolCaptureOfCaller(
 
 namespace {
 
+constexpr int kMaxDepth = 1024;
+
 constinit LazyMapping<StackTree> stack_tree;
+constinit LazyMapping<StackIdCache> id_cache;
 
 // A deep stack is captured a part at a time, since there is no room for it
 // whole.
 [[gnu::noinline]] StackTree::Id InternStackOf(
     const cpu::CallerRegisters& caller) {
   constexpr int kPartSize = 64;
-  constexpr int kMaxDepth = 1024;
   StackTree* const tree = stack_tree.MapIfAllowed();
   if (tree == nullptr) return StackTree::kNone;
   unspool_frame frames[kPartSize];
@@ -50,28 +53,31 @@ constinit LazyMapping<StackTree> stack_tree;
   }
 }
 
-// If every frame is remembered, returns the ID that is cached for the stack.
-// Where there is none, that becomes `id`.
-[[gnu::always_inline]] inline StackTree::Id CachedIdOf(
-    const cpu::CallerRegisters& caller, StackTree::Id id) {
+// Determines the stack's ID. 0 unless the caches can walk the whole stack.
+[[gnu::always_inline]] inline uint64_t HashOfStack(
+    const cpu::CallerRegisters& caller) {
   const AddressRange stack = ThreadStack::Proven();
-  const CachedWalk walk = {cpu::CompactFrameOf(caller),
-                           UNSPOOL_METHOD_REGISTERS, stack.end, true,
-                           kPermanentSlot};
-  RememberedStacks* const stacks =
-      stack.Contains(walk.frame.sp) && StackStore::Suits(walk)
-          ? RememberedStacks::Borrow()
-          : nullptr;
-  if (stacks == nullptr) return id;
-  id = stacks->CachedIdOf(walk, id);
-  stacks->Return();
-  return id;
+  CachedWalk walk = {cpu::CompactFrameOf(caller), UNSPOOL_METHOD_REGISTERS,
+                     stack.end, true, kPermanentSlot};
+  if (!stack.Contains(walk.frame.sp)) return 0;
+  const TraceHasher start;
+  const TraceHasher hasher = WalkByCaches(walk, start, start + kMaxDepth);
+  if (!walk.reached_root && hasher - start < kMaxDepth) return 0;
+  // A copy of a library shares its module slot, but not its module ID.
+  uint64_t loader_version = 0;
+  if (walk.checked_slot != kPermanentSlot &&
+      (loader_version = LoaderVersion()) == 0)
+    return 0;
+  return hasher.hash() + HashWords({rule_cache.generation(), loader_version});
 }
 
 [[gnu::noinline]] StackTree::Id InternAndCache(
-    const cpu::CallerRegisters& caller) {
+    const cpu::CallerRegisters& caller, uint64_t hash) {
+  StackIdCache* const cache = id_cache.MapIfAllowed();
   const StackTree::Id id = InternStackOf(caller);
-  return id == StackTree::kNone ? id : CachedIdOf(caller, id);
+  if (cache != nullptr && hash != 0 && id != StackTree::kNone)
+    cache->Insert(hash, id);
+  return id;
 }
 
 }  // namespace
@@ -79,8 +85,11 @@ constinit LazyMapping<StackTree> stack_tree;
 // The body of unspool_current_stack, called from entry.S.
 extern "C" unspool_stack_id UnspoolStackOfCaller(
     const cpu::CallerRegisters* caller) {
-  const StackTree::Id id = CachedIdOf(*caller, StackTree::kNone);
-  return id != StackTree::kNone ? id : InternAndCache(*caller);
+  const uint64_t hash = HashOfStack(*caller);
+  const StackIdCache* const cache = id_cache.IfMapped();
+  const StackTree::Id id =
+      cache != nullptr && hash != 0 ? cache->Find(hash) : StackTree::kNone;
+  return id != StackTree::kNone ? id : InternAndCache(*caller, hash);
 }
 
 }  // namespace unspool

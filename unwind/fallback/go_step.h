@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "unwind/address_space.h"
+#include "unwind/found_rule.h"
 #include "unwind/frame.h"
 #include "unwind/stack_memory.h"
 
@@ -15,7 +16,8 @@ namespace unspool {
 enum class GoStep : uint8_t { kNotGo, kStepped, kRoot, kStuck };
 
 GoStep StepByGoTable(AddressSpace& space, const WalkFrame& callee,
-                     unsigned options, StackMemory& memory, WalkFrame* caller);
+                     const FoundRule& found, Pinned pinned, unsigned options,
+                     StackMemory& memory, WalkFrame* caller);
 
 }  // namespace unspool
 

@@ -101,9 +101,14 @@ class CallerSearch {
     }
     // A failure takes longest, and in V8 the guesses are good.
     if (const CodeAddress code = callee_.code();
-        !lacked_register_ && pinned_ == Pinned::kYes && IsInterruptedInV8())
-      space_.KeepInference(code,
-                           {CompactRule::None(), {code.pc, code.pc + 16}});
+        !lacked_register_ && pinned_ == Pinned::kYes) {
+      if (IsInterruptedInV8())
+        space_.KeepInference(code,
+                             {CompactRule::None(), {code.pc, code.pc + 16}});
+      else if (!code.is_return_address() && found_.is_permanent &&
+               space_.runtimes().v8_module().Contains(code.pc))
+        space_.KeepInference(code, {CompactRule::None(), {}});
+    }
     return Decline(
         Strategy::kAnalysis,
         has_row ? "the word that the code would return to follows no call"
@@ -295,7 +300,8 @@ class CallerSearch {
 
   bool CallerIsSound() {
     return caller_.registers.sp() >= callee_.registers.sp() &&
-           SiteOf(caller_.registers.pc());
+           (IsCachedReturnAddress(space_, caller_.registers.pc()) ||
+            SiteOf(caller_.registers.pc()));
   }
 
   void Remember() {
@@ -398,9 +404,9 @@ std::optional<Stop> FindCallerWithoutRule(AddressSpace& space,
   }
   if (found.is_known_data) return no_rule;
   if (IsUnmarkedRoot(space, callee, found)) return Stop{UNSPOOL_END_ROOT};
-  switch (found.code.empty()
-              ? GoStep::kNotGo
-              : StepByGoTable(space, callee, options, memory, caller)) {
+  switch (found.code.empty() ? GoStep::kNotGo
+                             : StepByGoTable(space, callee, found, pinned,
+                                             options, memory, caller)) {
     case GoStep::kNotGo:
       break;
     case GoStep::kStepped:
@@ -420,7 +426,7 @@ std::optional<Stop> FindCallerWithoutRule(AddressSpace& space,
       found.code.empty() && code.is_return_address() &&
       GuessInUnknownJvm(space, callee, memory, caller))
     return std::nullopt;
-  if (IsSignalReturn(space, code, found)) {
+  if (!found.has_defeated_analysis && IsSignalReturn(space, code, found)) {
     caller->method = UNSPOOL_METHOD_SIGNAL_FRAME;
     if (code.is_return_address())
       CacheInferredRule(space, code, found, CompactRule::SignalFrame());

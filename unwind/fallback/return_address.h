@@ -27,6 +27,11 @@ std::optional<ReturnSite> AsReturnAddress(AddressSpace& space, uint64_t word,
 // points into no known code.
 bool IsReturnAddressInAnonymousCode(AddressSpace& space, uint64_t pc);
 
+// Spares the look at the code before it, which may take system calls.
+inline bool IsCachedReturnAddress(AddressSpace& space, uint64_t address) {
+  return space.FindCachedRule(address - 1, Pinned::kNo) != CachedRule(0);
+}
+
 }  // namespace unspool
 
 #endif  // UNSPOOL_UNWIND_FALLBACK_RETURN_ADDRESS_H_

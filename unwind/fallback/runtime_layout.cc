@@ -8,11 +8,6 @@
 namespace unspool {
 namespace {
 
-// Spares the look at the code before it, which may take system calls.
-bool IsCachedReturnAddress(AddressSpace& space, uint64_t address) {
-  return space.FindCachedRule(address - 1, Pinned::kNo) != CachedRule(0);
-}
-
 bool IsReturnAddress(AddressSpace& space, uint64_t address) {
   return IsCachedReturnAddress(space, address) ||
          AsReturnAddress(space, address, {});
@@ -112,7 +107,7 @@ bool StepByRuntimeLayout(AddressSpace& space, const WalkFrame& callee,
           CachedRule::V8CallSite(found.module_slot.value_or(kPermanentSlot)));
     return true;
   }
-  return !found.code_is_readable &&
+  return !found.code_is_readable && !found.has_defeated_analysis &&
          cpu::StepInLuaJitTrace(space.memory(), callee.registers, memory,
                                 &caller->registers) &&
          IsReturnAddress(space, caller->registers.pc());

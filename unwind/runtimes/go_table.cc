@@ -139,8 +139,8 @@ std::optional<Frame> FindFrame(ByteSource& module, GoSections sections,
                  {table + header.values_offset + sizes, module.range().end}),
       header.instruction_unit, offset - entry->start_in_text);
   if (!size) return std::nullopt;
-  return Frame{*size,
-               RoleOf(module, table + header.names_offset + name, flags)};
+  return Frame{*size, RoleOf(module, table + header.names_offset + name, flags),
+               header.text + entry->start_in_text};
 }
 
 }  // namespace unspool::go

@@ -35,6 +35,7 @@ struct Frame {
   // Without the return address.
   uint64_t size;
   Role role;
+  uint64_t function_start;
 };
 
 // Empty if the address is in no Go function, or the table is damaged.

@@ -15,6 +15,8 @@
 
 namespace unspool::cpu {
 
+inline constexpr uint64_t kMaxRuntimeFrameSize = 1 << 20;
+
 // Whether the layouts are known for this CPU. If not, the functions below
 // always fail.
 bool KnowsRuntimeFrames();
@@ -31,6 +33,13 @@ bool LeaveHotSpotEntry(const cfi::Registers& callee, StackMemory& memory,
                        cfi::Registers* caller);
 bool LeaveFrameRecord(const cfi::Registers& callee, StackMemory& memory,
                       cfi::Registers* caller);
+// See CommonFrameConstants, in V8's src/execution/frame-constants.h.
+// Whatever makes a call has a frame record, and below it either a tagged
+// pointer to its context or a small number that says what kind of frame it is.
+inline bool IsV8FrameMark(uint64_t word) {
+  constexpr uint64_t kKindLimit = 128;
+  return word % 8 == 1 || (word % 2 == 0 && word < kKindLimit);
+}
 bool StepInV8(const cfi::Registers& callee, StackMemory& memory,
               cfi::Registers* caller);
 // The rule at an interrupted pc that is just before V8's frame record is set,

@@ -29,6 +29,23 @@ struct CachedWalk {
     return true;
   }
 
+  // These two go field by field. If it is copied whole, the compiler keeps a
+  // walk in memory and not in registers.
+  CachedWalk Copy() const {
+    return {{frame.pc, frame.sp, frame.fp},
+            method,
+            stack_end,
+            is_live,
+            checked_slot,
+            reached_root};
+  }
+  void Assign(const CachedWalk& other) {
+    frame = {other.frame.pc, other.frame.sp, other.frame.fp};
+    method = other.method;
+    checked_slot = other.checked_slot;
+    reached_root = other.reached_root;
+  }
+
   // Its pc is a return address, and has not been stored yet.
   CompactFrame frame;
   // Not updated for a trace of bare pcs.
@@ -154,6 +171,10 @@ inline CachedRule StepByCachedRule(CachedWalk& walk) {
     return CachedRule(0);
   walk.reached_root = rule == cfi::CompactRule::Root();
   return walk.reached_root || StepDirectly(rule, walk) ? cached : CachedRule(0);
+}
+
+inline bool HasCachedStep(CachedWalk walk) {
+  return StepByCachedRule(walk) != CachedRule(0);
 }
 
 }  // namespace unspool

@@ -10,6 +10,7 @@
 #include "base/memory/checked_memory.h"
 #include "base/memory/lazy_mapping.h"
 #include "jitreg/gdb/index.h"
+#include "jitreg/gdb/list.h"
 #include "jitreg/gdb/object.h"
 #include "unwind/self/known_modules.h"
 #include "unwind/self/self.h"
@@ -18,6 +19,8 @@ namespace unspool {
 namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
+constexpr uint64_t kFirstEntryInDescriptor =
+    offsetof(jitreg::GdbDescriptor, first_entry);
 
 // Each entry has a module's tag in its high half. The low half is the offset of
 // the module's descriptor from its ELF header, or 0 if it has none.
@@ -29,7 +32,7 @@ std::optional<uint64_t> DescriptorOf(const Module& module) {
   const uint64_t header = identity.placement.header;
   const uint64_t hash =
       HashWords({header, module.mapping.end, identity.placement.eh_frame_hdr,
-                 identity.build_id_prefix[0], identity.build_id_prefix[1]});
+                 identity.HashOfBuildId()});
   const uint64_t tag = (hash >> 32 | 1) << 32;
 
   auto* const searched = searched_modules.MapIfAllowed();
@@ -80,6 +83,8 @@ struct Survey {
   uint64_t loader_version;
   ListEnd end;
   GdbDescriptors descriptors;
+  // A bit for each that may be loaded directly.
+  uint64_t loadable_descriptors;
 };
 
 // Writers may race or never finish, so a checksum tells whether it is whole.
@@ -90,7 +95,7 @@ class SharedSurvey {
     for (size_t i = 0; i < std::size(words_); ++i) {
       const uint64_t word = words_[i].load(kRelaxed);
       std::memcpy(reinterpret_cast<char*>(survey) + 8 * i, &word, 8);
-      sum = HashWords({sum, word});
+      sum += HashWords({i, word});
     }
     return sum == checksum_.load(kRelaxed);
   }
@@ -101,7 +106,7 @@ class SharedSurvey {
       uint64_t word = 0;
       std::memcpy(&word, reinterpret_cast<const char*>(&survey) + 8 * i, 8);
       words_[i].store(word, kRelaxed);
-      sum = HashWords({sum, word});
+      sum += HashWords({i, word});
     }
     checksum_.store(sum, kRelaxed);
   }
@@ -128,7 +133,11 @@ constinit LazyMapping<jitreg::GdbIndex> gdb_index;
   GdbDescriptors& descriptors = survey->descriptors;
   if (address.value_or(0) != 0 &&
       descriptors.count < GdbDescriptors::kMaxCount) {
-    descriptors.stored[descriptors.count++] = address.value_or(0);
+    if (module.permanent && *address % 8 == 0 &&
+        module.mapping.Contains(*address + kFirstEntryInDescriptor) &&
+        IsReadable(*address + kFirstEntryInDescriptor))
+      survey->loadable_descriptors |= 1 << descriptors.count;
+    descriptors.stored[descriptors.count++] = *address;
   }
   return address.has_value();
 }
@@ -192,8 +201,15 @@ uint64_t VersionOfOwnModules() {
 void FindOwnGdbJitLists(GdbJitLists* lists) {
   Survey survey;
   FindSurvey(&survey);
-  lists->descriptors = survey.descriptors;
-  if (survey.descriptors.count != 0) lists->index = gdb_index.MapIfAllowed();
+  GdbDescriptors& in_use = lists->descriptors = {};
+  for (uint64_t i = 0; i < survey.descriptors.count; ++i) {
+    // Many a JIT has a list that stays empty. This spares it system calls.
+    const uint64_t address = survey.descriptors.stored[i];
+    if ((survey.loadable_descriptors >> i & 1) == 0 ||
+        LoadWord(address + kFirstEntryInDescriptor) != 0)
+      in_use.stored[in_use.count++] = address;
+  }
+  if (in_use.count != 0) lists->index = gdb_index.MapIfAllowed();
 }
 
 }  // namespace unspool

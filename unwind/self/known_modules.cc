@@ -159,7 +159,11 @@ bool FindModule(uint64_t address, Pinned pinned, Module* module) {
   }
 
   if (!DescribeLoaded(*object, pinned, module)) return false;
-  if (module->StaysLoaded(pinned)) RememberModule(*module);
+  if (module->StaysLoaded(pinned)) {
+    if (!module->can_be_remembered())
+      module->identity.build_id_prefix[0] = LoaderVersion();
+    RememberModule(*module);
+  }
   return module->mapping.Contains(address);
 }
 

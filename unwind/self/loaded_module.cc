@@ -95,7 +95,9 @@ bool IsLoadedAt(const ModuleIdentity& identity, uint64_t address,
     return LoadWord(id) == identity.build_id_prefix[0] &&
            LoadWord(id + 8) == identity.build_id_prefix[1];
   }
-  return id != 0 && HasBuildIdOf(identity, pinned);
+  if (id != 0) return HasBuildIdOf(identity, pinned);
+  return identity.build_id_prefix[0] != 0 &&
+         identity.build_id_prefix[0] == LoaderVersion();
 }
 
 MemoryReader ReaderOfLoaded(const Module& module, Pinned pinned) {

@@ -20,12 +20,23 @@ bool LeaveByRecord(uint64_t record, StackMemory& memory,
   return true;
 }
 
+bool LeaveFrameless(uint64_t slot, StackMemory& memory,
+                    cfi::Registers* caller) {
+  uint64_t pc = 0;
+  if (!memory.ReadWord(slot, &pc)) return false;
+  caller->ForgetAll();
+  caller->Set(kRip, pc);
+  caller->Set(kRsp, slot + 8);
+  return true;
+}
+
 // 0 unless rbp points a little way up the stack, with `room` bytes below it.
 uint64_t FrameRecordOf(const cfi::Registers& registers, uint64_t room) {
-  constexpr uint64_t kMaxFrameSize = 1 << 20;
   if (!registers.Has(kRbp)) return 0;
   const uint64_t rbp = registers.Get(kRbp);
-  return rbp % 8 == 0 && rbp - room - registers.sp() < kMaxFrameSize ? rbp : 0;
+  return rbp % 8 == 0 && rbp - room - registers.sp() < kMaxRuntimeFrameSize
+             ? rbp
+             : 0;
 }
 
 // From HotSpot's src/hotspot/cpu/x86/frame_x86.hpp:
@@ -94,13 +105,10 @@ bool StepInHotSpot(MemoryReader reader, const hotspot::Code& code,
 // in src/hotspot/cpu/x86/interp_masm_x86.cpp.
 bool LeaveHotSpotEntry(const cfi::Registers& callee, StackMemory& memory,
                        cfi::Registers* caller) {
-  uint64_t pc = 0;
   if (!callee.Has(kR13) || !callee.Has(kRbp) ||
-      callee.Get(kR13) != callee.sp() + 8 || !memory.ReadWord(callee.sp(), &pc))
+      callee.Get(kR13) != callee.sp() + 8 ||
+      !LeaveFrameless(callee.sp(), memory, caller))
     return false;
-  caller->ForgetAll();
-  caller->Set(kRip, pc);
-  caller->Set(kRsp, callee.sp() + 8);
   caller->Set(kRbp, callee.Get(kRbp));
   return true;
 }
@@ -111,17 +119,12 @@ bool LeaveFrameRecord(const cfi::Registers& callee, StackMemory& memory,
   return record != 0 && LeaveByRecord(record, memory, caller);
 }
 
-// See CommonFrameConstants, in V8's src/execution/frame-constants.h.
-// Whatever makes a call has a frame record, and below it either a tagged
-// pointer to its context or a small number that says what kind of frame it is.
 bool StepInV8(const cfi::Registers& callee, StackMemory& memory,
               cfi::Registers* caller) {
-  constexpr uint64_t kKindLimit = 128;
   const uint64_t record = FrameRecordOf(callee, 8);
   uint64_t mark = 0;
   return record != 0 && memory.ReadWord(record - 8, &mark) &&
-         (mark % 8 == 1 || (mark % 2 == 0 && mark < kKindLimit)) &&
-         LeaveByRecord(record, memory, caller);
+         IsV8FrameMark(mark) && LeaveByRecord(record, memory, caller);
 }
 
 // Optimized code first checks that it has not been discarded, which leaves sp
@@ -205,16 +208,6 @@ bool StepInLuaJitTrace(MemoryReader reader, const cfi::Registers& callee,
 
 namespace {
 
-bool LeaveFrameless(uint64_t slot, StackMemory& memory,
-                    cfi::Registers* caller) {
-  uint64_t pc = 0;
-  if (!memory.ReadWord(slot, &pc)) return false;
-  caller->ForgetAll();
-  caller->Set(kRip, pc);
-  caller->Set(kRsp, slot + 8);
-  return true;
-}
-
 // A frame that has any size starts with a frame record, once its prologue has
 // run.
 bool LeaveGoFrame(uint64_t size, const WalkFrame& callee, StackMemory& memory,
@@ -265,9 +258,8 @@ bool StepInGo(const go::Frame& frame, const WalkFrame& callee,
     case go::Role::kInjected:
       return LeaveGoFrame(frame.size, callee, memory, caller);
     case go::Role::kSwitchesStack:
-      // rbp still points into the old stack, but to this function's frame
-      // record only if the function has a frame.
-      return is_in_call && frame.size != 0 && registers.Has(kRbp) &&
+      // rbp still points to this function's frame record, on the old stack.
+      return is_in_call && registers.Has(kRbp) &&
              LeaveByRecord(registers.Get(kRbp), memory, caller);
     case go::Role::kCallsC:
       return is_in_call && LeaveCallToC(frame.size, registers, memory, caller);

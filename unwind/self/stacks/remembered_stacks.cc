@@ -1,4 +1,4 @@
-#include "unwind/self/remembered_stacks.h"
+#include "unwind/self/stacks/remembered_stacks.h"
 
 #include "base/memory/lazy_mapping.h"
 
@@ -19,6 +19,22 @@ std::atomic<uint32_t> walks_without_store = 0;
 void RememberedStacks::Reserve() {
   stack_stores[0].Map();
   stack_stores[1].Map();
+}
+
+void RememberedStacks::Review() {
+  // Where stacks seldom come again, the store only costs. So it rests for a
+  // while, and for longer each time.
+  if (walks_to_review_ == 0) {
+    rest_length_ = misses_ > kWalksPerReview * 3 / 4
+                       ? std::clamp(4 * rest_length_, kWalksPerReview,
+                                    64 * kWalksPerReview)
+                       : 0;
+  }
+  if (-walks_to_review_ < rest_length_) return;
+  if (early_jumps_ > kWalksPerReview / 4 && lead_ < kMaxLead) ++lead_;
+  if (++reviews_ % 256 == 0) lead_ = 0;
+  early_jumps_ = misses_ = 0;
+  walks_to_review_ = kWalksPerReview;
 }
 
 RememberedStacks* RememberedStacks::BorrowAnother() {

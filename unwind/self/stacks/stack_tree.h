@@ -5,8 +5,8 @@
 // compare-and-swap, so a writer that never returns costs one node. A node's
 // callees form a digital search tree on their hashes, which needs no
 // rebalancing and no table that would have to grow.
-#ifndef UNSPOOL_UNWIND_SELF_STACK_TREE_H_
-#define UNSPOOL_UNWIND_SELF_STACK_TREE_H_
+#ifndef UNSPOOL_UNWIND_SELF_STACKS_STACK_TREE_H_
+#define UNSPOOL_UNWIND_SELF_STACKS_STACK_TREE_H_
 
 #include <atomic>
 #include <cstdint>
@@ -56,4 +56,4 @@ class StackTree {
 
 }  // namespace unspool
 
-#endif  // UNSPOOL_UNWIND_SELF_STACK_TREE_H_
+#endif  // UNSPOOL_UNWIND_SELF_STACKS_STACK_TREE_H_

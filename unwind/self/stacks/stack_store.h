@@ -10,12 +10,13 @@
 // and stops at the first difference, so it loads only what a new walk would.
 // Any other old slot may by now lie in a guard page. All places are offsets
 // from the end of the stack, so that a run serves every thread.
-#ifndef UNSPOOL_UNWIND_SELF_STACK_STORE_H_
-#define UNSPOOL_UNWIND_SELF_STACK_STORE_H_
+#ifndef UNSPOOL_UNWIND_SELF_STACKS_STACK_STORE_H_
+#define UNSPOOL_UNWIND_SELF_STACKS_STACK_STORE_H_
 
 #include <algorithm>
 #include <cstdint>
 
+#include "base/hash.h"
 #include "base/memory/checked_memory.h"
 #include "unwind/self/cached_walk.h"
 
@@ -51,8 +52,6 @@ class StackStore {
     if (!has_current_rules() || end_ == kNowhere) [[unlikely]]
       Clear();
   }
-  // Positions mean the same for as long as this stays the same.
-  uint64_t clear_count() const { return clear_count_; }
 
   // A remembered frame with the walk's pc and sp, or kNowhere.
   Position Find(const CachedWalk& walk) const {
@@ -73,7 +72,8 @@ class StackStore {
   // as long as they are the same. Moves `at` and the walk to the first frame
   // that it has not stored, or to the root. Requires room for one.
   template <typename Output>
-  Exit Follow(Position& at, CachedWalk& walk, Output& next, Output end);
+  [[gnu::always_inline]] Exit Follow(Position& at, CachedWalk& walk,
+                                     Output& next, Output end);
 
   class RunWriter;
 
@@ -98,7 +98,7 @@ class StackStore {
     return static_cast<int32_t>(address - walk.stack_end);
   }
   static size_t IndexOf(uint64_t pc, int32_t sp) {
-    return (pc + (static_cast<uint64_t>(sp) << 24)) * 0x9e3779b97f4a7c15 >>
+    return (pc + (static_cast<uint64_t>(sp) << 24)) * kGoldenRatio >>
            (64 - kIndexBits);
   }
 
@@ -110,12 +110,10 @@ class StackStore {
     generation_ = rule_cache.generation();
     // The index can stay, since Find checks what it leads to.
     end_ = kNowhere + 1;
-    ++clear_count_;
   }
 
   Position end_ = kNowhere;
   uint64_t generation_ = 0;
-  uint64_t clear_count_ = 0;
   Position index_[1 << kIndexBits] = {};
   alignas(64) Frame frames_[kCapacity] = {};
   // For each frame, where the nearest callee that saved its fp has put it.
@@ -206,8 +204,8 @@ class StackStore::RunWriter {
 };
 
 template <typename Output>
-[[gnu::always_inline]] inline StackStore::Exit StackStore::Follow(
-    Position& at, CachedWalk& walk, Output& next, Output end) {
+inline StackStore::Exit StackStore::Follow(Position& at, CachedWalk& walk,
+                                           Output& next, Output end) {
   const uint64_t base = walk.stack_end;
   const Frame* frame = &frames_[at];
   uint64_t pc = walk.frame.pc;
@@ -224,7 +222,8 @@ template <typename Output>
   };
   // Returns whether the caller is the one that is remembered.
   const auto store_and_step = [&](unspool_method by) {
-    Store(next++, {pc, base + frame->place.sp(), 0}, method);
+    Store(next, {pc, base + frame->place.sp(), 0}, method);
+    ++next;
     method = by;
     ++frame;
     pc = cpu::StripPointer(LoadWord(base + frame->place.pc_slot));
@@ -243,7 +242,8 @@ template <typename Output>
       while (store_and_step(UNSPOOL_METHOD_TABLE) && frame != stop) {
       }
     } else if (frame->step == Step::kRoot) {
-      Store(next++, {pc, base + frame->place.sp(), 0}, method);
+      Store(next, {pc, base + frame->place.sp(), 0}, method);
+      ++next;
       walk.reached_root = true;
       at = frame - frames_;
       return Exit::kDone;
@@ -273,4 +273,4 @@ template <typename Output>
 
 }  // namespace unspool
 
-#endif  // UNSPOOL_UNWIND_SELF_STACK_STORE_H_
+#endif  // UNSPOOL_UNWIND_SELF_STACKS_STACK_STORE_H_

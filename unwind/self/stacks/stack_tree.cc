@@ -1,4 +1,4 @@
-#include "unwind/self/stack_tree.h"
+#include "unwind/self/stacks/stack_tree.h"
 
 #include <bit>
 
