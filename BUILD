@@ -32,6 +32,12 @@ config_setting(
 
 shared_library(
     name = "libunspool.so.0",
+    additional_linker_inputs = ["//bazel:libpthread.so.0"],
+    linkopts = [
+        "$(location //bazel:libpthread.so.0)",
+        # The tarball has Zydis there.
+        "-Wl,-rpath,$$ORIGIN/unspool",
+    ],
     deps = [":unspool"],
 )
 
@@ -183,6 +189,12 @@ shared_library(
     ],
 )
 
+static_library(
+    name = "symbolize_static",
+    out = "static/libunspool_symbolize.a",
+    deps = [":symbolize"],
+)
+
 # Walks other address spaces. It needs no core beside it.
 cc_library(
     name = "remote",
@@ -191,6 +203,7 @@ cc_library(
 
 shared_library(
     name = "libunspool_remote.so.0",
+    linkopts = ["-Wl,-rpath,$$ORIGIN/unspool"],
     deps = [":remote"],
 )
 

@@ -11,7 +11,19 @@
 
 #include "base/cpu.h"
 
+// Of Linux 5.8 and 5.9, for older headers. New calls have one number on all
+// CPUs.
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+#ifndef SYS_faccessat2
+#define SYS_faccessat2 439
+#endif
+
 namespace unspool {
+
+// CLOSE_RANGE_UNSHARE.
+inline constexpr int kCloseRangeUnshare = 2;
 
 template <typename T>
 uint64_t SyscallArgument(T value) {

@@ -1,4 +1,21 @@
-exports_files(["exports.lds"])
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+
+exports_files([
+    "exports.lds",
+    "extract_demangler.sh",
+    "merge_archives.sh",
+])
+
+cc_binary(
+    name = "libpthread.so.0",
+    srcs = ["old_libpthread.c"],
+    linkopts = [
+        "-nostdlib",
+        "-Wl,-soname,libpthread.so.0",
+    ],
+    linkshared = True,
+    visibility = ["//:__pkg__"],
+)
 
 config_setting(
     name = "instrumented",

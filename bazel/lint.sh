@@ -3,8 +3,8 @@
 set -euo pipefail
 
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
-# shellcheck source=bazel/packages.sh
-source "$root/bazel/packages.sh"
+# shellcheck source=bazel/tools.sh
+source "$root/bazel/tools.sh"
 
 TIDY_FLAGS=(
   -I. -Iinclude
@@ -73,8 +73,8 @@ list_groups() {
 
 check_clang_format() { clang-format --dry-run --Werror "$@"; }
 check_buildifier() {
-  # Bazel 4 has no repositories to load these from.
-  buildifier -mode=check -lint=warn -warnings=-native-cc-common,-native-cc-info,-native-sh-test "$@"
+  # Bazel 4 has no repository to load this from. Only our own tests use it.
+  buildifier -mode=check -lint=warn -warnings=-native-sh-test "$@"
 }
 check_shellcheck() { shellcheck --external-sources "$@"; }
 check_tsc() {

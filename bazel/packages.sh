@@ -3,16 +3,16 @@
 # Source this file.
 
 BUILD_LIBRARIES=(libabsl-dev libcli11-dev libdwarf-dev liblzma-dev libprotozero-dev)
-BUILD_LIBRARIES+=(libzstd-dev libzydis-dev nlohmann-json3-dev zlib1g-dev)
-BUILD_PACKAGES=(bazel-bootstrap g++ pkg-config "${BUILD_LIBRARIES[@]}")
+BUILD_LIBRARIES+=(libzstd-dev libzydis-dev llvm-19-dev nlohmann-json3-dev zlib1g-dev)
+BUILD_PACKAGES=(bazel-bootstrap g++ patchelf pkg-config "${BUILD_LIBRARIES[@]}")
 DEMO_PACKAGES=("${BUILD_PACKAGES[@]}" libsqlite3-dev)
 
 TEST_LIBRARIES=(libgmock-dev libllvm14 libsqlite3-dev libssl-dev)
 TEST_LIBRARIES+=(libasmjit-dev libboost-context-dev libgmp-dev libpcre2-dev)
-TEST_LIBRARIES+=(libluajit-5.1-dev libncurses-dev llvm-14-dev)
+TEST_LIBRARIES+=(libluajit-5.1-dev libncurses-dev llvm-14-dev llvm-22-dev)
 TEST_PACKAGES=("${BUILD_PACKAGES[@]}" clang lld linux-perf nodejs "${TEST_LIBRARIES[@]}")
 TEST_PACKAGES+=(chromium default-jdk-headless dwz golang-go libc6-dbg llvm-14)
-TEST_PACKAGES+=(bolt-16 patchelf rustc)
+TEST_PACKAGES+=(bolt-16 clang-19 debuginfod iproute2 libdebuginfod1 mold rustc-web)
 TEST_PACKAGES+=(curl libclang-rt-14-dev musl-tools)
 TEST_PACKAGES+=(elfutils gdb libgoogle-perftools4 libjemalloc2 libunwind-dev spin)
 # What the servers below need.
@@ -26,6 +26,7 @@ BENCH_PACKAGES=("${BUILD_PACKAGES[@]}" elfutils heaptrack libc6-dbg libjemalloc2
 
 AARCH64_PACKAGES=("${BUILD_PACKAGES[@]}" clang g++-aarch64-linux-gnu googletest lld qemu-user)
 CONSUMER_PACKAGES=("${BUILD_PACKAGES[@]}" cmake dpkg-dev git groff-base make)
+TOOLCHAIN_PACKAGES=("${AARCH64_PACKAGES[@]}" clang-19 cmake cpio debootstrap git make qemu-system-arm)
 FUZZ_PACKAGES=("${BUILD_PACKAGES[@]}" clang gdb libclang-rt-14-dev lld llvm-14)
 # clang-tidy reads the headers of every library.
 TIDY_PACKAGES=(clang g++-aarch64-linux-gnu libclang-rt-14-dev "${BUILD_LIBRARIES[@]}" "${TEST_LIBRARIES[@]}" "${BENCH_LIBRARIES[@]}")
@@ -68,8 +69,9 @@ has_llvm() {
   config=$(type -P llvm-config-14) && [[ -d $("$config" --includedir)/llvm/ExecutionEngine ]]
 }
 
-is_debian_12() {
-  grep -qsx 'ID=debian' /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
+# is_debian VERSIONS: a pattern, such as 1[23].
+is_debian() {
+  grep -qsx 'ID=debian' /etc/os-release && grep -qsx "VERSION_ID=\"$1\"" /etc/os-release
 }
 
 has_package() {
@@ -115,27 +117,14 @@ require_packages() {
   done
   ((${#missing[@]} > 0)) || return 0
 
-  if is_debian_12; then
+  if is_debian '1[23]'; then
     install_packages "${missing[@]}"
   else
-    say "this is not Debian 12, so nothing is installed for you."
+    say "this is not Debian 12 or 13, so nothing is installed for you."
     say "you need the equivalents of these Debian packages: ${missing[*]}"
     ((${#missing_programs[@]} == 0)) || die "not on PATH: ${missing_programs[*]}"
   fi
 }
-
-# Unpacks the servers that tests start under the given folder. Installed, they would
-# run as services.
-unpack_servers() (
-  [[ ! -d $1/servers ]] && is_debian_12 || return 0
-  say "unpacking ${SERVER_PACKAGES[*]} into $1/servers"
-  rm -rf "$1/servers.new" && mkdir -p "$1/servers.new" && cd "$1/servers.new" || return
-  download() { apt-get -qq -o APT::Sandbox::User=root download "${SERVER_PACKAGES[@]}"; }
-  # With no packages to install, this only updates the lists.
-  download 2>/dev/null || { install_packages && download; } || die "could not download ${SERVER_PACKAGES[*]}"
-  for package in *.deb; do dpkg-deb --extract "$package" . && rm "$package" || return; done
-  mv "$1/servers.new" "$1/servers"
-)
 
 # conda_install PREFIX ARGUMENTS...: fails if there is no conda client.
 conda_install() {
@@ -150,56 +139,20 @@ conda_install() {
   return 1
 }
 
-# Puts buildifier on PATH. Debian 12 lacks it, so it is installed from
-# conda-forge under the given folder.
-require_buildifier() {
-  PATH=$PATH:$1/buildifier/bin
-  has_program buildifier || conda_install "$1/buildifier" buildifier ||
-    die "buildifier is missing. Put it on PATH, or install micromamba, mamba or conda to fetch it."
-}
-
 # Gets libdwarf 2 under the given folder, unless the distribution has it or
 # $UNSPOOL_LIBDWARF has chosen one. An older one still serves.
 prefer_libdwarf_2() {
-  [[ -z ${UNSPOOL_LIBDWARF:-} && ! -e $1/libdwarf/lib/libdwarf.so.2 ]] || return 0
+  [[ -z ${UNSPOOL_LIBDWARF:-} && ! -s $1/libdwarf/copyright ]] || return 0
   pkg-config --atleast-version=2 libdwarf && return
+  rm -rf "$1/libdwarf"
   # It uses the system's zlib and zstd, as the rest of unspool does.
   if conda_install "$1/libdwarf" --no-deps 'libdwarf=2' 'libdwarf-dev=2'; then
+    # Its notice stays in the client's cache.
+    local unpacked
+    unpacked=$(sed -n 's/.*"extracted_package_dir": "\([^"]*\)".*/\1/p' "$1"/libdwarf/conda-meta/libdwarf-2*.json)
+    find "$unpacked/info/licenses" -type f -exec cat {} + >"$1/libdwarf/copyright"
     restart_bazel
   else
     say "using an old libdwarf. With micromamba, mamba or conda on PATH, version 2 is fetched."
-  fi
-}
-
-# Gets a glibc that the preload cannot serve under the given folder, for a test.
-prefer_old_glibc() {
-  [[ -d $1/old-glibc ]] || conda_install "$1/old-glibc" --no-deps sysroot_linux-64=2.28 ||
-    say "with micromamba, mamba or conda on PATH, an older glibc is tested too."
-}
-
-# Gets the versions of HotSpot that Debian 12 lacks under the given folder, for tests.
-prefer_jdks() {
-  local version
-  for version in 8 11 21 25; do
-    [[ -d $1/jdk-$version ]] || conda_install "$1/jdk-$version" --no-deps "openjdk=$version" ||
-      say "with micromamba, mamba or conda on PATH, JDK $version is tested too."
-  done
-}
-
-# Gets a current Node under the given folder, for tests.
-prefer_new_node() {
-  [[ -d $1/node ]] || conda_install "$1/node" nodejs=26 ||
-    say "with micromamba, mamba or conda on PATH, a current Node is tested too."
-}
-
-# Puts clang-tidy on PATH. Version 22 skips system headers, which makes it several
-# times as fast as Debian 12's, so it is fetched under the given folder if it can be.
-prefer_new_clang_tidy() {
-  if [[ -x $1/clang-tidy/bin/clang-tidy ]] || conda_install "$1/clang-tidy" clang-tools=22 clang-22=22; then
-    mkdir -p "$1/bin"
-    ln -sf "$1/clang-tidy/bin/clang-tidy" "$1/bin/"
-    PATH=$1/bin:$PATH
-  else
-    require_packages clang-tidy
   fi
 }

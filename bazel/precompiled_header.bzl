@@ -2,6 +2,7 @@
 
 load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "CPP_COMPILE_ACTION_NAME")
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain")
+load("@unspool_system//:cc.bzl", "CcInfo", "cc_common")
 
 def _precompiled_header_impl(ctx):
     toolchain = find_cpp_toolchain(ctx)

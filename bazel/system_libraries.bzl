@@ -87,25 +87,43 @@ def _library_target(ctx, name, modules, default_linkopts):
     )
 
 _LLVM = """
-cc_library(name = "llvm_headers", hdrs = glob(["llvm_include/**"], allow_empty = True), includes = ["llvm_include"])
-cc_library(name = "llvm", linkopts = %r, deps = [":llvm_headers"])
-cc_library(name = "llvm_static", linkopts = %r, deps = [":llvm_headers"])
+cc_library(name = "{name}_headers", hdrs = glob(["{name}_include/**"], allow_empty = True), includes = ["{name}_include"])
+cc_library(name = "{name}", linkopts = {shared}, deps = [":{name}_headers"])
+cc_library(name = "{name}_static", linkopts = {static}, deps = [":{name}_headers"])
 """
 
-def _llvm_config(ctx, *arguments):
-    program = ctx.which("llvm-config-14") or ctx.which("llvm-config")
+def _llvm_config(ctx, program, *arguments):
     output = ctx.execute([program] + list(arguments)).stdout if program else ""
     return [flag for flag in output.replace("\n", " ").split(" ") if flag]
 
-def _llvm_targets(ctx):
-    for folder in _llvm_config(ctx, "--includedir"):
-        for name in ["llvm", "llvm-c"]:
-            ctx.symlink(folder + "/" + name, "llvm_include/" + name)
+def _llvm_targets(ctx, name, program):
+    for folder in _llvm_config(ctx, program, "--includedir"):
+        for subfolder in ["llvm", "llvm-c"]:
+            ctx.symlink(folder + "/" + subfolder, name + "_include/" + subfolder)
     parts = ["--ldflags", "--libs", "asmparser", "native", "orcjit"]
-    return _LLVM % (
-        _llvm_config(ctx, "--link-shared", *parts),
-        _llvm_config(ctx, "--link-static", *parts) + ["-lz", "-ltinfo"],
+    return _LLVM.format(
+        name = name,
+        shared = repr(_llvm_config(ctx, program, "--link-shared", *parts)),
+        static = repr(_llvm_config(ctx, program, "--link-static", *parts) + ["-lz", "-ltinfo"]),
     )
+
+def _link_llvm_demangler(ctx):
+    """Returns whether there is one of LLVM 18 or later. Names are tested against 19's."""
+    for suffix in ["-19", "", "-22", "-21", "-20", "-18"]:
+        found = _llvm_config(ctx, ctx.which("llvm-config" + suffix), "--version", "--libdir")
+        if len(found) != 2 or int(found[0].split(".")[0]) < 18 or not ctx.path(found[1] + "/libLLVMDemangle.a").exists:
+            continue
+        ctx.symlink(found[1] + "/libLLVMDemangle.a", "libLLVMDemangle.a")
+        _link_notice(ctx, "llvm-%s-dev" % found[0].split(".")[0], "llvm")
+        return True
+    return False
+
+def _link_notice(ctx, package, name):
+    """Returns whether Debian's package has a notice, which then gets installed."""
+    notice = ctx.path("/usr/share/doc/%s/copyright" % package)
+    if notice.exists:
+        ctx.symlink(notice, name + "-copyright")
+    return notice.exists
 
 _LIBDWARF = """
 filegroup(name = "bundled_libdwarf", srcs = glob(["libdwarf.so.2"], allow_empty = True))
@@ -137,6 +155,8 @@ def _libdwarf_targets(ctx):
     prefix = _libdwarf_prefix(ctx)
     if prefix:
         ctx.symlink(prefix + "/lib/libdwarf.so.2", "libdwarf.so.2")
+        if ctx.path(prefix + "/copyright").exists:
+            ctx.symlink(prefix + "/copyright", "libdwarf-copyright")
         folders = [prefix + "/include", prefix + "/include/libdwarf-2"]
         targets = _LIBDWARF % "[]"
     else:
@@ -160,29 +180,63 @@ def _branch_padding(ctx):
     return []
 
 def _static_absl(ctx):
-    """Returns the flags that link abseil's archives, and the target for its notice.
+    """Returns the flags that link abseil's archives.
 
     Loading its 29 shared libraries would take longer than most commands do.
     """
     folder = (_pkg_config(ctx, "--variable=libdir", ["absl_status"]) or [""])[0]
-    notice = "/usr/share/doc/libabsl-dev/copyright"
-    flags = []
-    if ctx.path(folder + "/libabsl_status.a").exists and ctx.path(notice).exists:
-        ctx.symlink(notice, "abseil-copyright")
-        names = [flag for flag in _pkg_config(ctx, "--libs", _LIBRARIES["absl"][0]) if flag.startswith("-labsl")]
-        flags = ["-Wl,--start-group"] + ["%s/lib%s.a" % (folder, name[2:]) for name in names] + ["-Wl,--end-group,--as-needed"]
-    return flags, 'filegroup(name = "absl_notice", srcs = glob(["abseil-copyright"], allow_empty = True))'
+    if not ctx.path(folder + "/libabsl_status.a").exists or not _link_notice(ctx, "libabsl-dev", "abseil"):
+        return []
+    names = [flag for flag in _pkg_config(ctx, "--libs", _LIBRARIES["absl"][0]) if flag.startswith("-labsl")]
+    return ["-Wl,--start-group"] + ["%s/lib%s.a" % (folder, name[2:]) for name in names] + ["-Wl,--end-group,--as-needed"]
+
+_PREAMBLE = """load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//visibility:public"])
+
+filegroup(name = "notices", srcs = glob(["*-copyright"], allow_empty = True))
+filegroup(name = "llvm_demangle_archive", srcs = glob(["libLLVMDemangle.a"], allow_empty = True))
+"""
+
+# Bazel 9 has these only in rules_cc, and the rules_cc of an old Bazel lacks them.
+_CC_FROM_RULES_CC = """load("@rules_cc//cc/common:cc_common.bzl", _cc_common = "cc_common")
+load("@rules_cc//cc/common:cc_info.bzl", _CcInfo = "CcInfo")
+CcInfo, cc_common = _CcInfo, _cc_common
+"""
+_CC_BUILT_IN = """load(":built_in.bzl", "BUILT_IN")
+CcInfo, cc_common = BUILT_IN
+"""
 
 def _system_libraries_impl(ctx):
-    static_absl, absl_notice = _static_absl(ctx)
-    ctx.file("flags.bzl", "BRANCH_PADDING = %r\nSTATIC_ABSL = %r\n" % (_branch_padding(ctx), static_absl))
+    ctx.file("flags.bzl", "BRANCH_PADDING = %r\nSTATIC_ABSL = %r\nHAS_LLVM_DEMANGLER = %r\n" % (
+        _branch_padding(ctx),
+        _static_absl(ctx),
+        _link_llvm_demangler(ctx),
+    ))
+
+    # Debian's Bazel does not tell its version.
+    major = native.bazel_version.split(".")[0]
+    if major.isdigit() and int(major) >= 8:
+        ctx.file("cc.bzl", _CC_FROM_RULES_CC)
+    else:
+        ctx.file("built_in.bzl", "BUILT_IN = CcInfo, cc_common\n")
+        ctx.file("cc.bzl", _CC_BUILT_IN)
+
+    # These are only headers, of which the command has compiled copies.
+    for package in ["libcli11-dev", "libprotozero-dev", "nlohmann-json3-dev"]:
+        _link_notice(ctx, package, package[:-len("-dev")])
     ctx.symlink(_GOOGLETEST_SOURCES, "gt")
     targets = [
+        _GOOGLETEST,
+        _libdwarf_targets(ctx),
+        _llvm_targets(ctx, "llvm", ctx.which("llvm-config-14") or ctx.which("llvm-config")),
+        _llvm_targets(ctx, "llvm_19", ctx.which("llvm-config-19")),
+        _llvm_targets(ctx, "llvm_22", ctx.which("llvm-config-22")),
+    ] + [
         _library_target(ctx, name, modules, linkopts)
         for name, (modules, linkopts) in _LIBRARIES.items()
     ]
-    package = 'package(default_visibility = ["//visibility:public"])'
-    ctx.file("BUILD", "\n".join([package, absl_notice, _GOOGLETEST, _llvm_targets(ctx), _libdwarf_targets(ctx)] + targets) + "\n")
+    ctx.file("BUILD", "\n".join([_PREAMBLE] + targets) + "\n")
 
 _system_libraries = repository_rule(
     implementation = _system_libraries_impl,

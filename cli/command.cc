@@ -47,7 +47,19 @@ void AddOption(CLI::App& app, const Option& option) {
       return app.add_option(option.names, *target, option.help)->take_last();
     }
   };
-  std::visit(add, option.target)
+  const auto add_any = [&]<typename Target>(const Target& target) {
+    if constexpr (std::is_same_v<Target, OptionalValue>) {
+      // CLI11 gives a flag alone the value "true".
+      return app.add_flag(option.names, *target.value, option.help)
+          ->take_last()
+          ->transform([implied = target.implied](const std::string& value) {
+            return value == "true" ? implied : value;
+          });
+    } else {
+      return add(target);
+    }
+  };
+  std::visit(add_any, option.target)
       ->type_name(option.value_name)
       ->required(option.required);
 }

@@ -11,6 +11,13 @@
 
 namespace unspool::cli {
 
+// For a flag that may be given a value, as in --name=VALUE.
+struct OptionalValue {
+  std::string* value;
+  // For the flag alone.
+  std::string implied;
+};
+
 struct Option {
   // "-o,--output", or the name of a positional argument, such as "FILE".
   std::string names;
@@ -18,7 +25,7 @@ struct Option {
   std::string value_name;
   // Left as it is if the option is absent. A vector takes every occurrence.
   std::variant<bool*, int64_t*, double*, std::string*,
-               std::vector<std::string>*>
+               std::vector<std::string>*, OptionalValue>
       target;
   std::string help;
   bool required = false;

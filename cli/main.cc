@@ -13,6 +13,7 @@
 
 #ifdef __x86_64__
 #include "cli/inspect/commands.h"
+#include "symbolize/names/llvm_demangler.h"
 #endif
 
 int main(int argc, char** argv) {
@@ -28,8 +29,11 @@ int main(int argc, char** argv) {
 #endif
   commands.push_back(unspool::cli::MakeProfileHelperCommand());
   commands.push_back(unspool::cli::MakeCrashHelperCommand());
-  const std::string version = "unspool " UNSPOOL_VERSION ", with libdwarf " +
-                              unspool::symbolize::dwarf::LibdwarfVersion();
+  const std::string version =
+      "unspool " UNSPOOL_VERSION ", with libdwarf " +
+      unspool::symbolize::dwarf::LibdwarfVersion() +
+      (unspool::symbolize::HasLlvmDemangler() ? ""
+                                              : ", without LLVM's demangler");
   return unspool::cli::Dispatch(commands, version,
                                 {argv + (argc > 0), argv + argc});
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 #include <unspool/crash.h>
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 

@@ -35,6 +35,10 @@ int main() {
   auto module = llvm::parseAssemblyString(kQuery, problem, *context);
   if (module == nullptr) llvm::report_fatal_error(problem.getMessage());
   check(jit->addIRModule({std::move(module), std::move(context)}));
+#if LLVM_VERSION_MAJOR >= 15
+  const uint64_t address = check(jit->lookup("scan_table")).getValue();
+#else
   const uint64_t address = check(jit->lookup("scan_table")).getAddress();
+#endif
   reinterpret_cast<void (*)(void (*)())>(address)(PrintStack);
 }

@@ -35,6 +35,8 @@ HOST_DEPS = {
     "core": ["//remote/core"],
     "crash_report": ["//cli/symbolize"],
     "elf_file": ["//cli/inspect"],
+    "line_program": ["//symbolize"],
+    "linkage_name": ["//symbolize"],
     "profile": [
         "//profile/collect",
         "//profile/format",

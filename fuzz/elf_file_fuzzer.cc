@@ -14,11 +14,14 @@ void Fuzz(Input input) {
   symbolize::Budget budget(1 << 20, [] { return false; });
   for (const char* name : {".debug_info", ".debug_frame", ".gnu_debugdata"}) {
     if (const auto* section = (*binary)->file().Find(name))
-      (*binary)->file().Load(*section, {&budget, false}).IgnoreError();
+      (*binary)->file().Load(*section, {&budget, false});
   }
+  for (const symbolize::PltStub& stub :
+       FindPltStubs((*binary)->file(), {&budget, false}))
+    FUZZ_CHECK(stub.code.size() <= 24);
   FUZZ_CHECK(budget.used() == 0);
 
-  (*binary)->LoadSymbols({}).IgnoreError();
+  (*binary)->LoadSymbols({});
   const cli::Subject subject(**binary);
   uint64_t end = 0;
   for (const cli::Function& function : subject.functions) {

@@ -129,6 +129,21 @@ void AddGoTable() {
                       U32(1) + std::string(21, '\0') + "\2\0\0"s);
 }
 
+void AddNamesAndLines() {
+  for (const char* name :
+       {"_Z4LoadITkSt8integraliET_PS0_.cold", "_ZN4shopW4shop5totalEPi@plt",
+        "_RNvCs6GmmlP4bgsG_4shop4main",
+        "_ZN4shop13Cart$LT$T$GT$13gr$uf6$$udf$e17h67baac1926bdce5aE"})
+    Add("linkage_name", name);
+  for (const std::string version : {"4", "5"})
+    Add("line_program", Shell(seed_folder,
+                              "echo 'int f(int n) { while (n > 9) n /= 3; "
+                              "return n; }' | gcc -xc - -c -gdwarf-" +
+                                  version +
+                                  " -o lines.o; objcopy --dump-section "
+                                  ".debug_line=lines lines.o; cat lines"));
+}
+
 void AddSavedFiles() {
   const std::string crash = "ulimit -c 0; kill -SEGV $$";
   for (const char* format : {"--json", "--no-lines"}) {
@@ -166,5 +181,6 @@ int main(int argc, char** argv) {
   unspool::test::AddPerfFiles();
   unspool::test::AddCore();
   unspool::test::AddGoTable();
+  unspool::test::AddNamesAndLines();
   unspool::test::AddSavedFiles();
 }

@@ -16,7 +16,13 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 version=$(sed -n 's/^Version: //p' root/usr/lib/pkgconfig/unspool.pc)
 name=unspool-$version-linux-$(uname -m)
-tar -C root --owner=0 --group=0 --sort=name --transform="s/^usr/$name/S" -czf "$folder/$name.tar.gz" usr
+cp -a root/usr "$name"
+if has_program dpkg-query && has_program patchelf; then
+  "$here/bundle.sh" "$name"
+else
+  skip bundle "without dpkg and patchelf, the tarball lacks the libraries that it needs"
+fi
+tar --owner=0 --group=0 --sort=name -czf "$folder/$name.tar.gz" "$name"
 say "made $folder/$name.tar.gz"
 
 if ! has_program dpkg-shlibdeps; then

@@ -11,5 +11,6 @@ host_library(
     deps = [
         "//base/text",
         "//symbolize",
+        "@unspool_system//:absl",
     ],
 )

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "base/text/escaping.h"
 #include "base/text/text_writer.h"
+#include "symbolize/names/demangler.h"
 
 namespace unspool::profile {
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "profile/units.h"
+#include "symbolize/name_gap.h"
 #include "symbolize/place.h"
 
 namespace unspool::profile {
@@ -30,6 +31,8 @@ struct Mapping {
   uint64_t start = 0;
   uint64_t end = 0;
   uint64_t file_offset = 0;
+  // Only while recording.
+  symbolize::NameGap gap = symbolize::NameGap::kNone;
 };
 
 // What the instruction of a memory event touched.
@@ -49,6 +52,8 @@ struct Location {
   // Only where samples landed. The bytes start with the instruction.
   std::string instruction = {};
   DataAddresses data = {};
+  // Its function has no symbol, and goes by its place in the module.
+  bool is_named_by_offset = false;
 };
 
 struct Thread {

@@ -11,6 +11,7 @@
 
 #include "base/trampolines.h"
 #include "symbolize/live.h"
+#include "symbolize/names/demangler.h"
 #include "symbolize/shown_places.h"
 
 struct unspool_symbolizer {
@@ -63,7 +64,7 @@ unspool_symbol* MakeChain(LiveAnswer answer) {
   if (answer.places.empty()) answer.places.emplace_back();
   auto chain = std::make_unique<Chain>();
   const char* module = chain->Keep(answer.module_path);
-  const char* problem = chain->Keep(std::string(answer.problem.message()));
+  const char* problem = chain->Keep(answer.problem.message());
   unspool_symbol* inner = nullptr;
   for (const Place& place : answer.places) {
     unspool_symbol* symbol =
@@ -166,7 +167,8 @@ unspool_symbol* unspool_symbolize_file(unspool_symbolizer* symbolizer,
       source.build_id.assign(build_id, build_id + build_id_size);
     const auto answer = chosen.Find(source, {&address, 1});
     return unspool::symbolize::MakeChain(
-        {answer.places[0], source.path, address, false, answer.problem});
+        {answer.places[0], source.path, address, false,
+         unspool::symbolize::Status(answer.Remark(source.path))});
   });
 }
 

@@ -6,8 +6,7 @@
 #include <functional>
 #include <utility>
 
-#include "absl/status/status.h"
-#include "absl/strings/str_cat.h"
+#include "symbolize/status.h"
 
 namespace unspool::symbolize {
 
@@ -20,14 +19,14 @@ class Budget {
   size_t used() const { return used_; }
 
   // Evicts until `size` more bytes fit, or fails.
-  absl::Status MakeRoom(size_t size) {
+  Status MakeRoom(size_t size) {
     while (size > limit_ || used_ > limit_ - size) {
       if (size > limit_ || !evict_()) {
-        return absl::OutOfRangeError(absl::StrCat(
-            "it does not fit the memory limit of ", limit_, " bytes"));
+        return Status("it does not fit the memory limit of " +
+                      std::to_string(limit_) + " bytes");
       }
     }
-    return absl::OkStatus();
+    return {};
   }
 
  private:

@@ -9,12 +9,12 @@
 
 namespace unspool::symbolize {
 
-absl::StatusOr<Bytes> Bytes::Allocate(Budget& budget, uint64_t size) {
+StatusOr<Bytes> Bytes::Allocate(Budget& budget, uint64_t size) {
   // Ends a string that a damaged section leaves open.
   constexpr size_t kPadding = 16;
-  if (absl::Status room = budget.MakeRoom(size); !room.ok()) return room;
+  if (Status room = budget.MakeRoom(size); !room.ok()) return room;
   void* memory = size < PTRDIFF_MAX ? std::malloc(size + kPadding) : nullptr;
-  if (memory == nullptr) return absl::ResourceExhaustedError("out of memory");
+  if (memory == nullptr) return Status("out of memory", ENOMEM);
   Bytes bytes;
   bytes.owner_.reset(memory, std::free);
   bytes.data_ = static_cast<uint8_t*>(memory);
@@ -24,13 +24,12 @@ absl::StatusOr<Bytes> Bytes::Allocate(Budget& budget, uint64_t size) {
   return bytes;
 }
 
-absl::StatusOr<Bytes> Bytes::Map(int descriptor, uint64_t offset,
-                                 uint64_t size) {
+StatusOr<Bytes> Bytes::Map(int descriptor, uint64_t offset, uint64_t size) {
   const uint64_t lead = offset % getpagesize();
   const uint64_t length = lead + size;
   void* memory =
       mmap(nullptr, length, PROT_READ, MAP_PRIVATE, descriptor, offset - lead);
-  if (memory == MAP_FAILED) return absl::ErrnoToStatus(errno, "cannot map it");
+  if (memory == MAP_FAILED) return Status::OfErrno(errno, "cannot map it");
   Bytes bytes;
   bytes.owner_.reset(memory, [length](void* start) { munmap(start, length); });
   bytes.data_ = static_cast<uint8_t*>(memory) + lead;

@@ -8,8 +8,8 @@
 #include <span>
 #include <string_view>
 
-#include "absl/status/statusor.h"
 #include "symbolize/budget.h"
+#include "symbolize/status.h"
 
 namespace unspool::symbolize {
 
@@ -18,11 +18,10 @@ class Bytes {
   Bytes() = default;
 
   // Not initialised, but for some zeros after the end.
-  static absl::StatusOr<Bytes> Allocate(Budget& budget, uint64_t size);
+  static StatusOr<Bytes> Allocate(Budget& budget, uint64_t size);
 
   // Read-only. The kernel can drop these pages, so they are not charged.
-  static absl::StatusOr<Bytes> Map(int descriptor, uint64_t offset,
-                                   uint64_t size);
+  static StatusOr<Bytes> Map(int descriptor, uint64_t offset, uint64_t size);
 
   uint8_t* data() const { return data_; }
   size_t size() const { return size_; }

@@ -3,10 +3,10 @@
 #include <cstring>
 #include <filesystem>
 #include <span>
+#include <sstream>
 
-#include "absl/strings/escaping.h"
-#include "absl/strings/str_split.h"
 #include "base/environment.h"
+#include "base/text/text_writer.h"
 
 namespace unspool::symbolize {
 namespace {
@@ -57,11 +57,20 @@ SupplementLink ReadSupplementLink(const ElfFile& file) {
 
 }  // namespace
 
-DebugFiles::DebugFiles(std::vector<std::string> directories)
-    : directories_(std::move(directories)) {
-  const std::string listed(TrustedVariable(kDebugDirectoriesVariable));
-  for (const auto directory : absl::StrSplit(listed, ':', absl::SkipEmpty()))
-    directories_.emplace_back(directory);
+std::string HexOf(std::string_view build_id) {
+  std::string hex;
+  TextWriter(&hex).HexBytes(build_id);
+  return hex;
+}
+
+DebugFiles::DebugFiles(std::vector<std::string> directories,
+                       Downloader download)
+    : directories_(std::move(directories)), download_(std::move(download)) {
+  std::istringstream listed{
+      std::string(TrustedVariable(kDebugDirectoriesVariable))};
+  for (std::string directory; std::getline(listed, directory, ':');) {
+    if (!directory.empty()) directories_.push_back(directory);
+  }
   directories_.emplace_back("/usr/lib/debug");
 }
 
@@ -96,12 +105,12 @@ std::unique_ptr<ElfFile> DebugFiles::ByBuildId(const std::string& build_id) {
       best = std::move(file);
     return Worth(best.get()) == kBestWorth;
   };
-  const std::string hex = absl::BytesToHexString(build_id);
+  const std::string hex = HexOf(build_id);
   for (const std::string& directory : directories_) {
     // As distributions and as debuginfod's cache have them.
-    if (is_best(absl::StrCat(directory, "/.build-id/", hex.substr(0, 2), "/",
-                             hex.substr(2), ".debug")) ||
-        is_best(absl::StrCat(directory, "/", hex, "/debuginfo"))) {
+    if (is_best(fs::path(directory) / ".build-id" / hex.substr(0, 2) /
+                (hex.substr(2) + ".debug")) ||
+        is_best(fs::path(directory) / hex / "debuginfo")) {
       return best;
     }
   }
@@ -162,7 +171,16 @@ std::unique_ptr<ElfFile> DebugFiles::SupplementOf(const ElfFile& file) {
         (other->build_id() == link.id || ReadDebugSup(*other).id == link.id))
       return other;
   }
-  return ByBuildId(link.id);
+  std::unique_ptr<ElfFile> found = ByBuildId(link.id);
+  return found != nullptr ? std::move(found) : Download(link.id, link.path);
+}
+
+std::unique_ptr<ElfFile> DebugFiles::Download(const std::string& build_id,
+                                              const std::string& name) const {
+  if (!download_ || build_id.empty()) return nullptr;
+  std::unique_ptr<ElfFile> file = OpenOrNull(download_(build_id, name));
+  return file != nullptr && file->build_id() == build_id ? std::move(file)
+                                                         : nullptr;
 }
 
 std::vector<std::string> DebugFiles::PlacesOfSplitFile(

@@ -3,23 +3,36 @@
 #ifndef UNSPOOL_SYMBOLIZE_DEBUG_FILES_H_
 #define UNSPOOL_SYMBOLIZE_DEBUG_FILES_H_
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "symbolize/elf_file.h"
 
 namespace unspool::symbolize {
 
+std::string HexOf(std::string_view build_id);
+
+// Returns the path of a debug file with that build ID, or "". `name` is for
+// messages.
+using Downloader = std::function<std::string(const std::string& build_id,
+                                             const std::string& name)>;
+
 class DebugFiles {
  public:
   // Searches `directories`, those in $UNSPOOL_DEBUG_DIRS, and /usr/lib/debug.
-  explicit DebugFiles(std::vector<std::string> directories);
+  explicit DebugFiles(std::vector<std::string> directories,
+                      Downloader download = {});
 
   // The most telling file with this build ID, or null.
   std::unique_ptr<ElfFile> ByBuildId(const std::string& build_id);
+
+  // The last resort. Null unless there is a downloader.
+  std::unique_ptr<ElfFile> Download(const std::string& build_id,
+                                    const std::string& name) const;
 
   // A file with this build ID that has the code too, as a debug file has not.
   // Empty if there is none.
@@ -39,14 +52,15 @@ class DebugFiles {
  private:
   // The files under the user's directories, whatever their layout.
   struct Listing {
-    absl::flat_hash_map<std::string, std::vector<std::string>> by_build_id;
-    absl::flat_hash_map<std::string, std::vector<std::string>> by_name;
+    std::unordered_map<std::string, std::vector<std::string>> by_build_id;
+    std::unordered_map<std::string, std::vector<std::string>> by_name;
   };
 
   const Listing& listing();
 
   // The last is the system's.
   std::vector<std::string> directories_;
+  Downloader download_;
   std::optional<Listing> listing_;
 };
 

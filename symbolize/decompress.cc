@@ -15,13 +15,11 @@ namespace {
 // Not in older elf.h.
 constexpr uint32_t kCompressZstd = 2;
 
-absl::Status Damaged() {
-  return absl::DataLossError("its compressed data is damaged");
-}
+Status Damaged() { return Status("its compressed data is damaged"); }
 
-absl::StatusOr<Bytes> Inflate(Budget& budget, std::span<const uint8_t> stream,
-                              uint64_t size,
-                              const std::function<void()>& meanwhile = {}) {
+StatusOr<Bytes> Inflate(Budget& budget, std::span<const uint8_t> stream,
+                        uint64_t size,
+                        const std::function<void()>& meanwhile = {}) {
   // No deflate stream does better.
   constexpr uint64_t kBestRatio = 1032;
   if (size / kBestRatio > stream.size()) return Damaged();
@@ -43,9 +41,9 @@ absl::StatusOr<Bytes> Inflate(Budget& budget, std::span<const uint8_t> stream,
 
 }  // namespace
 
-absl::StatusOr<Bytes> DecompressSection(
-    Budget& budget, std::span<const uint8_t> stored,
-    const std::function<void()>& meanwhile) {
+StatusOr<Bytes> DecompressSection(Budget& budget,
+                                  std::span<const uint8_t> stored,
+                                  const std::function<void()>& meanwhile) {
   Elf64_Chdr header;
   if (stored.size() < sizeof header) return Damaged();
   std::memcpy(&header, stored.data(), sizeof header);
@@ -53,8 +51,8 @@ absl::StatusOr<Bytes> DecompressSection(
   if (header.ch_type == ELFCOMPRESS_ZLIB)
     return Inflate(budget, stream, header.ch_size, meanwhile);
   if (header.ch_type != kCompressZstd) {
-    return absl::UnimplementedError(
-        absl::StrCat("it has the unknown compression ", header.ch_type));
+    return Status("it has the unknown compression " +
+                  std::to_string(header.ch_type));
   }
   auto bytes = Bytes::Allocate(budget, header.ch_size);
   if (bytes.ok() && ZSTD_decompress(bytes->data(), bytes->size(), stream.data(),
@@ -64,8 +62,8 @@ absl::StatusOr<Bytes> DecompressSection(
   return bytes;
 }
 
-absl::StatusOr<Bytes> DecompressGnuSection(Budget& budget,
-                                           std::span<const uint8_t> stored) {
+StatusOr<Bytes> DecompressGnuSection(Budget& budget,
+                                     std::span<const uint8_t> stored) {
   constexpr char kMagic[] = {'Z', 'L', 'I', 'B'};
   uint64_t size = 0;
   if (stored.size() < sizeof kMagic + sizeof size ||
@@ -77,8 +75,7 @@ absl::StatusOr<Bytes> DecompressGnuSection(Budget& budget,
                  be64toh(size));
 }
 
-absl::StatusOr<Bytes> DecompressXz(Budget& budget,
-                                   std::span<const uint8_t> stored) {
+StatusOr<Bytes> DecompressXz(Budget& budget, std::span<const uint8_t> stored) {
   // The size is not told ahead. The budget ends the loop.
   for (uint64_t size = 16 * stored.size() + 4096;; size *= 4) {
     auto bytes = Bytes::Allocate(budget, size);

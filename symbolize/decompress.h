@@ -6,23 +6,22 @@
 #include <functional>
 #include <span>
 
-#include "absl/status/statusor.h"
 #include "symbolize/bytes.h"
+#include "symbolize/status.h"
 
 namespace unspool::symbolize {
 
 // A section with SHF_COMPRESSED: zlib or zstd.
-absl::StatusOr<Bytes> DecompressSection(Budget& budget,
-                                        std::span<const uint8_t> stored,
-                                        const std::function<void()>& meanwhile);
+StatusOr<Bytes> DecompressSection(Budget& budget,
+                                  std::span<const uint8_t> stored,
+                                  const std::function<void()>& meanwhile);
 
 // A section named .zdebug_*.
-absl::StatusOr<Bytes> DecompressGnuSection(Budget& budget,
-                                           std::span<const uint8_t> stored);
+StatusOr<Bytes> DecompressGnuSection(Budget& budget,
+                                     std::span<const uint8_t> stored);
 
 // .gnu_debugdata.
-absl::StatusOr<Bytes> DecompressXz(Budget& budget,
-                                   std::span<const uint8_t> stored);
+StatusOr<Bytes> DecompressXz(Budget& budget, std::span<const uint8_t> stored);
 
 }  // namespace unspool::symbolize
 

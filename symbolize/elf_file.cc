@@ -6,47 +6,44 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "elf/notes.h"
 #include "elf/relocated_section.h"
 #include "symbolize/decompress.h"
 
 namespace unspool::symbolize {
 
-absl::StatusOr<std::unique_ptr<ElfFile>> ElfFile::Open(
-    const std::string& path) {
+StatusOr<std::unique_ptr<ElfFile>> ElfFile::Open(const std::string& path) {
   std::unique_ptr<ElfFile> elf(new ElfFile(path));
   // Merely opening a device can have effects, and paths come from reports.
   struct stat status;
   if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    return absl::InvalidArgumentError("'" + path + "' is not a regular file");
+    return Status("'" + path + "' is not a regular file");
   }
   if (const int error = elf->file_.Open(path.c_str())) {
-    return absl::ErrnoToStatus(error, "cannot open '" + path + "'");
+    return Status::OfErrno(error, "cannot open '" + path + "'");
   }
   elf->bytes_.emplace(elf->file_.extent(), MemoryReader::From(elf->file_));
-  if (absl::Status indexed = elf->Index(); !indexed.ok()) return indexed;
+  if (Status indexed = elf->Index(); !indexed.ok()) return indexed;
   return elf;
 }
 
-absl::StatusOr<std::unique_ptr<ElfFile>> ElfFile::View(std::string_view bytes,
-                                                       std::string name) {
+StatusOr<std::unique_ptr<ElfFile>> ElfFile::View(std::string_view bytes,
+                                                 std::string name) {
   std::unique_ptr<ElfFile> elf(new ElfFile(std::move(name)));
   elf->bytes_.emplace(
       std::span(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()),
       0);
-  if (absl::Status indexed = elf->Index(); !indexed.ok()) return indexed;
+  if (Status indexed = elf->Index(); !indexed.ok()) return indexed;
   return elf;
 }
 
-absl::Status ElfFile::Index() {
+Status ElfFile::Index() {
   constexpr uint64_t kMaxNamesSize = 64 << 20;
   // Longer ones are of no section that matters here.
   constexpr size_t kMaxNameSize = 32;
   image_ = elf::Image::Open(*bytes_, 0);
   if (!image_) {
-    return absl::InvalidArgumentError(
-        "'" + path_ + "' is not a 64-bit little-endian ELF file");
+    return Status("'" + path_ + "' is not a 64-bit little-endian ELF file");
   }
   const AddressRange stored_names = image_->SectionNames();
   const std::string names =
@@ -60,11 +57,11 @@ absl::Status ElfFile::Index() {
   }
   if (image_->header().e_shoff != 0 &&
       sections_.size() < image_->SectionCount()) {
-    return absl::DataLossError(
-        "'" + path_ + "' is cut short: its section headers are missing");
+    return Status("'" + path_ +
+                  "' is cut short: its section headers are missing");
   }
   build_id_ = Read(elf::FindBuildIdInFile(*image_));
-  return absl::OkStatus();
+  return {};
 }
 
 std::string ElfFile::Read(AddressRange range) const {
@@ -87,31 +84,31 @@ const ElfFile::Section* ElfFile::Find(std::string_view name) const {
   return found == sections_.end() ? nullptr : &*found;
 }
 
-absl::StatusOr<Bytes> ElfFile::LoadStored(const Section& section,
-                                          const Loading& loading) const {
+StatusOr<Bytes> ElfFile::LoadStored(const Section& section,
+                                    const Loading& loading) const {
   const auto parts = elf::SectionParts::Of(*image_, section.index);
-  if (!parts) return absl::DataLossError("its relocations are damaged");
+  if (!parts) return Status("its relocations are damaged");
   const AddressRange stored = parts->contents;
-  if (stored.empty()) return absl::DataLossError("it lies outside the file");
+  if (stored.empty()) return Status("it lies outside the file");
   if (loading.owns_process && file_.descriptor() >= 0 &&
       parts->relocations.empty()) {
     return Bytes::Map(file_.descriptor(), stored.start, stored.size());
   }
   if (!parts->relocations.empty() &&
       (section.header.sh_flags & SHF_COMPRESSED) != 0) {
-    return absl::UnimplementedError("it is both compressed and relocatable");
+    return Status("it is both compressed and relocatable");
   }
   auto bytes = Bytes::Allocate(*loading.budget, stored.size());
   if (bytes.ok() && !elf::RelocatedSection(bytes_->reader(), *parts)
                          .Read(parts->address, bytes->data(), bytes->size())) {
-    return absl::DataLossError("it cannot be read or relocated");
+    return Status("it cannot be read or relocated");
   }
   return bytes;
 }
 
-absl::StatusOr<Bytes> ElfFile::Load(const Section& section,
-                                    const Loading& loading) const {
-  absl::StatusOr<Bytes> bytes = LoadStored(section, loading);
+StatusOr<Bytes> ElfFile::Load(const Section& section,
+                              const Loading& loading) const {
+  StatusOr<Bytes> bytes = LoadStored(section, loading);
   if (bytes.ok() && (section.header.sh_flags & SHF_COMPRESSED) != 0) {
     bytes =
         DecompressSection(*loading.budget, bytes->span(), loading.meanwhile);
@@ -121,9 +118,16 @@ absl::StatusOr<Bytes> ElfFile::Load(const Section& section,
     bytes = DecompressXz(*loading.budget, bytes->span());
   }
   if (bytes.ok()) return bytes;
-  return absl::Status(bytes.status().code(),
-                      absl::StrCat("cannot load ", section.name, " of '", path_,
-                                   "': ", bytes.status().message()));
+  return bytes.status().Within("cannot load " + section.name + " of '" + path_ +
+                               "': ");
+}
+
+Bytes ElfFile::LoadIfSound(std::string_view name,
+                           const Loading& loading) const {
+  const Section* const section = Find(name);
+  if (section == nullptr) return {};
+  StatusOr<Bytes> bytes = Load(*section, loading);
+  return bytes.ok() ? *std::move(bytes) : Bytes();
 }
 
 std::string ElfFile::ReadSmall(std::string_view name) const {

@@ -13,11 +13,11 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "base/memory/byte_source.h"
 #include "base/os/file.h"
 #include "elf/image.h"
 #include "symbolize/bytes.h"
+#include "symbolize/status.h"
 
 namespace unspool::symbolize {
 
@@ -40,10 +40,10 @@ class ElfFile {
   };
 
   // Errors name the file.
-  static absl::StatusOr<std::unique_ptr<ElfFile>> Open(const std::string& path);
+  static StatusOr<std::unique_ptr<ElfFile>> Open(const std::string& path);
   // `bytes` must outlive the result.
-  static absl::StatusOr<std::unique_ptr<ElfFile>> View(std::string_view bytes,
-                                                       std::string name);
+  static StatusOr<std::unique_ptr<ElfFile>> View(std::string_view bytes,
+                                                 std::string name);
 
   const std::string& path() const { return path_; }
   const elf::Image& image() const { return *image_; }
@@ -54,8 +54,10 @@ class ElfFile {
   // Only a section with contents. ".debug_x" also finds ".zdebug_x".
   const Section* Find(std::string_view name) const;
 
-  absl::StatusOr<Bytes> Load(const Section& section,
-                             const Loading& loading) const;
+  StatusOr<Bytes> Load(const Section& section, const Loading& loading) const;
+
+  // Empty if it is missing or cannot be loaded.
+  Bytes LoadIfSound(std::string_view name, const Loading& loading) const;
 
   // Of a section that is a few names at most. Empty if it is missing.
   std::string ReadSmall(std::string_view name) const;
@@ -69,10 +71,10 @@ class ElfFile {
  private:
   explicit ElfFile(std::string path) : path_(std::move(path)) {}
 
-  absl::Status Index();
+  Status Index();
   std::string Read(AddressRange range) const;
-  absl::StatusOr<Bytes> LoadStored(const Section& section,
-                                   const Loading& loading) const;
+  StatusOr<Bytes> LoadStored(const Section& section,
+                             const Loading& loading) const;
 
   std::string path_;
   File file_;

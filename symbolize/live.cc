@@ -18,7 +18,7 @@ void Look(Symbolizer& symbolizer, const ModuleSource& source, uint64_t address,
           LiveAnswer& answer) {
   Answer found = symbolizer.Find(source, {&address, 1});
   answer.places = std::move(found.places[0]);
-  answer.problem = found.problem;
+  answer.problem = Status(found.Remark(source.path));
 }
 
 void FindInModule(Symbolizer& symbolizer, uint64_t address,
@@ -37,8 +37,7 @@ void FindInModule(Symbolizer& symbolizer, uint64_t address,
     const ModulePaths paths = FindModulePaths(
         address, answer.module_path, location.build_id_size != 0, path);
     if (paths.first.empty()) {
-      answer.problem =
-          absl::NotFoundError("'" + answer.module_path +
+      answer.problem = Status("'" + answer.module_path +
                               "' has no build ID, and may have been replaced");
       return;
     }

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <string>
 
-#include "absl/status/status.h"
 #include "symbolize/place.h"
+#include "symbolize/status.h"
 #include "symbolize/symbolizer.h"
 
 namespace unspool::symbolize {
@@ -17,7 +17,7 @@ struct LiveAnswer {
   std::string module_path = {};
   uint64_t offset = 0;
   bool is_generated = false;
-  absl::Status problem = {};
+  Status problem = {};
 };
 
 LiveAnswer FindLive(Symbolizer& symbolizer, uint64_t address);

@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "absl/strings/escaping.h"
+#include "elf/vdso.h"
 
 namespace unspool::symbolize {
 namespace {
 
-absl::StatusOr<std::unique_ptr<ElfFile>> OpenChecked(
-    const std::string& path, const std::string& build_id) {
+StatusOr<std::unique_ptr<ElfFile>> OpenChecked(const std::string& path,
+                                               const std::string& build_id) {
   auto file = ElfFile::Open(path);
   if (!file.ok() || build_id.empty() || (*file)->build_id() == build_id)
     return file;
-  return absl::FailedPreconditionError("'" + path + "' is of another build");
+  return Status("'" + path + "' is of another build");
 }
 
 bool HasDebugInfo(const ElfFile* file) {
@@ -27,10 +27,22 @@ bool IsUnplacedObject(const ElfFile& file) {
          });
 }
 
+NameGap GapIn(const ModuleSource& source, const ElfFile* own,
+              const ElfFile* separate) {
+  for (const ElfFile* file : {own, separate}) {
+    if (file != nullptr && file->Find(".symtab") != nullptr)
+      return NameGap::kNoSymbol;
+  }
+  if (source.path == elf::kVdsoName) return NameGap::kVdso;
+  return own != nullptr && own->build_id().empty() &&
+                 own->Find(".gnu_debuglink") == nullptr
+             ? NameGap::kStrippedForGood
+             : NameGap::kNoDebugFile;
+}
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<ElfFile>> OpenModuleFile(
-    const ModuleSource& source) {
+StatusOr<std::unique_ptr<ElfFile>> OpenModuleFile(const ModuleSource& source) {
   if (!source.image.empty()) return ElfFile::View(source.image, source.path);
   auto file = OpenChecked(source.path, source.build_id);
   if (!file.ok() && !source.other_path.empty()) {
@@ -39,9 +51,8 @@ absl::StatusOr<std::unique_ptr<ElfFile>> OpenModuleFile(
       return other;
   }
   if (file.ok() && IsUnplacedObject(**file)) {
-    return absl::InvalidArgumentError(
-        "'" + source.path +
-        "' is an object file, whose code has no addresses yet");
+    return Status("'" + source.path +
+                  "' is an object file, whose code has no addresses yet");
   }
   return file;
 }
@@ -57,14 +68,20 @@ Module::Module(const ModuleSource& source, Detail detail, DebugFiles& files,
   if (own != nullptr && !HasDebugInfo(own) && !HasDebugInfo(separate.get())) {
     if (auto linked = files.LinkedFrom(*own)) separate = std::move(linked);
   }
+  if (!HasDebugInfo(own) && !HasDebugInfo(separate.get())) {
+    if (auto fetched = files.Download(
+            own != nullptr ? own->build_id() : source.build_id, source.path))
+      separate = std::move(fetched);
+  }
   if (own == nullptr && separate == nullptr) {
-    std::string message(opened.status().message());
-    if (!source.build_id.empty())
-      message += ", and no debug file has the build ID " +
-                 absl::BytesToHexString(source.build_id);
-    problem_ = absl::Status(opened.status().code(), message);
+    problem_ = opened.status().Within(
+        "", source.build_id.empty() ? ""
+                                    : ", and no debug file has the build ID " +
+                                          HexOf(source.build_id));
     return;
   }
+  code_.emplace(own != nullptr ? *own : *separate);
+  gap_ = GapIn(source, own, separate.get());
 
   if (separate != nullptr) problem_.Update(symbols_.Add(*separate, loading));
   if (own != nullptr &&
@@ -72,6 +89,7 @@ Module::Module(const ModuleSource& source, Detail detail, DebugFiles& files,
        !problem_.ok())) {
     problem_.Update(symbols_.Add(*own, loading));
   }
+  if (own != nullptr) symbols_.AddPltStubs(*own, loading);
   symbols_.Sort(*loading.budget);
 
   const ElfFile* described = HasDebugInfo(own) ? own : separate.get();
@@ -92,10 +110,15 @@ Places Module::Find(uint64_t address) {
   if (symbol.name.empty()) return places;
   if (places.empty()) places.push_back({.file = std::string(symbol.file)});
   places.back().function = symbol.name;
+  if (symbol.is_stub) places.back().function += "@plt";
   return places;
 }
 
-absl::Status Module::problem() const {
+NameGap Module::GapAt(uint64_t address) const {
+  return code_ && code_->Contains(address) ? gap_ : NameGap::kNone;
+}
+
+Status Module::problem() const {
   return problem_.ok() && debug_info_ != nullptr ? debug_info_->problem()
                                                  : problem_;
 }

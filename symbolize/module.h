@@ -4,13 +4,16 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "absl/status/status.h"
 #include "symbolize/debug_files.h"
 #include "symbolize/dwarf/debug_info.h"
+#include "symbolize/dwarf/linked_code.h"
 #include "symbolize/elf_file.h"
+#include "symbolize/name_gap.h"
 #include "symbolize/place.h"
+#include "symbolize/status.h"
 #include "symbolize/symbol_index.h"
 
 namespace unspool::symbolize {
@@ -31,8 +34,7 @@ struct ModuleSource {
 };
 
 // The module's own file, if it is still there. `source` must outlive it.
-absl::StatusOr<std::unique_ptr<ElfFile>> OpenModuleFile(
-    const ModuleSource& source);
+StatusOr<std::unique_ptr<ElfFile>> OpenModuleFile(const ModuleSource& source);
 
 enum class Detail : uint8_t { kSymbols, kDebugInfo };
 
@@ -44,6 +46,11 @@ class Module {
   // `address` is as the module's file numbers it.
   Places Find(uint64_t address);
 
+  // For an address at which Find has no function.
+  NameGap GapAt(uint64_t address) const;
+
+  const SymbolIndex& symbols() const { return symbols_; }
+
   // Lookups are quickest in rising order of this.
   size_t OrderOf(uint64_t address) const {
     return debug_info_ != nullptr ? debug_info_->OrderOf(address) : 0;
@@ -51,14 +58,16 @@ class Module {
 
   // The first thing that was found missing or damaged. To have been built with
   // no debug info is no problem.
-  absl::Status problem() const;
+  Status problem() const;
 
   void ForgetTables();
 
  private:
   SymbolIndex symbols_;
+  std::optional<dwarf::LinkedCode> code_;
+  NameGap gap_ = NameGap::kNone;
   std::unique_ptr<dwarf::DebugInfo> debug_info_;
-  absl::Status problem_;
+  Status problem_;
 };
 
 }  // namespace unspool::symbolize

@@ -26,9 +26,6 @@ struct Place {
 // is known.
 using Places = std::vector<Place>;
 
-// The name for people.
-std::string Demangled(const std::string& function);
-
 }  // namespace unspool::symbolize
 
 #endif  // UNSPOOL_SYMBOLIZE_PLACE_H_

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/text/frame_line.h"
+#include "symbolize/names/demangler.h"
 #include "symbolize/place.h"
 
 namespace unspool::symbolize {

@@ -49,15 +49,15 @@ bool IsMark(std::string_view name) {
 
 }  // namespace
 
-absl::Status SymbolIndex::Add(const ElfFile& file, const Loading& loading) {
+Status SymbolIndex::Add(const ElfFile& file, const Loading& loading) {
   if (const auto* table = TableOfType(file, SHT_SYMTAB))
     return AddTable(file, *table, loading);
-  absl::Status status;
+  Status status;
   if (const auto* table = TableOfType(file, SHT_DYNSYM))
     status = AddTable(file, *table, loading);
   const ElfFile::Section* mini = file.Find(".gnu_debugdata");
   if (mini == nullptr) return status;
-  const absl::StatusOr<Bytes> bytes = file.Load(*mini, loading);
+  const StatusOr<Bytes> bytes = file.Load(*mini, loading);
   if (!bytes.ok()) return bytes.status();
   const auto inner =
       ElfFile::View(bytes->view(), file.path() + " (.gnu_debugdata)");
@@ -67,17 +67,15 @@ absl::Status SymbolIndex::Add(const ElfFile& file, const Loading& loading) {
   return status;
 }
 
-absl::Status SymbolIndex::AddTable(const ElfFile& file,
-                                   const ElfFile::Section& table,
-                                   const Loading& loading) {
+Status SymbolIndex::AddTable(const ElfFile& file, const ElfFile::Section& table,
+                             const Loading& loading) {
   if (!elf::SymbolTable::Of(file.image(), table.header) ||
       table.header.sh_link >= file.sections().size()) {
-    return absl::DataLossError("the symbol table of '" + file.path() +
-                               "' is damaged");
+    return Status("the symbol table of '" + file.path() + "' is damaged");
   }
-  const absl::StatusOr<Bytes> symbols = file.Load(table, loading);
+  const StatusOr<Bytes> symbols = file.Load(table, loading);
   if (!symbols.ok()) return symbols.status();
-  absl::StatusOr<Bytes> names =
+  StatusOr<Bytes> names =
       file.Load(file.sections()[table.header.sh_link], loading);
   if (!names.ok()) return names.status();
 
@@ -124,13 +122,21 @@ absl::Status SymbolIndex::AddTable(const ElfFile& file,
     labels_.Add(range, symbol);
   }
   names_.push_back(*std::move(names));
-  return absl::OkStatus();
+  return {};
+}
+
+void SymbolIndex::AddPltStubs(const ElfFile& file, const Loading& loading) {
+  const std::vector<PltStub> stubs = FindPltStubs(file, loading);
+  for (const PltStub& stub : stubs) stubs_.Add(stub.code, stub.target);
+  if (!stubs.empty()) stub_names_ = file.LoadIfSound(".dynstr", loading);
 }
 
 void SymbolIndex::Sort(Budget& budget) {
+  stubs_.Sort();
   sized_.Sort();
   labels_.Sort();
-  charge_ = Charge(budget, sized_.memory() + labels_.memory());
+  charge_ =
+      Charge(budget, sized_.memory() + labels_.memory() + stubs_.memory());
 }
 
 std::vector<AddressRange> SymbolIndex::Extents() const {
@@ -153,12 +159,13 @@ std::vector<AddressRange> SymbolIndex::Extents() const {
   return extents;
 }
 
-std::vector<uint64_t> SymbolIndex::AddressesOf(std::string_view name) const {
+std::vector<uint64_t> SymbolIndex::AddressesWhere(
+    const std::function<bool(std::string_view)>& is_wanted) const {
   std::vector<uint64_t> addresses;
   for (const RangeMap<Symbol>* map : {&sized_, &labels_}) {
     for (const auto& [range, symbol, reach] : map->entries()) {
-      if (elf::WithoutVersion(names_[symbol.table].StringAt(symbol.name)) ==
-          name)
+      if (is_wanted(
+              elf::WithoutVersion(names_[symbol.table].StringAt(symbol.name))))
         addresses.push_back(range.start);
     }
   }
@@ -166,8 +173,24 @@ std::vector<uint64_t> SymbolIndex::AddressesOf(std::string_view name) const {
   return addresses;
 }
 
+std::string_view SymbolIndex::NameOf(const PltTarget& target) const {
+  if (target.name != 0) return stub_names_.StringAt(target.name);
+  std::string_view best;
+  for (const auto* alias : sized_.Innermost(target.resolver)) {
+    const std::string_view name = elf::WithoutVersion(
+        names_[alias->value.table].StringAt(alias->value.name));
+    // The shortest is the public one.
+    if (ELF64_ST_TYPE(alias->value.info) == STT_GNU_IFUNC &&
+        (best.empty() || name.size() < best.size()))
+      best = name;
+  }
+  return best;
+}
+
 SymbolIndex::Found SymbolIndex::Find(uint64_t address,
                                      std::string_view described) const {
+  if (const PltTarget* const stub = stubs_.Find(address))
+    return {NameOf(*stub), "", true};
   auto aliases = sized_.Innermost(address);
   if (aliases.empty()) aliases = labels_.Innermost(address);
   // Libraries describe a function by its inner alias, such as __GI_abort.

@@ -5,19 +5,24 @@
 #include <elf.h>
 
 #include <cstdint>
+#include <functional>
 #include <string_view>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "symbolize/elf_file.h"
+#include "symbolize/plt.h"
 #include "symbolize/range_map.h"
+#include "symbolize/status.h"
 
 namespace unspool::symbolize {
 
 class SymbolIndex {
  public:
   // Takes .symtab, or else .dynsym and the MiniDebugInfo.
-  absl::Status Add(const ElfFile& file, const Loading& loading);
+  Status Add(const ElfFile& file, const Loading& loading);
+
+  // Call it once.
+  void AddPltStubs(const ElfFile& file, const Loading& loading);
 
   // Call it after the last Add.
   void Sort(Budget& budget);
@@ -27,6 +32,8 @@ class SymbolIndex {
     std::string_view name;
     // What was compiled to give a local symbol.
     std::string_view file;
+    // The address is in a stub of the PLT that leads to the symbol.
+    bool is_stub = false;
   };
 
   // Where the linker has merged equal functions, `described` says which of them
@@ -36,7 +43,12 @@ class SymbolIndex {
   // Sorted and disjoint: each symbol ends at the latest where the next starts.
   std::vector<AddressRange> Extents() const;
   // Sorted. Any alias counts.
-  std::vector<uint64_t> AddressesOf(std::string_view name) const;
+  std::vector<uint64_t> AddressesOf(std::string_view name) const {
+    return AddressesWhere(
+        [&](std::string_view symbol) { return symbol == name; });
+  }
+  std::vector<uint64_t> AddressesWhere(
+      const std::function<bool(std::string_view)>& is_wanted) const;
 
  private:
   struct Symbol {
@@ -46,13 +58,17 @@ class SymbolIndex {
     uint8_t info;
   };
 
-  absl::Status AddTable(const ElfFile& file, const ElfFile::Section& table,
-                        const Loading& loading);
+  Status AddTable(const ElfFile& file, const ElfFile::Section& table,
+                  const Loading& loading);
+
+  std::string_view NameOf(const PltTarget& target) const;
 
   std::vector<Bytes> names_;
   RangeMap<Symbol> sized_;
   // Each reaches to the next symbol, and yields to any that has a size.
   RangeMap<Symbol> labels_;
+  RangeMap<PltTarget> stubs_;
+  Bytes stub_names_;
   Charge charge_;
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "symbolize/names/demangler.h"
+
 namespace unspool::symbolize {
 namespace {
 
@@ -14,7 +16,7 @@ constexpr size_t kMaxModules = 1024;
 Symbolizer::Symbolizer(const Options& options)
     : budget_(options.memory_limit, [this] { return EvictOldest(); }),
       loading_{&budget_, options.owns_process},
-      files_(options.debug_directories) {
+      files_(options.debug_directories, options.download) {
   if (options.owns_process) dwarf::StopTrackingAllocations();
 }
 
@@ -37,6 +39,22 @@ Module& Symbolizer::Load(const ModuleSource& source, Detail detail) {
   return entries_.front().module.emplace(source, detail, files_, loading_);
 }
 
+std::optional<uint64_t> Symbolizer::AddressOf(const ModuleSource& source,
+                                              std::string_view name) {
+  const SymbolIndex& symbols = Load(source, Detail::kSymbols).symbols();
+  std::vector<uint64_t> found = symbols.AddressesOf(name);
+  if (found.empty()) {
+    found = symbols.AddressesWhere([&](std::string_view symbol) {
+      const std::string shown = Demangled(std::string(symbol));
+      // A clone's suffix must be named, and parameters need not be.
+      return shown == name ||
+             (shown.starts_with(name) && shown[name.size()] == '(' &&
+              symbol.find('.') == std::string_view::npos);
+    });
+  }
+  return found.empty() ? std::nullopt : std::optional(found[0]);
+}
+
 Answer Symbolizer::Find(const ModuleSource& source,
                         std::span<const uint64_t> addresses, Detail detail) {
   Module& module = Load(source, detail);
@@ -47,12 +65,14 @@ Answer Symbolizer::Find(const ModuleSource& source,
   std::ranges::sort(lookups);
   Answer answer = {std::vector<Places>(addresses.size())};
   for (const auto& [order, address, index] : lookups) {
-    answer.places[index] = module.Find(address);
+    const Places& places = answer.places[index] = module.Find(address);
+    if (answer.gap == NameGap::kNone &&
+        (places.empty() || places.back().function.empty()))
+      answer.gap = module.GapAt(address);
     if (!budget_.MakeRoom(0).ok()) module.ForgetTables();
   }
   answer.problem = module.problem();
-  // A shortage of descriptors or memory passes.
-  if (absl::IsResourceExhausted(answer.problem)) entries_.pop_front();
+  if (answer.problem.is_shortage()) entries_.pop_front();
   return answer;
 }
 

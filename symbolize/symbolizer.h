@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "symbolize/module.h"
+#include "symbolize/status.h"
 
 namespace unspool::symbolize {
 
@@ -21,13 +21,21 @@ struct Options {
   // In a process that does nothing else and may die, files are mapped and
   // libdwarf's global settings changed, for speed.
   bool owns_process = false;
+  Downloader download = {};
 };
 
 struct Answer {
   // One for each address.
   std::vector<Places> places;
   // See Module::problem.
-  absl::Status problem = {};
+  Status problem = {};
+  // Of any address that has no function.
+  NameGap gap = NameGap::kNone;
+
+  // The problem, or else the gap. Empty if there is neither.
+  std::string Remark(const std::string& path) const {
+    return problem.ok() ? Explain(gap, path) : problem.message();
+  }
 };
 
 class Symbolizer {
@@ -37,6 +45,10 @@ class Symbolizer {
   // The addresses are as the module's file numbers them.
   Answer Find(const ModuleSource& source, std::span<const uint64_t> addresses,
               Detail detail = Detail::kDebugInfo);
+
+  // Of the function with that symbol, which may be demangled.
+  std::optional<uint64_t> AddressOf(const ModuleSource& source,
+                                    std::string_view name);
 
   size_t memory_used() const { return budget_.used(); }
 

@@ -152,6 +152,14 @@ Operation OperationOf(const ZydisDecodedInstruction& decoded) {
   return result;
 }
 
+// A newer Zydis decodes these, but their operands are not in the usual places.
+// They have a REX2 prefix, or are in EVEX's map 4.
+bool IsOfApx(const ZydisDecodedInstruction& decoded) {
+  return decoded.encoding > ZYDIS_INSTRUCTION_ENCODING_MVEX ||
+         (decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX &&
+          decoded.opcode_map == ZYDIS_OPCODE_MAP_MAP4);
+}
+
 // Takes no more than the instruction needs from beyond a block of `code`: that
 // costs system calls, and the next page may be missing.
 bool DecodeAt(ByteSource& code, uint64_t address, const ZydisDecoder& decoder,
@@ -180,7 +188,8 @@ Instruction Decode(ByteSource& code, uint64_t address) {
   ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
   ZydisDecoderContext context;
   ZydisDecodedInstruction decoded;
-  if (!DecodeAt(code, address, decoder, &context, &decoded)) return {};
+  if (!DecodeAt(code, address, decoder, &context, &decoded) || IsOfApx(decoded))
+    return {};
   return Summarise(decoder, context, decoded, address + decoded.length);
 }
 

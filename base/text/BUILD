@@ -1,4 +1,4 @@
-load("//bazel:gcc_demangler.bzl", "gcc_demangler")
+load("//bazel:demangler.bzl", "demangler")
 load("//bazel:layers.bzl", "later_layers")
 load("//bazel:rules.bzl", "core_library")
 
@@ -26,7 +26,7 @@ core_library(
     deps = [":text"],
 )
 
-gcc_demangler(
+demangler(
     name = "gcc_demangler",
     out = "gcc_demangler.o",
 )

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/cpu.h"
-#include "cli/inspect/object_placement.h"
 #include "symbolize/debug_files.h"
+#include "symbolize/object_placement.h"
 
 namespace unspool::cli {
 namespace {
@@ -19,7 +19,7 @@ absl::StatusOr<std::unique_ptr<Binary>> Binary::Open(std::string contents,
                                                      const std::string& path) {
   std::unique_ptr<Binary> binary(new Binary(std::move(contents)));
   auto file = symbolize::ElfFile::View(binary->contents_, path);
-  if (!file.ok()) return file.status();
+  if (!file.ok()) return absl::InvalidArgumentError(file.status().message());
   const Elf64_Ehdr header = (*file)->image().header();
   if (header.e_machine != cpu::kElfMachine)
     return Refuse(path, "is for another CPU");
@@ -27,7 +27,7 @@ absl::StatusOr<std::unique_ptr<Binary>> Binary::Open(std::string contents,
     if (!PlaceObject(**file, binary->contents_))
       return Refuse(path, "has damaged relocations");
     file = symbolize::ElfFile::View(binary->contents_, path);
-    if (!file.ok()) return file.status();
+    if (!file.ok()) return absl::InvalidArgumentError(file.status().message());
   } else if (header.e_type != ET_EXEC && header.e_type != ET_DYN) {
     return Refuse(path, "is not a program, a library or an object file");
   }
@@ -155,9 +155,10 @@ bool Binary::Read(uint64_t address, void* out, size_t size) const {
   return has_bytes;
 }
 
-absl::Status Binary::LoadSymbols(std::vector<std::string> debug_directories) {
+symbolize::Status Binary::LoadSymbols(
+    std::vector<std::string> debug_directories) {
   const symbolize::Loading loading = {&budget_, false};
-  absl::Status status = symbols_.Add(*file_, loading);
+  symbolize::Status status = symbols_.Add(*file_, loading);
   if (file_->Find(".symtab") == nullptr) {
     symbolize::DebugFiles files(std::move(debug_directories));
     std::unique_ptr<symbolize::ElfFile> separate =

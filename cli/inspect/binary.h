@@ -56,7 +56,7 @@ class Binary {
 
   // Takes the names in a debug file, if there is one. Call it once, before
   // symbols(). Returns what was wrong with any table.
-  absl::Status LoadSymbols(std::vector<std::string> debug_directories);
+  symbolize::Status LoadSymbols(std::vector<std::string> debug_directories);
 
  private:
   struct Segment {

@@ -28,9 +28,10 @@ class FileCommand : public Command {
     if (!contents.ok()) return refuse(contents.status());
     const auto binary = Binary::Open(*std::move(contents), path_);
     if (!binary.ok()) return refuse(binary.status());
-    if (const absl::Status status = (*binary)->LoadSymbols(debug_directories_);
+    if (const symbolize::Status status =
+            (*binary)->LoadSymbols(debug_directories_);
         !status.ok())
-      Say(std::string(status.message()));
+      Say(status.message());
 
     Subject subject(**binary);
     subject.filter = *std::move(filter);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "symbolize/names/demangler.h"
 #include "symbolize/place.h"
 
 namespace unspool::cli {

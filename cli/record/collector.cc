@@ -207,7 +207,7 @@ profile::Profile Collector::MakeProfile(Process& process) {
                                   const std::vector<uint64_t>& addresses) {
         symbolize::Answer answer = Symbolize({source, addresses});
         if (!answer.problem.ok()) problems.emplace(answer.problem.message());
-        return std::move(answer.places);
+        return answer;
       });
   for (const std::string& problem : problems)
     profile.notes.push_back("Names or lines may be missing: " + problem + ".");

@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "base/syscall.h"
 #include "cli/record/collector.h"
 #include "cli/record/commands.h"
 

@@ -8,6 +8,7 @@
 #include "crash/gather/fold.h"
 #include "crash/gather/generated_names.h"
 #include "elf/vdso.h"
+#include "symbolize/names/demangler.h"
 #include "unwind/context.h"
 #include "unwind/jit/names.h"
 
@@ -139,6 +140,15 @@ void StackReport::NameFromSymbols(const SymbolLookup& find) {
            "loaded.");
     }
   });
+  // The signal-safe code that has named generated code reads fewer names.
+  for (crash::Code& code : builder_.codes) {
+    if (!code.is_generated || code.places.size() != 1) continue;
+    SourcePlace place = code.places[0];
+    place.function =
+        builder_.arena.Keep(symbolize::Demangled(std::string(place.function)));
+    crash::SetPlace(code, place, builder_.arena);
+  }
+  crash::NoteUnnamedOutsideModules(builder_);
   if (builder_.arena.ran_out())
     builder_.Note(
         "The report lacks some frames or names, since memory ran out.");
@@ -156,14 +166,13 @@ void StackReport::Name(const SymbolLookup& find,
         builder_.arena.Make<SourcePlace>(answer.places[i].size());
     for (size_t j = 0; j < places.size(); ++j) {
       const symbolize::Place& place = answer.places[i][j];
-      places[j] = {crash::KeepDemangled(place.function, builder_.arena),
+      places[j] = {builder_.arena.Keep(symbolize::Demangled(place.function)),
                    builder_.arena.Keep(place.file), place.line, place.column};
     }
     if (!places.empty()) crash::ImprovePlaces(*codes[i], places);
   }
-  if (!answer.problem.ok())
-    Note("Names or lines may be missing: " +
-         std::string(answer.problem.message()) + ".");
+  if (const std::string remark = answer.Remark(source.path); !remark.empty())
+    Note("Names or lines may be missing: " + remark + ".");
 }
 
 symbolize::ModuleSource SourceOfVdso(const remote::MappedModule& vdso,

@@ -9,19 +9,23 @@ package(default_visibility = [
 host_library(
     name = "isolated_symbolizer",
     srcs = [
+        "debuginfod.cc",
         "isolated_symbolizer.cc",
         "wire.cc",
     ],
     hdrs = [
+        "debuginfod.h",
         "isolated_symbolizer.h",
         "symbol_options.h",
         "wire.h",
     ],
+    linkopts = ["-ldl"],
     deps = [
         "//cli:command_interface",
         "//cli:terminal",
         "//crash/format",
         "//symbolize",
+        "@unspool_system//:absl",
     ],
 )
 

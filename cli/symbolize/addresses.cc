@@ -2,17 +2,24 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 #include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/text/text_writer.h"
 #include "cli/command.h"
+#include "cli/input_file.h"
 #include "cli/terminal.h"
+#include "symbolize/names/demangler.h"
+#include "symbolize/names/rust_legacy.h"
+#include "symbolize/object_placement.h"
 
 namespace unspool::cli {
 namespace {
@@ -20,23 +27,76 @@ namespace {
 using symbolize::Place;
 using symbolize::Places;
 
+constexpr std::string_view kDemanglingStyles[] = {
+    "none", "auto", "gnu-v3", "java", "gnat", "dlang", "rust"};
+
+bool IsInStyle(const std::string& name, const std::string& style) {
+  return style == "auto" || (style == "gnu-v3" && name.starts_with("_Z")) ||
+         (style == "rust" && (name.starts_with("_R") ||
+                              !symbolize::DemangleLegacyRust(name).empty()));
+}
+
+// The file, and the part of it that addresses count from.
+struct AddressedFile {
+  symbolize::ModuleSource source;
+  AddressRange part = kAllAddresses;
+};
+
+absl::StatusOr<AddressedFile> OpenAddressed(const std::string& path,
+                                            const std::string& section) {
+  AddressedFile addressed = {{.path = path}};
+  auto file = symbolize::ElfFile::Open(path);
+  if (file.ok() && !section.empty() &&
+      (*file)->image().header().e_type == ET_REL) {
+    absl::StatusOr<std::string> contents = ReadInputFile(path);
+    if (!contents.ok()) return contents.status();
+    std::string& image = addressed.source.image = *std::move(contents);
+    if (const auto object = symbolize::ElfFile::View(image, path);
+        object.ok() && !PlaceObject(**object, image))
+      return absl::DataLossError("'" + path + "' has damaged relocations");
+  }
+  const bool is_object =
+      file.ok() && (*file)->image().header().e_type == ET_REL;
+  file = symbolize::OpenModuleFile(addressed.source);
+  if (!file.ok())
+    return absl::InvalidArgumentError(
+        file.status().message() +
+        (is_object ? "; name a section with -j" : ""));
+  if (section.empty()) return addressed;
+  const std::optional<Elf64_Shdr> header =
+      (*file)->image().FindSection(section);
+  if (!header)
+    return absl::NotFoundError("'" + path + "' has no section '" + section +
+                               "'");
+  addressed.part = AddressRange::Sized(
+      header->sh_addr,
+      (header->sh_flags & SHF_ALLOC) != 0 ? header->sh_size : 0);
+  return addressed;
+}
+
 class Printer {
  public:
-  Printer(const std::string& path, const AddressStyle& style,
+  Printer(AddressedFile file, AddressStyle style,
           IsolatedSymbolizer& symbolizer)
-      : source_{.path = path}, style_(style), symbolizer_(symbolizer) {}
+      : file_(std::move(file)),
+        style_(std::move(style)),
+        symbolizer_(symbolizer) {}
 
   // A word that is no address still gets its lines, so that a program which
   // reads them stays in step.
   void Print(const std::vector<std::string>& words) {
-    Request request = {source_, {}};
+    Request request = {file_.source, {}};
     for (const std::string& word : words)
-      request.addresses.push_back(Parse(word));
-    const std::vector<Places> found = symbolizer_.FindOrWarn(request);
+      request.addresses.push_back(file_.part.start + Parse(word));
+    const symbolize::Answer answer = symbolizer_.Find(request);
+    symbolizer_.SayOnce(answer.problem.message());
     std::string text;
     TextWriter out(&text);
-    for (size_t i = 0; i < found.size(); ++i)
-      Write(out, request.addresses[i], found[i]);
+    for (size_t i = 0; i < words.size(); ++i) {
+      const uint64_t address = request.addresses[i];
+      Write(out, address - file_.part.start,
+            file_.part.Contains(address) ? answer.places[i] : Places());
+    }
     out.Flush();
     std::fwrite(text.data(), 1, text.size(), stdout);
     std::fflush(stdout);
@@ -53,9 +113,29 @@ class Printer {
     if (absl::SimpleHexAtoi(digits, &address) || digits.empty() ||
         digits == ",")
       return address;
-    Say("'" + word.substr(0, 80) + "' is not a hexadecimal address");
+    if (const std::optional<uint64_t> named =
+            ParseSymbolic(std::string(digits)))
+      return *named - file_.part.start;
+    Say("'" + word.substr(0, 80) +
+        "' is neither a hexadecimal address nor a function of the file");
     has_bad_word_ = true;
     return 0;
+  }
+
+  // SYMBOL or SYMBOL+OFFSET, with the offset as C would write it.
+  std::optional<uint64_t> ParseSymbolic(std::string name) {
+    uint64_t offset = 0;
+    if (const size_t plus = name.rfind('+'); plus != std::string::npos) {
+      char* end = nullptr;
+      offset = std::strtoull(&name[plus + 1], &end, 0);
+      // Else the sign is that of an operator.
+      if (end != &name[plus + 1] && *end == '\0') name.resize(plus);
+    }
+    absl::StripAsciiWhitespace(&name);
+    if (!symbols_) symbols_.emplace(symbolizer_.options());
+    const std::optional<uint64_t> start =
+        symbols_->AddressOf(file_.source, name);
+    return start ? std::optional(*start + offset) : std::nullopt;
   }
 
   void WriteFileAndLine(TextWriter& out, const Place& place) const {
@@ -79,7 +159,7 @@ class Printer {
     for (const Place& place : places) {
       if (style_.pretty && &place != places.data()) out.Put(" (inlined by) ");
       if (style_.functions) {
-        const std::string name = style_.demangle
+        const std::string name = IsInStyle(place.function, style_.demangle)
                                      ? symbolize::Demangled(place.function)
                                      : place.function;
         out.Escaped(name.empty() ? "??" : name)
@@ -90,9 +170,10 @@ class Printer {
     }
   }
 
-  symbolize::ModuleSource source_;
+  AddressedFile file_;
   AddressStyle style_;
   IsolatedSymbolizer& symbolizer_;
+  std::optional<symbolize::Symbolizer> symbols_;
   bool has_bad_word_ = false;
 };
 
@@ -122,12 +203,18 @@ int PrintInput(Printer& printer) {
 
 }  // namespace
 
-int PrintAddresses(const std::string& path,
+int PrintAddresses(const std::string& path, const std::string& section,
                    const std::vector<std::string>& words,
                    const AddressStyle& style, IsolatedSymbolizer& symbolizer) {
-  if (const auto file = symbolize::OpenModuleFile({.path = path}); !file.ok())
-    return Fail(file.status());
-  Printer printer(path, style, symbolizer);
+  if (!style.demangle.empty() &&
+      std::ranges::count(kDemanglingStyles, style.demangle) == 0)
+    return Fail(
+        "there is no demangling style '" + style.demangle + "'; there are " +
+            absl::StrJoin(kDemanglingStyles, ", ", absl::StreamFormatter()),
+        kExitBadUsage);
+  absl::StatusOr<AddressedFile> file = OpenAddressed(path, section);
+  if (!file.ok()) return Fail(file.status());
+  Printer printer(*std::move(file), style, symbolizer);
   if (words.empty()) return PrintInput(printer);
   printer.Print(words);
   return printer.exit_status();

@@ -13,13 +13,15 @@ struct AddressStyle {
   bool addresses = false;
   bool functions = false;
   bool inlines = false;
-  bool demangle = false;
+  // One of addr2line's styles, or empty.
+  std::string demangle;
   bool pretty = false;
   bool basenames = false;
 };
 
-// Reads standard input if `words` is empty. Returns the exit status.
-int PrintAddresses(const std::string& path,
+// `section` may be empty. Reads standard input if `words` is. Returns the exit
+// status.
+int PrintAddresses(const std::string& path, const std::string& section,
                    const std::vector<std::string>& words,
                    const AddressStyle& style, IsolatedSymbolizer& symbolizer);
 

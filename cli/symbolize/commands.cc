@@ -7,6 +7,7 @@
 #include "cli/symbolize/symbol_options.h"
 #include "cli/terminal.h"
 #include "crash/format/helper_protocol.h"
+#include "symbolize/names/demangler.h"
 
 namespace unspool::cli {
 namespace {
@@ -18,7 +19,8 @@ class SymbolizeCommand : public Command {
         "symbolize",
         "Complete a saved crash report, or name addresses as addr2line does.",
         {{"INPUT", "", &inputs_,
-          "A report, or - for standard input. With -e, addresses."},
+          "A report, or - for standard input. With -e, addresses, or "
+          "SYMBOL+OFFSET."},
          {"-e,--exe", "FILE", &program_,
           "Name hexadecimal addresses in this ELF file."},
          {"-a,--addresses", "", &style_.addresses,
@@ -26,7 +28,14 @@ class SymbolizeCommand : public Command {
          {"-f,--functions", "", &style_.functions,
           "With -e: print function names."},
          {"-i,--inlines", "", &style_.inlines, "With -e: print inlined calls."},
-         {"-C,--demangle", "", &style_.demangle, "With -e: demangle names."},
+         {"-C,--demangle", "", OptionalValue{&style_.demangle, "auto"},
+          "With -e: demangle names. --demangle=STYLE chooses which."},
+         {"-j,--section", "NAME", &section_,
+          "With -e: addresses count from this section."},
+         {"-b,--target", "NAME", &target_,
+          "As addr2line's. The file says what it is."},
+         {"-r,-R,--no-recurse-limit,--recurse-limit", "", &has_recursion_flag_,
+          "As addr2line's. The demangler keeps its limits."},
          {"-p,--pretty-print", "", &style_.pretty,
           "With -e: one line for each function."},
          {"-s,--basenames", "", &style_.basenames,
@@ -47,10 +56,11 @@ class SymbolizeCommand : public Command {
     if (!options.ok()) return Fail(options.status(), kExitBadUsage);
     IsolatedSymbolizer symbolizer(*options);
     if (!program_.empty())
-      return PrintAddresses(program_, inputs_, style_, symbolizer);
+      return PrintAddresses(program_, section_, inputs_, style_, symbolizer);
     if (style_.addresses || style_.functions || style_.inlines ||
-        style_.demangle || style_.pretty || style_.basenames) {
-      return Fail("-a, -f, -i, -C, -p and -s need -e FILE", kExitBadUsage);
+        !style_.demangle.empty() || style_.pretty || style_.basenames ||
+        !section_.empty()) {
+      return Fail("-a, -f, -i, -C, -j, -p and -s need -e FILE", kExitBadUsage);
     }
     if (inputs_.size() != 1) {
       return Fail(
@@ -64,6 +74,9 @@ class SymbolizeCommand : public Command {
  private:
   std::vector<std::string> inputs_;
   std::string program_;
+  std::string section_;
+  std::string target_;
+  bool has_recursion_flag_ = false;
   AddressStyle style_;
   SymbolOptions symbol_options_;
 };
@@ -80,7 +93,14 @@ class CrashHelperCommand : public Command {
     IsolatedSymbolizer symbolizer({});
     while (const std::optional<Request> request = ReadRequest(stdin)) {
       // Each reply counts, also if time runs out before the next.
-      const std::string reply = Encode(symbolizer.Find(*request));
+      symbolize::Answer answer = symbolizer.Find(*request);
+      answer.problem = symbolize::Status(answer.Remark(request->source.path));
+      // The handler's own demangler reads fewer names.
+      for (symbolize::Places& places : answer.places) {
+        for (symbolize::Place& place : places)
+          place.function = symbolize::Demangled(place.function);
+      }
+      const std::string reply = Encode(answer);
       std::fwrite(reply.data(), 1, reply.size(), stdout);
       std::fflush(stdout);
     }

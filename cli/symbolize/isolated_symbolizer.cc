@@ -72,10 +72,9 @@ void PrepareToDie(pid_t parent, size_t memory_limit) {
     const std::optional<Request> request = ReadRequest(stream);
     if (!request) break;
     LimitCpuTime(request->addresses.size());
-    if (!Send(socket,
-              Encode(symbolizer.Find(request->source, request->addresses,
-                                     static_cast<Detail>(detail)))))
-      break;
+    const Answer answer = symbolizer.Find(request->source, request->addresses,
+                                          static_cast<Detail>(detail));
+    if (!Send(socket, Encode(answer) + static_cast<char>(answer.gap))) break;
   }
   _exit(0);
 }
@@ -113,14 +112,19 @@ void IsolatedSymbolizer::Stop() {
 std::optional<Answer> IsolatedSymbolizer::Ask(const Request& request,
                                               Detail detail) {
   if (stream_ == nullptr && !Start()) {
-    return Answer{
-        std::vector<symbolize::Places>(request.addresses.size()),
-        absl::ErrnoToStatus(errno, "cannot start a process to read symbols")};
+    return Answer{std::vector<symbolize::Places>(request.addresses.size()),
+                  symbolize::Status::OfErrno(
+                      errno, "cannot start a process to read symbols")};
   }
   std::optional<Answer> answer;
   if (Send(fileno(stream_), static_cast<char>(detail) + Encode(request)))
     answer = ReadAnswer(stream_, request.addresses.size());
-  if (!answer) Stop();
+  const int gap = answer ? std::fgetc(stream_) : EOF;
+  if (!answer || gap == EOF) {
+    Stop();
+    return std::nullopt;
+  }
+  answer->gap = static_cast<symbolize::NameGap>(gap);
   return answer;
 }
 
@@ -134,21 +138,14 @@ Answer IsolatedSymbolizer::Find(const Request& request, Detail detail) {
       Ask(request, Detail::kSymbols)
           .value_or(
               Answer{std::vector<symbolize::Places>(request.addresses.size())});
-  answer.problem = absl::DataLossError(
+  answer.problem = symbolize::Status(
       "the debug info of '" + request.source.path +
       "' crashed or stalled its reader, so only symbols are used");
   return answer;
 }
 
-std::vector<symbolize::Places> IsolatedSymbolizer::FindOrWarn(
-    const Request& request) {
-  Answer answer = Find(request);
-  if (!answer.problem.ok() &&
-      std::ranges::find(warnings_, answer.problem) == warnings_.end()) {
-    Say(std::string(answer.problem.message()));
-    warnings_.push_back(answer.problem);
-  }
-  return std::move(answer.places);
+void IsolatedSymbolizer::SayOnce(const std::string& remark) {
+  if (!remark.empty() && said_.insert(remark).second) Say(remark);
 }
 
 }  // namespace unspool::cli

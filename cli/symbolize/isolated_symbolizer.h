@@ -7,6 +7,8 @@
 
 #include <cstdio>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "cli/symbolize/wire.h"
@@ -26,8 +28,10 @@ class IsolatedSymbolizer {
       const Request& request,
       symbolize::Detail detail = symbolize::Detail::kDebugInfo);
 
-  // Calls Find, and says each problem on standard error, once.
-  std::vector<symbolize::Places> FindOrWarn(const Request& request);
+  // On standard error, unless it is empty.
+  void SayOnce(const std::string& remark);
+
+  const symbolize::Options& options() const { return options_; }
 
  private:
   bool Start();
@@ -40,7 +44,7 @@ class IsolatedSymbolizer {
   std::FILE* stream_ = nullptr;
   // Those whose debug info has ended a worker.
   std::vector<symbolize::ModuleSource> deadly_;
-  std::vector<absl::Status> warnings_;
+  std::set<std::string> said_;
 };
 
 }  // namespace unspool::cli

@@ -83,9 +83,12 @@ int CompleteSavedReport(const std::string& path,
                         IsolatedSymbolizer& symbolizer) {
   const absl::StatusOr<std::string> log = ReadInputFile(path);
   if (!log.ok()) return Fail(log.status());
-  const Completion completion = CompleteReports(
-      *log,
-      [&](const Request& request) { return symbolizer.FindOrWarn(request); });
+  const Completion completion =
+      CompleteReports(*log, [&](const Request& request) {
+        symbolize::Answer answer = symbolizer.Find(request);
+        symbolizer.SayOnce(answer.Remark(request.source.path));
+        return std::move(answer.places);
+      });
   if (completion.report_count == 0)
     return Fail(NameOfInput(path) + " " + WhyNoReport(*log));
   std::fwrite(completion.text.data(), 1, completion.text.size(), stdout);

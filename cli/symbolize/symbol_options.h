@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "cli/command.h"
+#include "cli/symbolize/debuginfod.h"
 #include "symbolize/symbolizer.h"
 
 namespace unspool::cli {
@@ -27,6 +28,9 @@ class SymbolOptions {
     usage.options.push_back(
         {"-d,--debug-dir", "DIR", &directories_,
          "Look for debug files here too. May be repeated."});
+    usage.options.push_back(
+        {"--debuginfod", "", &downloads_,
+         "Download missing debug files from DEBUGINFOD_URLS."});
     usage.options.push_back({"--memory-limit", "MIB", &memory_limit_mib_,
                              "Keep at most this much debug info (1024)."});
   }
@@ -40,12 +44,18 @@ class SymbolOptions {
       return absl::InvalidArgumentError(
           "--memory-limit takes a positive number of MiB");
     }
-    return symbolize::Options{directories_,
-                              static_cast<size_t>(memory_limit_mib_) << 20};
+    symbolize::Options options = {directories_,
+                                  static_cast<size_t>(memory_limit_mib_) << 20};
+    if (!downloads_) return options;
+    absl::StatusOr<symbolize::Downloader> download = MakeDebuginfodDownloader();
+    if (!download.ok()) return download.status();
+    options.download = *std::move(download);
+    return options;
   }
 
  private:
   std::vector<std::string> directories_;
+  bool downloads_ = false;
   int64_t memory_limit_mib_ = symbolize::Options().memory_limit >> 20;
 };
 

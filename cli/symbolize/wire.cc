@@ -63,7 +63,7 @@ std::string Encode(const symbolize::Answer& answer) {
         PutNumber(out, number);
     }
   }
-  PutString(out, std::string(answer.problem.message()));
+  PutString(out, answer.problem.message());
   out.Flush();
   return bytes;
 }
@@ -86,8 +86,7 @@ std::optional<symbolize::Answer> ReadAnswer(std::FILE* stream,
       places.push_back({in.String(), in.String(), small(), small(), small()});
     }
   }
-  if (const std::string problem = in.String(); !problem.empty())
-    answer.problem = absl::UnknownError(problem);
+  answer.problem = symbolize::Status(in.String());
   return in.ok() ? std::optional(std::move(answer)) : std::nullopt;
 }
 

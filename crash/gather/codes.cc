@@ -11,6 +11,24 @@ uint64_t LookupAddress(const Frame& frame) {
   return frame.pc - (frame.is_return_address ? 1 : 0);
 }
 
+bool HasUnnamedFrame(const Report& report, bool in_module) {
+  for (const Thread& thread : report.threads) {
+    for (size_t i = 0; i < thread.frames.size(); ++i) {
+      const Code* const code = thread.frames[i].code;
+      if (code == nullptr || (code->module != nullptr) != in_module ||
+          (!code->places.empty() && !code->places.back().function.empty()))
+        continue;
+      // A wild jump leads to no code at all.
+      if (in_module || code->is_generated ||
+          (i + 1 < thread.frames.size() &&
+           thread.frames[i + 1].method != UNSPOOL_METHOD_FAILED_CALL &&
+           (i > 0 || thread.frames[1].method != UNSPOOL_METHOD_GUESS)))
+        return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void CollectCodes(ReportBuilder& builder) {
@@ -59,6 +77,20 @@ void ImprovePlaces(Code& code, std::span<SourcePlace> places) {
     if (places.back().function.empty()) places.back().function = old.function;
   }
   code.places = places;
+}
+
+void NoteUnnamedOutsideModules(ReportBuilder& builder) {
+  if (HasUnnamedFrame(builder.report, false))
+    builder.Note(
+        "Names are missing for generated code that its JIT has neither "
+        "registered by name nor put in a perf map.");
+}
+
+void NoteUnnamedInModules(ReportBuilder& builder) {
+  if (HasUnnamedFrame(builder.report, true))
+    builder.Note(
+        "The report was made without debug files, so frames in stripped code "
+        "got no names.");
 }
 
 }  // namespace unspool::crash

@@ -36,6 +36,11 @@ void SetPlace(Code& code, const SourcePlace& place, Arena& arena);
 // empty.
 void ImprovePlaces(Code& code, std::span<SourcePlace> places);
 
+// Say why frames have no name, if any has none. A lookup in debug files gives
+// its own reasons for those in modules.
+void NoteUnnamedOutsideModules(ReportBuilder& builder);
+void NoteUnnamedInModules(ReportBuilder& builder);
+
 }  // namespace unspool::crash
 
 #endif  // UNSPOOL_CRASH_GATHER_CODES_H_

@@ -1,7 +1,6 @@
 #include "crash/handler/descriptors.h"
 
 #include <fcntl.h>
-#include <linux/close_range.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -38,7 +37,7 @@ void MakeDescriptorsFree(int kept) {
   for (int descriptor = STDERR_FILENO + 1;
        descriptor <= STDERR_FILENO + 1 + kWanted; ++descriptor) {
     if (descriptor != kept &&
-        Syscall(SYS_close_range, descriptor, descriptor, CLOSE_RANGE_UNSHARE) !=
+        Syscall(SYS_close_range, descriptor, descriptor, kCloseRangeUnshare) !=
             0 &&
         Syscall(SYS_unshare, CLONE_FILES) == 0) {
       Syscall(SYS_close, descriptor);

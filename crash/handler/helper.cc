@@ -4,6 +4,7 @@
 
 #include "base/memory/byte_cursor.h"
 #include "base/os/sandbox.h"
+#include "base/text/demangle.h"
 #include "crash/format/helper_protocol.h"
 #include "crash/gather/codes.h"
 #include "crash/handler/helper_process.h"
@@ -150,7 +151,7 @@ class Replies {
   ByteSource bytes_;
   ByteCursor cursor_;
   ReportBuilder& builder_;
-  char text_[4096];
+  char text_[kMaxDemangledSize];
 };
 
 void NoteFailure(ReportBuilder& builder, std::string_view what, uint64_t number,

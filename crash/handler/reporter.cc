@@ -205,6 +205,11 @@ class Reporter {
   // Files get the basic report before the helper starts. The descriptor cannot
   // take anything back, so it waits.
   void Deliver() {
+    Step("noting", [&] {
+      NoteUnnamedOutsideModules(builder_);
+      if (settings_.Has(UNSPOOL_CRASH_NO_HELPER))
+        NoteUnnamedInModules(builder_);
+    });
     if (settings_.directory[0] != '\0')
       Step("saving", [&] { file_error_ = files_.Create(settings_, builder_); });
     if (!settings_.Has(UNSPOOL_CRASH_NO_HELPER)) {

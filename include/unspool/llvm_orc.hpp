@@ -1,11 +1,12 @@
 // Registers all that an LLVM ORC JIT compiles with unspool, until it is
-// removed. Optional: it needs LLVM's headers, and is tested with LLVM 14.
+// removed. Optional: it needs LLVM's headers, and works with LLVM 14 to 22.
 //
 //   auto jit = llvm::cantFail(llvm::orc::LLJITBuilder().create());
 //   unspool::AttachToOrc(jit->getObjLinkingLayer());
 #ifndef UNSPOOL_LLVM_ORC_HPP_
 #define UNSPOOL_LLVM_ORC_HPP_
 
+#include <llvm/Config/llvm-config.h>
 #include <llvm/ExecutionEngine/JITEventListener.h>
 #include <llvm/ExecutionEngine/JITLink/JITLink.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
@@ -179,13 +180,20 @@ class JitLinkPlugin : public llvm::orc::ObjectLinkingLayer::Plugin {
     return llvm::Error::success();
   }
 
-  llvm::Error notifyRemovingResources(llvm::orc::ResourceKey key) override {
+  llvm::Error notifyRemovingResources(
+#if LLVM_VERSION_MAJOR >= 16
+      llvm::orc::JITDylib& /*library*/,
+#endif
+      llvm::orc::ResourceKey key) override {
     registrations_.Remove(key);
     return llvm::Error::success();
   }
 
-  void notifyTransferringResources(llvm::orc::ResourceKey to,
-                                   llvm::orc::ResourceKey from) override {
+  void notifyTransferringResources(
+#if LLVM_VERSION_MAJOR >= 16
+      llvm::orc::JITDylib& /*library*/,
+#endif
+      llvm::orc::ResourceKey to, llvm::orc::ResourceKey from) override {
     registrations_.Transfer(from, to);
   }
 

@@ -83,6 +83,8 @@ cc_binary(
         "$(location :stubs/libdl.so.2)",
         "-Wl,--pop-state",
         "-Wl,-soname,libunspool_preload.so",
+        # The tarball has Zydis there.
+        "-Wl,-rpath,$$ORIGIN",
         "-Wl,-T,$(location constructors.lds)",
         "-Wl,--version-script=$(location exports.lds)",
         "-Wl,--as-needed,--gc-sections,-Bsymbolic",

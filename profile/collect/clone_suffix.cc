@@ -81,7 +81,7 @@ bool CloneSuffixStripper::IsWholeName(std::string_view name,
   const auto [entry, is_new] = is_whole_.try_emplace(std::string(name));
   if (!is_new) return entry->second;
   if (!symbols_) {
-    symbols_.emplace().Add(*file_, {&budget_, false}).IgnoreError();
+    symbols_.emplace().Add(*file_, {&budget_, false});
     symbols_->Sort(budget_);
   }
   return entry->second = symbols_->AddressesOf(stem).empty() &&

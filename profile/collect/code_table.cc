@@ -3,15 +3,39 @@
 #include <unspool/jit.h>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
 #include "base/os/mapped_file.h"
+#include "cfi/frame_section.h"
 #include "elf/vdso.h"
 #include "profile/collect/clone_suffix.h"
+#include "symbolize/range_map.h"
 
 namespace unspool::profile {
 namespace {
 
 // With what the tables and the names will take, roughly.
 constexpr size_t kBytesPerEntry = 400;
+
+// Stripping leaves the FDEs, and there is one for each function.
+symbolize::RangeMap<bool> FunctionsByCfi(const symbolize::ElfFile& file) {
+  constexpr size_t kMaxSize = 256 << 20;
+  symbolize::RangeMap<bool> functions;
+  const symbolize::ElfFile::Section* const section = file.Find(".eh_frame");
+  if (section == nullptr) return functions;
+  const uint64_t start = section->header.sh_addr;
+  const std::string contents =
+      file.ReadLoaded(start, std::min(section->header.sh_size, kMaxSize));
+  ByteSource bytes(
+      {reinterpret_cast<const uint8_t*>(contents.data()), contents.size()},
+      start);
+  cfi::FrameSection frames(bytes, {.start = start});
+  frames.ForEachFde([&](uint64_t address) {
+    if (const std::optional<cfi::Fde> fde = frames.ReadFde(address))
+      functions.Add(fde->code, true);
+  });
+  functions.Sort();
+  return functions;
+}
 
 }  // namespace
 
@@ -206,15 +230,29 @@ void CodeTable::NameFrom(const Source& source, const Lookup& lookup,
   std::vector<uint64_t> addresses;
   addresses.reserve(source.locations.size());
   for (const auto& entry : source.locations) addresses.push_back(entry.second);
-  std::vector<symbolize::Places> found = lookup(*module, addresses);
+  auto [found, problem, gap] = lookup(*module, addresses);
+  Mapping& mapping = profile_.mappings[source.mapping];
+  mapping.gap = gap;
   const auto file = symbolize::OpenModuleFile(*module);
   CloneSuffixStripper suffixes(file.ok() ? file->get() : nullptr);
+  const symbolize::RangeMap<bool> functions =
+      file.ok() && gap != symbolize::NameGap::kNone
+          ? FunctionsByCfi(**file)
+          : symbolize::RangeMap<bool>();
   for (size_t i = 0; i < found.size(); ++i) {
     const uint32_t index = source.locations[i].first;
     Location& location = profile_.locations[index];
     if (is_leaf[index] && location.instruction.empty() && file.ok())
       location.instruction =
           (*file)->ReadLoaded(addresses[i], cfi::kMaxInstructionSize);
+    if (found[i].empty() && location.places.empty()) {
+      for (const auto* function : functions.Innermost(addresses[i])) {
+        location.places = {
+            {absl::StrCat(mapping.path.substr(mapping.path.rfind('/') + 1),
+                          "+0x", absl::Hex(function->range.start))}};
+        location.is_named_by_offset = true;
+      }
+    }
     if (found[i].empty() || (!location.places.empty() && found[i][0].line == 0))
       continue;
     for (symbolize::Place& place : found[i]) suffixes.Strip(place);

@@ -19,12 +19,13 @@
 #include "profile/profile.h"
 #include "remote/proc/module_file.h"
 #include "symbolize/module.h"
+#include "symbolize/symbolizer.h"
 
 namespace unspool::profile {
 
 // Gives places for each address, as the module's file numbers it.
-using Lookup = std::function<std::vector<symbolize::Places>(
-    const symbolize::ModuleSource&, const std::vector<uint64_t>&)>;
+using Lookup = std::function<symbolize::Answer(const symbolize::ModuleSource&,
+                                               const std::vector<uint64_t>&)>;
 
 // Takes a record off the front of bytes that may be anything.
 template <typename Record>

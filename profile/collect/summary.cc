@@ -36,7 +36,7 @@ struct Tally {
       for (size_t i = 0; i + is_cut < sample.locations.size(); ++i) {
         const Location& location = profile.locations[sample.locations[i]];
         frames += sample.weight;
-        if (location.places.empty() ||
+        if (location.places.empty() || location.is_named_by_offset ||
             location.places.back().function.empty()) {
           unnamed[location.mapping ? profile.mappings[*location.mapping].path
                                    : ""] += sample.weight;
@@ -119,17 +119,32 @@ std::string AdviceOnGeneratedNames(const Profile& profile) {
          "unspool_jit_register.";
 }
 
-std::vector<std::string> Advice(const Profile& profile, const Tally& tally) {
-  // A problem that affects under 1% of the profile gets no advice.
-  constexpr uint64_t kOneIn = 100;
-  std::vector<std::string> advice;
+// A problem that affects under 1% of the profile is not mentioned.
+constexpr uint64_t kOneIn = 100;
+
+// By path, for the modules that have most frames with no name.
+std::vector<std::pair<std::string, symbolize::NameGap>> LargestGaps(
+    const Profile& profile, const Tally& tally) {
+  std::vector<std::pair<std::string, symbolize::NameGap>> gaps;
   for (const auto& [path, frames] : Largest(tally.unnamed)) {
     if (frames < tally.frames / kOneIn || frames == 0) break;
-    advice.push_back(path == kAnonymousPath
-                         ? AdviceOnGeneratedNames(profile)
-                         : "'" + path +
-                               "' lacks symbols. Install its debug file, or "
-                               "give the folder with -d.");
+    symbolize::NameGap gap = symbolize::NameGap::kNone;
+    for (const Mapping& mapping : profile.mappings) {
+      if (mapping.path == path) gap = std::max(gap, mapping.gap);
+    }
+    gaps.emplace_back(path, gap);
+  }
+  return gaps;
+}
+
+std::vector<std::string> Advice(const Profile& profile, const Tally& tally) {
+  std::vector<std::string> advice;
+  for (const auto& [path, gap] : LargestGaps(profile, tally)) {
+    if (path == kAnonymousPath)
+      advice.push_back(AdviceOnGeneratedNames(profile));
+    if (gap == symbolize::NameGap::kNoDebugFile)
+      advice.push_back("Install the debug file of '" + path +
+                       "', give its folder with -d, or use --debuginfod.");
   }
   if (tally.stops_in_generated_code * kOneIn >= tally.total) {
     advice.emplace_back(
@@ -166,6 +181,13 @@ std::string Summarise(const Profile& profile, const Statistics& statistics) {
     absl::StrAppend(&text,
                     "\n  named:     ", Percent(tally.named, tally.frames),
                     " of frames\n");
+    for (const auto& [path, gap] : LargestGaps(profile, tally)) {
+      if (gap != symbolize::NameGap::kNone)
+        absl::StrAppend(
+            &text,
+            "  unnamed:   ", Percent(tally.unnamed.at(path), tally.frames),
+            " of frames, since ", Escaped(Explain(gap, path)), "\n");
+    }
     for (const auto& [stop, part] : Largest(tally.stops))
       absl::StrAppend(&text, "  stopped:   ", Percent(part, weight), " ",
                       Escaped(stop), "\n");

@@ -11,6 +11,7 @@
 #include "profile/format/gzip.h"
 #include "profile/format/pprof.h"
 #include "profile/format/pprof_fields.h"
+#include "symbolize/names/demangler.h"
 
 namespace unspool::profile {
 namespace {
@@ -132,7 +133,9 @@ class Writer {
     std::vector<bool> has_functions(profile_.mappings.size());
     std::vector<bool> has_lines(profile_.mappings.size());
     for (const Location& location : profile_.locations) {
-      if (!location.mapping || location.places.empty()) continue;
+      if (!location.mapping || location.places.empty() ||
+          location.is_named_by_offset)
+        continue;
       has_functions[*location.mapping] = true;
       if (location.places[0].line != 0) has_lines[*location.mapping] = true;
     }
@@ -171,11 +174,12 @@ class Writer {
     if (!is_new) return entry->second;
     pbf_writer out(out_, pprof::profile::kFunction);
     out.add_uint64(pprof::function::kId, entry->second);
-    out.add_int64(pprof::function::kName,
-                  Intern(symbolize::Demangled(place.function)));
+    const std::string shown = symbolize::Demangled(place.function);
+    out.add_int64(pprof::function::kName, Intern(shown));
     // Where the two are equal, pprof tries to demangle, and strips what is in
     // brackets.
-    if (place.function.starts_with("_Z"))
+    if (place.function.starts_with("_Z") ||
+        (place.function.starts_with("_R") && shown != place.function))
       out.add_int64(pprof::function::kSystemName, entry->first.first);
     out.add_int64(pprof::function::kFile, entry->first.second);
     if (const auto start = profile_.start_lines.find({place.function, file});

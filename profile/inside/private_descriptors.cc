@@ -10,10 +10,9 @@
 namespace unspool::profile {
 
 bool UnshareDescriptors() {
-  // CLOSE_RANGE_UNSHARE, from Linux 5.9. Unlike unshare, it leaves the new
-  // table empty, so the program's files close when the program closes them.
-  constexpr int kUnshareFirst = 2;
-  return Syscall(SYS_close_range, 0, ~0U, kUnshareFirst) == 0 ||
+  // Unlike unshare, close_range leaves the new table empty, so the program's
+  // files close when the program closes them.
+  return Syscall(SYS_close_range, 0, ~0U, kCloseRangeUnshare) == 0 ||
          Syscall(SYS_unshare, CLONE_FILES) == 0;
 }
 

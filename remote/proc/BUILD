@@ -10,5 +10,6 @@ host_library(
     deps = [
         "//remote",
         "//symbolize",
+        "@unspool_system//:absl",
     ],
 )

@@ -37,7 +37,7 @@ struct DebugInfo::State {
   RangeMap<size_t> units_by_address = {};
   UnitCursor cursor = {};
   Charge charge = {};
-  absl::Status problem = {};
+  Status problem = {};
 };
 
 // .debug_aranges would save nothing: clang omits it, and libdwarf reads the
@@ -62,8 +62,7 @@ Tables& DebugInfo::State::TablesOf(Unit& unit) {
   CodeRanges ranges = unit.ranges;
   if (const std::string split_file = root ? SplitFileOf(root) : "";
       !split_file.empty()) {
-    absl::StatusOr<Die> split =
-        split_units.Find(unit.header.split_id, split_file);
+    StatusOr<Die> split = split_units.Find(unit.header.split_id, split_file);
     problem.Update(split.status());
     if (split.ok() && *split) {
       ranges = ranges.ForSplitUnit(*split);
@@ -78,7 +77,7 @@ Tables& DebugInfo::State::TablesOf(Unit& unit) {
 DebugInfo::DebugInfo(std::unique_ptr<State> state) : state_(std::move(state)) {}
 DebugInfo::~DebugInfo() = default;
 
-absl::StatusOr<std::unique_ptr<DebugInfo>> DebugInfo::Open(
+StatusOr<std::unique_ptr<DebugInfo>> DebugInfo::Open(
     const ElfFile& file, const std::string& module_path, DebugFiles& files,
     const Loading& loading) {
   auto object = Object::Open(file, Object::Kind::kOrdinary, loading);
@@ -92,11 +91,11 @@ absl::StatusOr<std::unique_ptr<DebugInfo>> DebugInfo::Open(
     if (supplement.ok()) state->object->SetSupplement(*std::move(supplement));
   } else if (file.Find(".gnu_debugaltlink") != nullptr ||
              file.Find(".debug_sup") != nullptr) {
-    state->problem = absl::NotFoundError("the dwz file of '" + file.path() +
-                                         "' is missing, so some names are");
+    state->problem = Status("the dwz file of '" + file.path() +
+                            "' is missing, so some names are");
   }
   state->IndexUnits();
-  if (const absl::Status room = loading.budget->MakeRoom(0); !room.ok())
+  if (const Status room = loading.budget->MakeRoom(0); !room.ok())
     return OverLimit(file, room);
   return std::unique_ptr<DebugInfo>(new DebugInfo(std::move(state)));
 }
@@ -128,11 +127,10 @@ size_t DebugInfo::OrderOf(uint64_t address) const {
   return unit != nullptr ? *unit : 0;
 }
 
-absl::Status DebugInfo::problem() const {
+Status DebugInfo::problem() const {
   const std::string& error = state_->object->first_error();
   if (!state_->problem.ok() || error.empty()) return state_->problem;
-  return absl::DataLossError("libdwarf cannot read all of '" + state_->path +
-                             "': " + error);
+  return Status("libdwarf cannot read all of '" + state_->path + "': " + error);
 }
 
 void DebugInfo::ForgetTables() {

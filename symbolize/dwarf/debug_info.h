@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "symbolize/debug_files.h"
 #include "symbolize/elf_file.h"
 #include "symbolize/place.h"
+#include "symbolize/status.h"
 
 namespace unspool::symbolize::dwarf {
 
@@ -18,7 +18,7 @@ class DebugInfo {
  public:
   // `file` has the debug info of the module at `module_path`, and may be closed
   // afterwards.
-  static absl::StatusOr<std::unique_ptr<DebugInfo>> Open(
+  static StatusOr<std::unique_ptr<DebugInfo>> Open(
       const ElfFile& file, const std::string& module_path, DebugFiles& files,
       const Loading& loading);
   ~DebugInfo();
@@ -29,7 +29,7 @@ class DebugInfo {
   size_t OrderOf(uint64_t address) const;
 
   // The first thing that was found missing or damaged.
-  absl::Status problem() const;
+  Status problem() const;
 
   // Frees the tables of all units. They are read again when needed.
   void ForgetTables();

@@ -5,16 +5,8 @@
 #include <algorithm>
 #include <span>
 
-#include "symbolize/dwarf/default_file.h"
-
 namespace unspool::symbolize::dwarf {
 namespace {
-
-#ifdef DW_LIBDWARF_VERSION_MAJOR
-constexpr bool kIsOldLibdwarf = false;
-#else
-constexpr bool kIsOldLibdwarf = true;
-#endif
 
 std::string Join(std::string folder, std::string_view path) {
   if (folder.empty() || path.starts_with('/')) return std::string(path);
@@ -58,8 +50,8 @@ LineTable::LineTable(const Die& root, const LinkedCode& code) {
                                 Error(root.object())) != DW_DLV_OK)
     return;
   ReadFiles(root, context, version);
-  ReadRows(root, context, version, code);
   dwarf_srclines_dealloc_b(context);
+  ReadRows(root, code);
 }
 
 // dwarf_srcfiles would be shorter, but its versions join folders differently.
@@ -88,55 +80,27 @@ void LineTable::ReadFiles(const Die& root, Dwarf_Line_Context context,
   }
 }
 
-void LineTable::ReadRows(const Die& root, Dwarf_Line_Context context,
-                         uint64_t version, const LinkedCode& code) {
-  const Object& object = root.object();
-  Dwarf_Line* lines = nullptr;
-  Dwarf_Signed count = 0;
-  if (dwarf_srclines_from_linecontext(context, &lines, &count, Error(object)) !=
-      DW_DLV_OK)
-    return;
-  std::vector<bool> is_in_default_file(count);
-  if (kIsOldLibdwarf && version >= 5) {
-    is_in_default_file = RowsInDefaultFile(object.Section(".debug_line").span(),
-                                           root.ValueOr(DW_AT_stmt_list, 0));
-    if (std::ssize(is_in_default_file) != count) return;
-  }
-  rows_.reserve(count);
+void LineTable::ReadRows(const Die& root, const LinkedCode& code) {
   size_t first = 0;
-  for (Dwarf_Signed i = 0; i < count; ++i) {
-    Dwarf_Line line = lines[i];
-    // These only copy fields.
-    Error error(object);
-    Dwarf_Addr address = 0;
-    Dwarf_Unsigned file = 0, number = 0, column = 0, isa = 0, discriminator = 0;
-    Dwarf_Bool is_end = false, unused = false;
-    dwarf_lineaddr(line, &address, error);
-    dwarf_lineendsequence(line, &is_end, error);
-    if (!is_end) {
-      dwarf_line_srcfileno(line, &file, error);
-      if (is_in_default_file[i]) file = 1;
-      dwarf_lineno(line, &number, error);
-      dwarf_lineoff_b(line, &column, error);
-      dwarf_prologue_end_etc(line, &unused, &unused, &isa, &discriminator,
-                             error);
-      // Of several rows for one address, the last holds.
-      if (rows_.size() > first && rows_.back().address == address)
-        rows_.pop_back();
-      rows_.push_back({address, static_cast<uint32_t>(file),
-                       static_cast<uint32_t>(number),
-                       static_cast<uint32_t>(column),
-                       static_cast<uint32_t>(discriminator)});
-      continue;
-    }
-    const auto rows = std::span(rows_).subspan(first);
-    if (!rows.empty() && code.Contains(rows[0].address) &&
-        std::ranges::is_sorted(rows, {}, &Row::address)) {
-      sequences_.Add({rows[0].address, address}, {first, rows.size()});
-      first = rows_.size();
-    }
-    rows_.resize(first);
-  }
+  RunLineProgram(
+      root.object().Section(".debug_line").span(),
+      root.ValueOr(DW_AT_stmt_list, 0),
+      [&](const LineRow& row, bool ends_sequence) {
+        if (!ends_sequence) {
+          // Of several rows for one address, the last holds.
+          if (rows_.size() > first && rows_.back().address == row.address)
+            rows_.pop_back();
+          rows_.push_back(row);
+          return;
+        }
+        const auto rows = std::span(rows_).subspan(first);
+        if (!rows.empty() && code.Contains(rows[0].address) &&
+            std::ranges::is_sorted(rows, {}, &LineRow::address)) {
+          sequences_.Add({rows[0].address, row.address}, {first, rows.size()});
+          first = rows_.size();
+        }
+        rows_.resize(first);
+      });
   rows_.shrink_to_fit();
   sequences_.Sort();
 }
@@ -145,8 +109,8 @@ Place LineTable::Find(uint64_t address) const {
   const Rows* sequence = sequences_.Find(address);
   if (sequence == nullptr) return {};
   const auto rows = std::span(rows_).subspan(sequence->first, sequence->count);
-  const Row& row =
-      *--std::ranges::upper_bound(rows, address, {}, &Row::address);
+  const LineRow& row =
+      *--std::ranges::upper_bound(rows, address, {}, &LineRow::address);
   return {.file = File(row.file),
           .line = row.line,
           .column = row.column,
@@ -154,7 +118,7 @@ Place LineTable::Find(uint64_t address) const {
 }
 
 size_t LineTable::memory() const {
-  size_t size = rows_.capacity() * sizeof(Row) + sequences_.memory();
+  size_t size = rows_.capacity() * sizeof(LineRow) + sequences_.memory();
   for (const std::string& file : files_)
     size += sizeof(std::string) + file.capacity();
   return size;

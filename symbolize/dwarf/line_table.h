@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "symbolize/dwarf/die.h"
+#include "symbolize/dwarf/line_program.h"
 #include "symbolize/dwarf/linked_code.h"
 #include "symbolize/place.h"
 #include "symbolize/range_map.h"
@@ -29,24 +30,16 @@ class LineTable {
   size_t memory() const;
 
  private:
-  struct Row {
-    uint64_t address;
-    uint32_t file;
-    uint32_t line;
-    uint32_t column;
-    uint32_t discriminator;
-  };
   struct Rows {
     size_t first;
     size_t count;
   };
 
   void ReadFiles(const Die& root, Dwarf_Line_Context context, uint64_t version);
-  void ReadRows(const Die& root, Dwarf_Line_Context context, uint64_t version,
-                const LinkedCode& code);
+  void ReadRows(const Die& root, const LinkedCode& code);
 
   std::vector<std::string> files_;
-  std::vector<Row> rows_;
+  std::vector<LineRow> rows_;
   RangeMap<Rows> sequences_;
 };
 

@@ -100,9 +100,8 @@ struct Object::Access {
 #endif
 };
 
-absl::Status OverLimit(const ElfFile& file, const absl::Status& room) {
-  return {room.code(), absl::StrCat("cannot use the debug info of '",
-                                    file.path(), "': ", room.message())};
+Status OverLimit(const ElfFile& file, const Status& room) {
+  return room.Within("cannot use the debug info of '" + file.path() + "': ");
 }
 
 // The first section must be an empty one, as in ELF.
@@ -112,9 +111,8 @@ Object::~Object() {
   if (debug_ != nullptr) Access::Finish(debug_);
 }
 
-absl::StatusOr<std::unique_ptr<Object>> Object::Open(const ElfFile& file,
-                                                     Kind kind,
-                                                     const Loading& loading) {
+StatusOr<std::unique_ptr<Object>> Object::Open(const ElfFile& file, Kind kind,
+                                               const Loading& loading) {
   std::vector<std::string> names;
   for (const std::string name : kSectionNames)
     names.push_back(kind == Kind::kSplit ? name + ".dwo" : name);
@@ -123,12 +121,12 @@ absl::StatusOr<std::unique_ptr<Object>> Object::Open(const ElfFile& file,
 
   std::unique_ptr<Object> object(new Object);
   size_t next = 0;
-  absl::Status status;
+  Status status;
   const auto load_next = [&](const Loading& how) {
     const std::string& name = names[next++];
     const ElfFile::Section* section = file.Find(name);
     if (section == nullptr) return;
-    absl::StatusOr<Bytes> bytes = file.Load(*section, how);
+    StatusOr<Bytes> bytes = file.Load(*section, how);
     status.Update(bytes.status());
     if (bytes.ok()) object->sections_.push_back({name, *std::move(bytes)});
   };
@@ -147,7 +145,7 @@ absl::StatusOr<std::unique_ptr<Object>> Object::Open(const ElfFile& file,
   const size_t overhead =
       8 * object->Section(".debug_abbrev").size() +
       (loading.owns_process ? 0 : 2 * Access::SizeLimit(object.get()));
-  if (const absl::Status room = loading.budget->MakeRoom(overhead); !room.ok())
+  if (const Status room = loading.budget->MakeRoom(overhead); !room.ok())
     return OverLimit(file, room);
   object->charge_ = Charge(*loading.budget, overhead);
 
@@ -156,8 +154,8 @@ absl::StatusOr<std::unique_ptr<Object>> Object::Open(const ElfFile& file,
   const int result =
       object->access_->Start(object.get(), group, Error(*object));
   if (result != DW_DLV_OK) {
-    return absl::DataLossError("libdwarf cannot open '" + file.path() +
-                               "': " + object->first_error_);
+    return Status("libdwarf cannot open '" + file.path() +
+                  "': " + object->first_error_);
   }
   return object;
 }

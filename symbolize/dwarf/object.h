@@ -13,8 +13,8 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "symbolize/elf_file.h"
+#include "symbolize/status.h"
 
 namespace unspool::symbolize::dwarf {
 
@@ -22,9 +22,8 @@ class Object {
  public:
   enum class Kind : uint8_t { kOrdinary, kSplit };
 
-  static absl::StatusOr<std::unique_ptr<Object>> Open(const ElfFile& file,
-                                                      Kind kind,
-                                                      const Loading& loading);
+  static StatusOr<std::unique_ptr<Object>> Open(const ElfFile& file, Kind kind,
+                                                const Loading& loading);
   ~Object();
 
   // Null if the file has strings and no entries, as one from dwz may.
@@ -63,7 +62,7 @@ class Object {
 };
 
 // Words a failure of Budget::MakeRoom.
-absl::Status OverLimit(const ElfFile& file, const absl::Status& room);
+Status OverLimit(const ElfFile& file, const Status& room);
 
 // The last argument of a call into libdwarf. Notes and frees what it receives.
 class Error {

@@ -13,8 +13,8 @@ std::string SplitFileOf(const Die& root) {
   return std::filesystem::path(root.StringOf(DW_AT_comp_dir)) / name;
 }
 
-absl::Status SplitUnits::Search(uint64_t id, const std::string& path) {
-  absl::Status status;
+Status SplitUnits::Search(uint64_t id, const std::string& path) {
+  Status status;
   for (const std::string& module_path : module_paths_) {
     for (const std::string& place :
          files_.PlacesOfSplitFile(path, module_path)) {
@@ -34,15 +34,15 @@ absl::Status SplitUnits::Search(uint64_t id, const std::string& path) {
   return status;
 }
 
-absl::StatusOr<Die> SplitUnits::Find(uint64_t id, const std::string& path) {
-  absl::Status status;
+StatusOr<Die> SplitUnits::Find(uint64_t id, const std::string& path) {
+  Status status;
   for (const std::string& module_path : module_paths_)
     status.Update(Search(id, module_path + ".dwp"));
   status.Update(Search(id, path));
   if (const auto found = roots_.find(id); found != roots_.end()) {
     return Die::At(*found->second.object, found->second.offset);
   }
-  status.Update(absl::NotFoundError(
+  status.Update(Status(
       "'" + path +
       "' is missing or is of another build, so inlined calls are not shown"));
   return status;

@@ -5,13 +5,13 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
-#include "absl/status/statusor.h"
 #include "symbolize/debug_files.h"
 #include "symbolize/dwarf/die.h"
+#include "symbolize/status.h"
 
 namespace unspool::symbolize::dwarf {
 
@@ -28,7 +28,7 @@ class SplitUnits {
         loading_(loading) {}
 
   // The root of the unit with this ID, which was compiled to `path`.
-  absl::StatusOr<Die> Find(uint64_t id, const std::string& path);
+  StatusOr<Die> Find(uint64_t id, const std::string& path);
 
  private:
   struct Root {
@@ -36,14 +36,14 @@ class SplitUnits {
     uint64_t offset;
   };
 
-  absl::Status Search(uint64_t id, const std::string& path);
+  Status Search(uint64_t id, const std::string& path);
 
   std::vector<std::string> module_paths_;
   DebugFiles& files_;
   Loading loading_;
-  absl::flat_hash_set<std::string> tried_;
+  std::unordered_set<std::string> tried_;
   std::vector<std::unique_ptr<Object>> objects_;
-  absl::flat_hash_map<uint64_t, Root> roots_;
+  std::unordered_map<uint64_t, Root> roots_;
 };
 
 }  // namespace unspool::symbolize::dwarf

@@ -77,3 +77,10 @@ unspool_test(
         "@unspool_system//:json",
     ],
 )
+
+unspool_test(
+    name = "debuginfod_test",
+    data = ["//cli:tree"],
+    tags = ["no_sanitize"],
+    deps = ["//tests/support:command"],
+)

@@ -281,5 +281,26 @@ TEST(BothCommands, RefuseABadFile) {
             "2\n");
 }
 
+TEST(Check, LeavesCodeOfApxUndecided) {
+  const std::string folder = MakeFolder();
+  // Read from its second byte on, each new instruction looks like an old one.
+  WriteFile(folder + "/apx.s", R"(
+    f: .cfi_startproc
+    test %edi, %edi; jz 1f; call *%rsi
+ 1: pushp %rbp; .cfi_adjust_cfa_offset 8; .cfi_offset %rbp, -16
+    push2p %r14, %r15; .cfi_adjust_cfa_offset 16; .cfi_offset %r15, -24; .cfi_offset %r14, -32
+    push %r20; .cfi_adjust_cfa_offset 8
+    mov %r16, %r21; add %r16, %rax, %r15; call *%rsi
+    pop %r20; .cfi_adjust_cfa_offset -8
+    pop2p %r15, %r14; .cfi_adjust_cfa_offset -16; .cfi_restore %r15; .cfi_restore %r14
+    popp %rbp; .cfi_adjust_cfa_offset -8; .cfi_restore %rbp
+    ret; .cfi_endproc)");
+  Shell(folder, "clang-19 -shared -nostdlib apx.s -o apx.so");
+  const Json report = RunAsJson({"check", folder + "/apx.so"});
+  EXPECT_THAT(Findings(report), ElementsAre());
+  EXPECT_THAT(RunUnspool({"check", folder + "/apx.so"}).output,
+              ContainsRegex(" 0 disagree, [1-9][0-9]* undecided"));
+}
+
 }  // namespace
 }  // namespace unspool::test

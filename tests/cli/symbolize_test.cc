@@ -83,10 +83,43 @@ TEST(Addresses, ComeAsArgumentsOrInAnyKindOfLine) {
             once + once);
 
   const Outcome bad =
-      RunUnspool({"symbolize", "-fe", Fixture(), "main+1", word});
+      RunUnspool({"symbolize", "-fe", Fixture(), "nowhere+1", word});
   EXPECT_EQ(bad.status, 1);
   EXPECT_EQ(bad.output, "??\n??:0\n" + once);
-  EXPECT_EQ(bad.errors, "unspool: 'main+1' is not a hexadecimal address\n");
+  EXPECT_EQ(bad.errors,
+            "unspool: 'nowhere+1' is neither a hexadecimal address nor a "
+            "function of the file\n");
+}
+
+TEST(Addresses, TakeTheRestOfAddr2linesFlags) {
+  const std::string object =
+      Fixture().substr(0, Fixture().rfind('/')) + "/first.o";
+  const std::vector<std::vector<std::string>> cases = {
+      {"-e", Fixture(), "main", "main+4", "main+0x10", " main + 8"},
+      {"-e", Fixture(), "-j", ".text", "100", "0x120", "ffffff"},
+      {"-e", Fixture(), "--section=.text", "-r", "-R", "--no-recurse-limit",
+       "-b", "elf64-x86-64", "120"},
+      {"-e", Fixture(), "--demangle=none", "-j.text", "100", "120"},
+      {"-e", Fixture(), "--demangle=gnu-v3", "-j.text", "100", "120"},
+      {"-e", Fixture(), "--demangle=rust", "-j.text", "100", "120"},
+      {"-e", Fixture(), "--demangle", "-j.text", "100", "120"},
+      {"-e", object, "-j", ".text.main", "0", "8"}};
+  for (std::vector<std::string> words : cases) {
+    words.insert(words.begin(), {"symbolize", "-afs"});
+    const Outcome ours = RunUnspool(words);
+    words[0] = "addr2line";
+    EXPECT_THAT(ours.output, HasSubstr(".cc:")) << ours.errors;
+    EXPECT_EQ(ours.output, RunCommand(words).output)
+        << testing::PrintToString(words);
+  }
+  EXPECT_THAT(RunUnspool({"symbolize", "-fCe", Fixture(), "Second+1"}).output,
+              testing::StartsWith("Second(int)\n"));
+  EXPECT_THAT(
+      RunUnspool({"symbolize", "-e", Fixture(), "-j", ".txet", "0"}).errors,
+      HasSubstr("has no section '.txet'"));
+  EXPECT_THAT(
+      RunUnspool({"symbolize", "-e", Fixture(), "--demangle=ada", "0"}).errors,
+      HasSubstr("no demangling style 'ada'"));
 }
 
 TEST(Addresses, AreAnsweredOneByOneThroughAPipe) {
@@ -364,9 +397,9 @@ TEST_F(SavedReport, ThatIsDamagedOrNewerIsLeftAsItIs) {
       {replaced(json, "\"version\":1", "\"version\":2"), "later format"},
       {replaced(json, "\"module\":0", "\"module\":99"), "bad module"},
       {replaced(json, "\"threads\":[", "\"threads\":[7,"), "damaged"},
-      {replaced(
-           json, "\"notes\":[]",
-           "\"notes\":" + std::string(100000, '[') + std::string(100000, ']')),
+      {replaced(json, "\"notes\":[",
+                "\"notes\":[" + std::string(100000, '[') +
+                    std::string(100000, ']') + ","),
        "nests more than 64"}};
   for (const auto& [input, message] : kCases) {
     const Outcome outcome = Complete(input);

@@ -81,7 +81,17 @@ TEST_P(Kinds, AreNamedWithTheirLineAndKillWithTheirSignal) {
   EXPECT_THAT(report.Stack(),
               Contains(EndsWith(PlaceOf(
                   kind.marker != nullptr ? kind.marker : kind.scenario))));
-  EXPECT_EQ(report.Count("/notes"), 0) << report["/notes/0"];
+  std::vector<std::string> notes(report.Count("/notes"));
+  for (size_t i = 0; i < notes.size(); ++i)
+    notes[i] = report["/notes/" + std::to_string(i)];
+  std::vector<testing::Matcher<std::string>> reasons;
+  const std::string scenario = kind.scenario;
+  if (scenario == "Asmjit" || scenario == "Pcre2")
+    reasons.emplace_back(HasSubstr("missing for generated code"));
+  if (scenario == "Throw" || scenario == "Pcre2")
+    reasons.emplace_back(
+        HasSubstr("is stripped, and its debug file was not found"));
+  EXPECT_THAT(notes, testing::ElementsAreArray(reasons));
   ExpectRunsDownToMain(report);
 }
 

@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
 # Packs unspool, and builds and runs programs against it outside the checkout, in
-# each way that docs/installing.md shows. Bazel gets the last commit.
+# each way that docs/installing.md shows. Bazel and FetchContent get the last commit.
 set -euo pipefail
 
 here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 root=$(dirname "$(dirname "$here")")
-# shellcheck source=bazel/packages.sh
-source "$root/bazel/packages.sh"
+# shellcheck source=bazel/tools.sh
+source "$root/bazel/tools.sh"
+# shellcheck source=tests/toolchains/expect.sh
+source "$root/tests/toolchains/expect.sh"
 require_packages "${CONSUMER_PACKAGES[@]}"
 
 scratch=$(mktemp -d)
@@ -15,25 +17,62 @@ cd "$scratch"
 cp "$here"/consumers/* .
 ulimit -c 0
 
-# expect PATTERN COMMAND...: its output must have a line that matches.
-expect() {
-  local output
-  output=$("${@:2}" 2>&1) || true
-  grep -qE -- "$1" <<<"$output" || die "no '$1' in the output of ${*:2}:"$'\n'"$output"
-}
-
 check_trace_program() {
   expect '^unspool [0-9.]+: 4 frames$' "$1"
   expect '#0 .* main( |$)' "$1" crash
+}
+
+build_with_cmake() {
+  local program
+  cmake -S . -B cmake "$@" >/dev/null
+  cmake --build cmake --parallel "$(nproc)" >/dev/null
+  for program in cmake/print_*; do expect 'main at .*print.cc:4' "$program"; done
+  for program in cmake/trace_*; do check_trace_program "$program"; done
+}
+
+# in_system FOLDER COMMAND...: with that folder for a root, and this one in its usual place.
+in_system() {
+  # shellcheck disable=SC2016
+  unshare --map-root-user --mount sh -ec 'mount -t tmpfs none system; cp -a "$0/." system; cd system
+    mkdir -p dev proc tmp .$OLDPWD; mount --rbind /dev dev; mount --rbind /proc proc; mount --bind "$OLDPWD" ".$OLDPWD"
+    for folder in lib lib64; do [ -e $folder ] || ln -s usr/$folder $folder; done
+    exec chroot . "$@"' "$@"
+}
+
+run_on_bare_systems() {
+  local suite system
+  mkdir system
+  echo 'int main(int count) { return *(volatile int*)(count + 8L); }' >unlinked.c
+  gcc -w -g unlinked.c -o unlinked
+  prefer_new_gcc "$root/.tools"
+  "$root/.tools/gcc-15/bin/x86_64-conda-linux-gnu-gcc" -g -O1 -fno-asynchronous-unwind-tables -Iprefix/include trace.c \
+    -Lprefix/lib -lunspool -Wl,--allow-shlib-undefined,-rpath,"$scratch/prefix/lib" -o old
+  for suite in bullseye bookworm trixie; do
+    say "the tarball on $suite, with only libc and the C++ runtime"
+    system=$root/.tools/bare-$suite
+    unpack_debs "$system" "$suite" amd64 libc6 libgcc-s1 libstdc++6
+    expect '^unspool [0-9.]+: [34] frames$' in_system "$system" "$scratch/old"
+    expect '#0 .* main( |$)' in_system "$system" "$scratch/old" crash
+    # There only the core runs.
+    [[ $suite != bullseye ]] || continue
+    expect 'main at .*print.cc:4' in_system "$system" "$scratch/print"
+    # The instruction is Zydis's work.
+    for pattern in 'main at .*unlinked.c:1' '^Instruction: mov'; do
+      expect "$pattern" in_system "$system" "$scratch/prefix/bin/unspool" run -- "$scratch/unlinked"
+    done
+    expect 'complete: +(100|9[0-9])' in_system "$system" "$scratch/prefix/bin/unspool" record -F 5000 -o /tmp/a.pb.gz -- "$scratch/print"
+  done
 }
 
 use_tarball() {
   "$root/dev" package dist
   mkdir prefix
   tar -C prefix --strip-components=1 -xzf dist/*.tar.gz
-  if ldd prefix/bin/unspool prefix/lib/*.so* prefix/lib/unspool/* | grep '=>' | grep -vE "=> ($scratch/|/lib|/usr/lib)"; then
-    die "the package needs the files above, which are not its own"
+  if readelf --dynamic prefix/bin/unspool prefix/lib/*.so* prefix/lib/unspool/*.so* |
+    sed -n 's/.*R[UN]*PATH.*\[\(.*\)\]/\1/p' | tr : '\n' | grep -vE '^(\$ORIGIN(/\.\.|/lib|/unspool|/fallback)*|/usr/\$LIB)$'; then
+    die "the package looks in the folders above, which are not its own"
   fi
+  if ldd prefix/lib/*.so | grep absl; then die "a library brings abseil"; fi
 
   say "C99 through pkg-config, and fully static"
   export PKG_CONFIG_PATH=$scratch/prefix/lib/pkgconfig
@@ -46,19 +85,27 @@ use_tarball() {
   gcc -static -Wl,--fatal-warnings trace.c "${flags[@]}" -o static
   expect 'not a dynamic executable' ldd static
   check_trace_program ./static
+
+  say "the symbolizer through pkg-config, shared and static"
+  read -ra flags < <(pkg-config --cflags --libs unspool-symbolize)
+  g++ -g print.cc "${flags[@]}" -Wl,-rpath,"$scratch/prefix/lib" -o print
+  expect 'main at .*print.cc:4' ./print
+  read -ra flags < <(pkg-config --static --cflags --libs unspool-symbolize | sed 's/-l\(unspool[_a-z]*\)/-l:lib\1.a/g')
+  g++ -g print.cc "${flags[@]}" -o print_static
+  expect 'main at .*print.cc:4' ./print_static
+  if ldd print_static | grep libunspool; then die "the archives were not used"; fi
   unset PKG_CONFIG_PATH
+
+  run_on_bare_systems
 
   say "C++17 through CMake, with the prefix moved"
   mv prefix 'a prefix'
-  cmake -S . -B cmake -DCMAKE_PREFIX_PATH="$scratch/a prefix" >/dev/null
-  cmake --build cmake >/dev/null
-  expect 'main at .*print.cc:[0-9]+' cmake/print
-  for program in cmake/trace_*; do check_trace_program "$program"; done
+  build_with_cmake -DCMAKE_PREFIX_PATH="$scratch/a prefix"
 
   say "the command, its man page and its completion"
   PATH="$scratch/a prefix/bin:$PATH"
   expect ' kill at .*:[0-9]+' unspool run -- sh -c 'kill -SEGV $$'
-  unspool record -F 5000 -o a.folded -- cmake/print >/dev/null 2>&1
+  unspool record -F 5000 -o a.folded -- cmake/print_symbolize >/dev/null 2>&1
   expect ';main;.*unspool_print_stack;' cat a.folded
   [[ -z $(groff -man -ww -z 'a prefix/share/man/man1/unspool.1' 2>&1) ]] || die "groff warns about the man page"
   expect '^ +--max-overhead PERCENT' groff -man -Tascii -P-cbou 'a prefix/share/man/man1/unspool.1'
@@ -85,6 +132,32 @@ use_bazel() {
 }
 
 commit=$(git -C "$root" rev-parse HEAD)
+
+use_source() {
+  say "CMake through FetchContent"
+  rm -rf cmake
+  build_with_cmake -DREPOSITORY="file://$root" -DCOMMIT="$commit" -DUNSPOOL_BUILD_COMMAND=ON
+  local built=$scratch/cmake/_deps/unspool-build library
+  for library in "$built"/lib/*.so.0 "$built"/lib/unspool/*.so; do
+    diff <(nm --dynamic --defined-only --format=just-symbols "$library" | LC_ALL=C sort) \
+      <(sed -n "s/^${library##*/} exports //p" "$root/tests/package/interface.txt" | LC_ALL=C sort) ||
+      die "${library##*/} does not export what Bazel's does"
+  done
+  expect ' kill at .*:[0-9]+' "$built/bin/unspool" run -- sh -c 'kill -SEGV $$'
+  expect 'complete: +(100|9[0-9])' "$built/bin/unspool" record -F 5000 -o a.html -- cmake/print_symbolize
+  expect 'function ' cat a.html
+
+  say "the core alone through add_subdirectory, with a compiler that finds no library but libc"
+  prefer_new_gcc "$root/.tools"
+  mkdir alone
+  printf '%s\n' 'cmake_minimum_required(VERSION 3.18)' 'project(alone C)' 'add_subdirectory(../cmake/_deps/unspool-src unspool)' \
+    'add_executable(trace ../trace.c)' 'target_link_libraries(trace unspool::unspool)' >alone/CMakeLists.txt
+  local gcc=$root/.tools/gcc-15/bin/x86_64-conda-linux-gnu
+  expect 'there is no unspool::symbolize' cmake -S alone -B alone/build -DCMAKE_C_COMPILER="$gcc-gcc" -DCMAKE_CXX_COMPILER="$gcc-g++" \
+    -DCMAKE_IGNORE_PREFIX_PATH='/;/usr;/usr/local' -DCMAKE_MAKE_PROGRAM="$(type -P make)"
+  cmake --build alone/build --parallel "$(nproc)" >/dev/null
+  check_trace_program alone/build/trace
+}
 
 use_workspace() {
   say "Bazel through WORKSPACE"
@@ -120,9 +193,9 @@ END
   use_bazel "${bazel[@]}"
 }
 
-(($# > 0)) || set -- tarball workspace module
+(($# > 0)) || set -- tarball source workspace module
 for way; do
-  [[ $(type -t "use_$way") == function && $way != bazel ]] || die "usage: consume.sh [tarball] [workspace] [module]"
+  [[ $(type -t "use_$way") == function && $way != bazel ]] || die "usage: consume.sh [tarball] [source] [workspace] [module]"
   ("use_$way")
 done
 say "all consumers work"

@@ -15,8 +15,9 @@ describe() {
     readelf --dynamic "$library" | sed -n "/ld-linux/d; s|.*(NEEDED).*\[\(.*\)\.so.*|${library##*/} needs \1|p" | sort
   done
   for library in "$tree"/lib/*.a; do
+    name=${library%.a}
     nm --extern-only --defined-only --format=just-symbols "$library" |
-      diff - <(nm --dynamic --defined-only --format=just-symbols "$tree/lib/libunspool.so.0")
+      diff - <(nm --dynamic --defined-only --format=just-symbols "${name%_with_zydis}.so.0")
   done
 
   source=$(printf '#include "%s"\n' include/unspool/*.h)

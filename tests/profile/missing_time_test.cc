@@ -257,6 +257,7 @@ TEST_F(Figures, TellWhatSamplingTook) {
 TEST(Summary, CountsWeightAndNotSamples) {
   profile::Profile profile;
   profile.mappings = {{"/named"}, {"/stripped"}};
+  profile.mappings[1].gap = symbolize::NameGap::kNoDebugFile;
   profile.locations = {
       {1, 0, {{"main"}}}, {2, 1}, {.places = {{"[cut off: no rule]"}}}};
   profile.samples = {{{0}, 0, 999, 100}, {{1, 2}, 0, 1, 900}};
@@ -266,7 +267,7 @@ TEST(Summary, CountsWeightAndNotSamples) {
               AllOf(HasSubstr("10.0% of stacks; 90.0% have a guessed frame"),
                     HasSubstr("named:     10.0% of frames"),
                     HasSubstr("stopped:   90.0% no rule"),
-                    HasSubstr("'/stripped' lacks symbols")));
+                    HasSubstr("'/stripped' is stripped")));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <sstream>
 
 #include "profile/collect/clone_suffix.h"
 #include "tests/profile/recording.h"
@@ -55,6 +56,30 @@ TEST(CloneSuffixes, NeedTheirFunctionInTheSymbolTable) {
   ASSERT_TRUE(file.ok());
   EXPECT_EQ(Stripped(file->get(), {"work.cold"}), "work");
   EXPECT_EQ(Stripped(file->get(), {"store.cold"}), "store.cold");
+}
+
+TEST(StrippedCode, KeepsItsFunctionsApartAndSaysWhatWouldHelp) {
+  const std::string folder = MakeFolder();
+  WriteFile(folder + "/a.c", R"(
+    static void Long(void) { for (volatile int i = 0; i < 90000000; ++i) {} }
+    static void Short(void) { for (volatile int i = 0; i < 30000000; ++i) {} }
+    int main(void) { Long(); Short(); })");
+  for (const std::string id : {"sha1", "none"}) {
+    std::istringstream offsets(
+        Shell(folder, "gcc a.c -Wl,--build-id=" + id + R"( -o a
+      nm a | awk '/ (Long|Short|main)$/ { sub(/^0*/, "a+0x"); print $1 }'; strip a)"));
+    std::string long_one, short_one, main;
+    offsets >> long_one >> short_one >> main;
+    const Recording recording = Record({"-F", "1999", folder + "/a"});
+    EXPECT_GT(recording.ShareOf(long_one), 30);
+    EXPECT_GT(recording.ShareOf(short_one), 5);
+    EXPECT_GT(recording.ShareOf(main), 90);
+    const std::string& summary = recording.outcome.errors;
+    EXPECT_THAT(summary, HasSubstr("/a' is stripped, and "));
+    EXPECT_THAT(summary, testing::Not(HasSubstr("named:     100")));
+    EXPECT_EQ(summary.find("Install the debug file") != std::string::npos,
+              id == "sha1");
+  }
 }
 
 TEST(CloneSuffixes, LetThePartsOfAFunctionAddUp) {

@@ -89,10 +89,9 @@ std::string BytesOf(const Record& record) {
   return {reinterpret_cast<const char*>(&record), sizeof record};
 }
 
-std::vector<symbolize::Places> FindNothing(
-    const symbolize::ModuleSource& /*source*/,
-    const std::vector<uint64_t>& addresses) {
-  return std::vector<symbolize::Places>(addresses.size());
+symbolize::Answer FindNothing(const symbolize::ModuleSource& /*source*/,
+                              const std::vector<uint64_t>& addresses) {
+  return {std::vector<symbolize::Places>(addresses.size())};
 }
 
 // The worst that a long run can bring: threads, code and stacks that never

@@ -59,3 +59,13 @@ unspool_test(
         "@unspool_system//:llvm",
     ],
 )
+
+unspool_test(
+    name = "toolchains_test",
+    size = "medium",
+    data = glob(["programs/*"]),
+    deps = [
+        ":oracle",
+        "//:unspool_shared",
+    ],
+)

@@ -13,7 +13,7 @@ void ExpectAgreement(const std::string& path, const std::string& symbols_path) {
   const std::vector<uint64_t> sites = CallSites(path);
   const symbolize::Answer answer =
       symbolize::Symbolizer({}).Find({path}, sites);
-  EXPECT_TRUE(answer.problem.ok()) << answer.problem;
+  EXPECT_TRUE(answer.problem.ok()) << answer.problem.message();
   const Agreement agreement =
       CompareWithLlvm(symbols_path, sites, answer.places);
   std::cout << path << ": " << agreement.agreed << " of " << agreement.total

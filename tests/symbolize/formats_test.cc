@@ -93,7 +93,7 @@ TEST_P(Formats, GiveTheChainsThatLlvmGives) {
   // LLVM gives _init, in a section of its own, the name of another file.
   const std::vector<uint64_t> sites = CallSites(folder + "/app", ".text");
   const Answer answer = Symbolizer({}).Find({folder + "/changed"}, sites);
-  EXPECT_TRUE(answer.problem.ok()) << answer.problem;
+  EXPECT_TRUE(answer.problem.ok()) << answer.problem.message();
   ExpectEntryChain(answer.places, folder);
   Shell(folder, "[ ! -d away ] || mv away/* .");
   const Agreement agreement =
@@ -208,7 +208,7 @@ TEST_F(DebugFile, SplitUnitOfAnotherBuildIsReportedAndNotUsed) {
   const std::string other = BuildFixture("g++ -O1 -g -gsplit-dwarf");
   Build("-gsplit-dwarf", "cp " + other + "/*.dwo .");
   const Answer answer = Find();
-  EXPECT_THAT(answer.problem.ToString(),
+  EXPECT_THAT(answer.problem.message(),
               HasSubstr(".dwo' is missing or is of another build"));
   EXPECT_THAT(answer.places, Each(testing::SizeIs(testing::Le(1))));
 }
@@ -216,7 +216,7 @@ TEST_F(DebugFile, SplitUnitOfAnotherBuildIsReportedAndNotUsed) {
 TEST_F(DebugFile, MissingDwzFileIsReportedAndInventsNoName) {
   Build("", "cp app twin; dwz -m shared.debug changed twin; rm shared.debug");
   const Answer answer = Find();
-  EXPECT_THAT(answer.problem.ToString(), HasSubstr("dwz"));
+  EXPECT_THAT(answer.problem.message(), HasSubstr("dwz"));
   EXPECT_THAT(answer.places,
               Each(Each(Field(&Place::function, Not(HasSubstr("DW_FORM"))))));
 }
@@ -226,7 +226,7 @@ TEST_F(DebugFile, OverTheMemoryLimitGivesNamesAndSaysSo) {
         "head -c 1000000 /dev/zero > zeros; objcopy --update-section "
         ".debug_str=zeros changed");
   const Answer answer = Find(500000);
-  EXPECT_THAT(answer.problem.ToString(),
+  EXPECT_THAT(answer.problem.message(),
               HasSubstr("memory limit of 500000 bytes"));
   ExpectNamesOnly(answer);
 }

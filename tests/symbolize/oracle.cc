@@ -86,8 +86,11 @@ std::string Describe(const Places& places) {
 
 }  // namespace
 
-std::vector<uint64_t> CallSites(const std::string& path,
-                                const std::string& section) {
+namespace {
+
+// The last byte of each instruction that has `text`.
+std::vector<uint64_t> EndsOf(const std::string& text, const std::string& path,
+                             const std::string& section) {
   std::vector<uint64_t> sites;
   // "  ADDRESS:\tBYTES \tINSTRUCTION"
   std::istringstream lines =
@@ -96,12 +99,24 @@ std::vector<uint64_t> CallSites(const std::string& path,
                "--insn-width=15", path});
   for (std::string line; std::getline(lines, line);) {
     const size_t bytes = line.find('\t');
-    const size_t call = line.find("\tcall ");
+    if (bytes == std::string::npos) continue;
+    const size_t call = line.find(text, bytes + 1);
     if (call == std::string::npos) continue;
     const size_t size = (line.find_last_not_of(' ', call - 1) - bytes + 1) / 3;
     sites.push_back(std::stoull(line, nullptr, 16) + size - 1);
   }
   return sites;
+}
+
+}  // namespace
+
+std::vector<uint64_t> CallSites(const std::string& path,
+                                const std::string& section) {
+  return EndsOf("\tcall ", path, section);
+}
+
+std::vector<uint64_t> Instructions(const std::string& path) {
+  return EndsOf("\t", path, ".text");
 }
 
 std::string AsInput(const std::vector<uint64_t>& addresses) {
@@ -117,7 +132,7 @@ Agreement CompareWithLlvm(const std::string& path,
   constexpr size_t kMaxShown = 8;
   const auto symbols = AddressesByName(path);
   std::istringstream answers =
-      LinesOf({"llvm-symbolizer-14", "--no-demangle", "--obj=" + path},
+      LinesOf({"llvm-symbolizer-19", "--no-demangle", "--obj=" + path},
               AsInput(addresses));
   Agreement agreement = {addresses.size()};
   for (size_t i = 0; i < addresses.size(); ++i) {
@@ -133,6 +148,9 @@ Agreement CompareWithLlvm(const std::string& path,
     if (AreAliases(symbols, ours.back().function, expected.back().function))
       expected.back().function = ours.back().function;
     agreement.agreed += ours == expected;
+    agreement.with_wrong_line +=
+        ours[0].line != 0 &&
+        (ours[0].line != expected[0].line || ours[0].file != expected[0].file);
     if (ours != expected && i + 1 - agreement.agreed <= kMaxShown) {
       agreement.first_differences += AsInput({addresses[i]}) + "  ours:\n" +
                                      Describe(ours) + "  LLVM's:\n" +

@@ -14,6 +14,9 @@ namespace unspool::test {
 std::vector<uint64_t> CallSites(const std::string& path,
                                 const std::string& section = "");
 
+// The last byte of each instruction in .text.
+std::vector<uint64_t> Instructions(const std::string& path);
+
 // One on each line.
 std::string AsInput(const std::vector<uint64_t>& addresses);
 
@@ -27,13 +30,15 @@ struct Agreement {
   // Of llvm-symbolizer's answers.
   size_t with_line = 0;
   size_t with_inlining = 0;
+  // Of ours, in the innermost function.
+  size_t with_wrong_line = 0;
   std::string first_differences = {};
 };
 
 // Compares whole chains: function, file, line and column. `path` has the
 // symbols and the debug info. Two things are no difference: another symbol at
 // the same address as the outermost function's, and the relative folder of a
-// unit, which LLVM 14 prints twice.
+// unit, which LLVM prints twice.
 Agreement CompareWithLlvm(const std::string& path,
                           const std::vector<uint64_t>& addresses,
                           const std::vector<symbolize::Places>& found);

@@ -47,6 +47,12 @@ unspool_test(
     deps = DEPS,
 )
 
+unspool_test(
+    name = "loader_gaps_test",
+    tags = ["no_sanitize"],
+    deps = DEPS,
+)
+
 # This one reaches inside, to act as an older glibc and to stage a race.
 unspool_test(
     name = "module_identity_test",

@@ -406,6 +406,7 @@ TEST(SharedLibrary, NeedsOnlyGlibcAndZydis) {
   const auto needed = Inspect({"readelf", "--dynamic"}, "(NEEDED)");
   EXPECT_THAT(needed, Contains(HasSubstr("[libc.so")));
   EXPECT_THAT(needed, Each(AnyOf(HasSubstr("[libc.so"), HasSubstr("[ld-linux"),
+                                 HasSubstr("[libpthread.so"),
                                  HasSubstr("[libZydis.so"))));
 }
 

@@ -21,8 +21,8 @@ namespace {
 // No cheap call tells whether a page is executable. So outside the modules,
 // data whose bytes spell a call passes for code.
 bool CouldBeGeneratedCode(uintptr_t pc) {
-  dl_find_object module = {};
-  return _dl_find_object(reinterpret_cast<void*>(pc - 1), &module) != 0;
+  Dl_info module = {};
+  return dladdr(reinterpret_cast<void*>(pc - 1), &module) == 0;
 }
 
 }  // namespace

@@ -272,12 +272,14 @@ size_t AnonymousKibibytes() {
 
 // Loads SQLite, builds its table, walks by it, and unloads SQLite for good.
 void UseSqliteOnce() {
-  dl_find_object module = {};
+  unspool_module module = {};
+  module.size = sizeof module;
   {
     const Library sqlite("libsqlite3.so.0");
     ASSERT_EQ(unspool_prepare(), 0);
     void* const entry = sqlite.Get<void>("sqlite3_exec");
-    ASSERT_EQ(_dl_find_object(entry, &module), 0);
+    const unspool_frame frame = {AddressOf(entry), 0, 0, 0};
+    ASSERT_EQ(unspool_identify(&frame, &module), 0);
     unspool_registers registers = {};
     registers.pc = AddressOf(entry);
     const std::array<uintptr_t, 2> stack = {AddressOf(UseSqliteOnce) + 1};
@@ -287,11 +289,10 @@ void UseSqliteOnce() {
     ASSERT_EQ(frames[1].method, UNSPOOL_METHOD_TABLE);
   }
   // With its place taken, the next copy lands elsewhere and is a new module.
-  const size_t size =
-      AddressOf(module.dlfo_map_end) - AddressOf(module.dlfo_map_start);
-  ASSERT_EQ(mmap(module.dlfo_map_start, size, PROT_NONE,
-                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0),
-            module.dlfo_map_start);
+  void* const start = reinterpret_cast<void*>(module.start);
+  ASSERT_EQ(mmap(start, module.end - module.start, PROT_NONE,
+                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+            start);
 }
 
 TEST_ISOLATED(Modules, RetiredTablesAreFreed) {

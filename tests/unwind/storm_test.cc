@@ -1,6 +1,7 @@
 // Samples threads that are in the places where unwinders deadlock or fault.
 #include <gtest/gtest.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -102,7 +103,7 @@ class SampleTimer {
     sigevent event = {};
     event.sigev_notify = SIGEV_THREAD_ID;
     event.sigev_signo = kSampleSignal;
-    event._sigev_un._tid = gettid();
+    event._sigev_un._tid = static_cast<pid_t>(syscall(SYS_gettid));
     CheckCall(timer_create(CLOCK_MONOTONIC, &event, &timer_) == 0,
               "timer_create");
     this_timer = &timer_;

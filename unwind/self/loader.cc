@@ -65,6 +65,7 @@ class LazyKernelObject {
 
 constinit LazyKernelObject lazy_program;
 constinit LazyKernelObject lazy_vdso;
+constinit LazyKernelObject lazy_loader;
 
 // `table` is the address of the program headers, and `header` that of the ELF
 // header unless a PT_PHDR says otherwise.
@@ -96,13 +97,21 @@ KernelObject FindProgram() {
                               AuxiliaryValue(AT_PHNUM));
 }
 
-KernelObject FindVdso() {
-  const uint64_t address = AuxiliaryValue(AT_SYSINFO_EHDR);
+KernelObject DescribeByHeader(uint64_t address) {
   Elf64_Ehdr header;
   // Some tools unmap or move the vDSO.
   if (address == 0 || !CheckedReader().Read(address, &header)) return {};
   return DescribeKernelObject(address, address + header.e_phoff,
                               header.e_phnum);
+}
+
+KernelObject FindVdso() {
+  return DescribeByHeader(AuxiliaryValue(AT_SYSINFO_EHDR));
+}
+
+// AT_BASE is 0 if the loader was run as a program.
+KernelObject FindLoader() {
+  return DescribeByHeader(&loader_debug != nullptr ? loader_debug.r_ldbase : 0);
 }
 
 // struct r_debug_extended: one for each namespace of dlmopen.
@@ -162,6 +171,17 @@ void IgnoreFindObjectForTesting() { ignore_find_object = true; }
 std::optional<LoadedObject> FindLibrary(uint64_t address) {
   FoundObject found;
   if (DlFindObject(address, &found) != 0) return std::nullopt;
+  // Where the loader has gaps, in which libraries may lie, glibc gives only one
+  // of its segments: see glibc's bug 31943.
+  if (const KernelObject loader = lazy_loader.Get(FindLoader);
+      loader.mapping.Contains(address)) [[unlikely]] {
+    const link_map* const map = found.map;
+    if (DlFindObject(loader.header, &found) == 0 && found.map == map) {
+      found.map_end = loader.mapping.end;
+    } else if (DlFindObject(address, &found) != 0) {
+      return std::nullopt;
+    }
+  }
   return LoadedObject{{found.map_start, found.map_end, found.eh_frame_hdr},
                       reinterpret_cast<uint64_t>(found.map)};
 }

@@ -28,15 +28,22 @@ class FdeCheck {
 
   void Run() {
     bool has_hidden_entries = true;
+    bool is_out_of_step = false;
     for (uint64_t address = fde_.start; address < fde_.end;) {
       if (const uint8_t size = sizes_[address - fde_.start]) {
         address += size;
+        is_out_of_step = false;
         continue;
       }
       const cpu::Instruction instruction = cpu::Decode(code_, address);
-      const bool is_padding = instruction.operation == Operation::kNop ||
+      // Nothing tells where the next instruction starts, as after one of APX.
+      const bool is_unknown = instruction.next <= address;
+      result_.undecided += is_unknown && !is_out_of_step;
+      is_out_of_step |= is_unknown;
+      const bool is_padding = is_unknown ||
+                              instruction.operation == Operation::kNop ||
                               instruction.operation == Operation::kStop;
-      if (is_padding || !has_hidden_entries) {
+      if (is_padding || !has_hidden_entries || is_out_of_step) {
         result_.undecided += !is_padding;
         address = std::max(address + 1, instruction.next);
         continue;

@@ -3,8 +3,15 @@ load("//bazel:rules.bzl", "WARNINGS")
 
 package(default_testonly = True)
 
-cc_library(
-    name = "orc_jit",
+# With none, it is LLVM 14.
+VERSIONS = [
+    "",
+    "_19",
+    "_22",
+]
+
+[cc_library(
+    name = "orc_jit" + version,
     srcs = ["orc_jit.cc"],
     hdrs = [
         "orc_jit.h",
@@ -21,16 +28,18 @@ cc_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//include",
-        "@unspool_system//:llvm_headers",
+        "@unspool_system//:llvm%s_headers" % version,
     ],
-)
+) for version in VERSIONS]
 
 cc_library(
     name = "cases",
-    srcs = ["orc_test.cc"],
+    srcs = [
+        "orc_jit.h",
+        "orc_test.cc",
+    ],
     copts = WARNINGS,
     deps = [
-        ":orc_jit",
         "//:unspool_shared",
         "//tests/jitreg/object:chain_trace",
         "//tests/support",
@@ -39,15 +48,16 @@ cc_library(
     alwayslink = True,
 )
 
-cc_test(
-    name = "orc_test",
+[cc_test(
+    name = "orc%s_test" % version,
     size = "small",
     args = ["--gtest_filter=-Hooked*:StaticLlvm.*"],
     deps = [
         ":cases",
-        "@unspool_system//:llvm",
+        ":orc_jit" + version,
+        "@unspool_system//:llvm" + version,
     ],
-)
+) for version in VERSIONS]
 
 cc_test(
     name = "static_llvm_test",
@@ -57,6 +67,7 @@ cc_test(
     tags = ["no_sanitize"],
     deps = [
         ":cases",
+        ":orc_jit",
         "@unspool_system//:llvm_static",
     ],
 )
@@ -67,6 +78,7 @@ cc_test(
     args = ["--gtest_filter=Hooked*:Attached/*Exact*"],
     deps = [
         ":cases",
+        ":orc_jit",
         "//:register_frame",
         "@unspool_system//:llvm",
     ],
@@ -82,6 +94,7 @@ cc_test(
     tags = ["no_sanitize"],
     deps = [
         ":cases",
+        ":orc_jit",
         "@unspool_system//:llvm",
     ],
 )

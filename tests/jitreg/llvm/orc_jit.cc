@@ -1,12 +1,20 @@
 #include "tests/jitreg/llvm/orc_jit.h"
 
 #include <llvm/AsmParser/Parser.h>
-#include <llvm/ExecutionEngine/JITLink/EHFrameSupport.h>
-#include <llvm/ExecutionEngine/Orc/DebugObjectManagerPlugin.h>
+#include <llvm/Config/llvm-config.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
-#include <llvm/ExecutionEngine/Orc/TargetProcess/JITLoaderGDB.h>
+#include <llvm/ExecutionEngine/SectionMemoryManager.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
+
+#if LLVM_VERSION_MAJOR >= 22
+#include <llvm/ExecutionEngine/Orc/Debugging/ELFDebugObjectPlugin.h>
+#include <llvm/ExecutionEngine/Orc/EHFrameRegistrationPlugin.h>
+#else
+#include <llvm/ExecutionEngine/JITLink/EHFrameSupport.h>
+#include <llvm/ExecutionEngine/Orc/DebugObjectManagerPlugin.h>
+#include <llvm/ExecutionEngine/Orc/TargetProcess/JITLoaderGDB.h>
+#endif
 
 #include <map>
 #include <unspool/llvm_orc.hpp>
@@ -18,11 +26,20 @@ namespace orc = llvm::orc;
 
 const llvm::ExitOnError kCheck("LLVM: ");
 
-llvm::Expected<std::unique_ptr<orc::ObjectLayer>> MakeJitLinkLayer(
-    orc::ExecutionSession& session, const llvm::Triple& /*triple*/) {
+std::unique_ptr<orc::ObjectLayer> MakeLayer(orc::ExecutionSession& session,
+                                            Linker linker) {
+  if (linker == Linker::kRtdyld)
+    return std::make_unique<orc::RTDyldObjectLinkingLayer>(
+        session, [](const auto&...) {
+          return std::make_unique<llvm::SectionMemoryManager>();
+        });
   auto layer = std::make_unique<orc::ObjectLinkingLayer>(session);
+#if LLVM_VERSION_MAJOR >= 22
+  layer->addPlugin(kCheck(orc::EHFrameRegistrationPlugin::Create(session)));
+#else
   layer->addPlugin(std::make_unique<orc::EHFrameRegistrationPlugin>(
       session, std::make_unique<llvm::jitlink::InProcessEHFrameRegistrar>()));
+#endif
   return layer;
 }
 
@@ -34,11 +51,19 @@ void TellGdb(orc::LLJIT& jit, Linker linker) {
     return;
   }
   orc::ExecutionSession& session = jit.getExecutionSession();
+#if LLVM_VERSION_MAJOR >= 22
+  llvm::Error error = llvm::Error::success();
+  auto plugin =
+      std::make_unique<orc::ELFDebugObjectPlugin>(session, true, true, error);
+  kCheck(std::move(error));
+#else
+  auto plugin = std::make_unique<orc::DebugObjectManagerPlugin>(
+      session, std::make_unique<orc::EPCDebugObjectRegistrar>(
+                   session, orc::ExecutorAddr::fromPtr(
+                                &llvm_orc_registerJITLoaderGDBWrapper)));
+#endif
   llvm::cast<orc::ObjectLinkingLayer>(jit.getObjLinkingLayer())
-      .addPlugin(std::make_unique<orc::DebugObjectManagerPlugin>(
-          session, std::make_unique<orc::EPCDebugObjectRegistrar>(
-                       session, orc::ExecutorAddr::fromPtr(
-                                    &llvm_orc_registerJITLoaderGDBWrapper))));
+      .addPlugin(std::move(plugin));
 }
 
 }  // namespace
@@ -58,8 +83,11 @@ OrcJit::OrcJit(Linker linker, Audience audience)
     machine.setRelocationModel(llvm::Reloc::PIC_);
     machine.setCodeModel(llvm::CodeModel::Small);
     builder.setJITTargetMachineBuilder(std::move(machine));
-    builder.setObjectLinkingLayerCreator(MakeJitLinkLayer);
   }
+  builder.setObjectLinkingLayerCreator(
+      [linker](orc::ExecutionSession& session, const auto&...) {
+        return MakeLayer(session, linker);
+      });
   state_->jit = kCheck(builder.create());
   if (audience == Audience::kGdb) TellGdb(*state_->jit, linker);
   if (audience == Audience::kUnspool &&
@@ -82,7 +110,11 @@ void OrcJit::Add(const std::string& name, const std::string& ir) {
 }
 
 uintptr_t OrcJit::Lookup(const std::string& symbol) {
+#if LLVM_VERSION_MAJOR >= 15
+  return kCheck(state_->jit->lookup(symbol)).getValue();
+#else
   return kCheck(state_->jit->lookup(symbol)).getAddress();
+#endif
 }
 
 void OrcJit::Remove(const std::string& name) {

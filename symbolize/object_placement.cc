@@ -1,11 +1,11 @@
-#include "cli/inspect/object_placement.h"
+#include "symbolize/object_placement.h"
 
 #include <cstring>
 
 #include "elf/cpu.h"
 #include "elf/relocated_section.h"
 
-namespace unspool::cli {
+namespace unspool::symbolize {
 namespace {
 
 // Calls edit(T&) for each T in a range of `contents`.
@@ -43,7 +43,7 @@ bool Relocate(const elf::Image& image, const Elf64_Shdr& relocations,
 
 }  // namespace
 
-bool PlaceObject(const symbolize::ElfFile& object, std::string& contents) {
+bool PlaceObject(const ElfFile& object, std::string& contents) {
   const elf::Image& image = object.image();
   EditEach<Elf64_Shdr>(
       contents, image.SectionHeaders(), [](Elf64_Shdr& section) {
@@ -76,4 +76,4 @@ bool PlaceObject(const symbolize::ElfFile& object, std::string& contents) {
   return true;
 }
 
-}  // namespace unspool::cli
+}  // namespace unspool::symbolize

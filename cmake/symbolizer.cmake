@@ -1,0 +1,32 @@
+# unspool::symbolize and unspool::symbolize_static, if their libraries are there.
+find_path(UNSPOOL_DWARF_INCLUDE libdwarf.h PATH_SUFFIXES libdwarf-2 libdwarf-0 libdwarf)
+find_library(UNSPOOL_DWARF dwarf)
+set(symbolizer_libraries ${UNSPOOL_DWARF})
+set(symbolizer_includes ${UNSPOOL_DWARF_INCLUDE})
+set(headers zlib.h zstd.h lzma.h)
+set(names z zstd lzma)
+foreach(header name IN ZIP_LISTS headers names)
+  find_path(UNSPOOL_${name}_INCLUDE ${header})
+  find_library(UNSPOOL_${name} ${name})
+  list(APPEND symbolizer_libraries ${UNSPOOL_${name}})
+  list(APPEND symbolizer_includes ${UNSPOOL_${name}_INCLUDE})
+endforeach()
+if("${symbolizer_libraries};${symbolizer_includes}" MATCHES NOTFOUND)
+  message(STATUS "unspool: there is no unspool::symbolize, which needs libdwarf, zlib, zstd and liblzma.")
+  return()
+endif()
+
+unspool_part(symbolizer FOLDERS symbolize symbolize/dwarf symbolize/names HOSTED INCLUDES ${symbolizer_includes})
+find_file(UNSPOOL_LLVM_DEMANGLE libLLVMDemangle.a NO_DEFAULT_PATH
+  PATHS /usr/lib/llvm-19/lib /usr/lib/llvm-22/lib /usr/lib/llvm-21/lib /usr/lib/llvm-20/lib /usr/lib/llvm-18/lib
+  DOC "Of LLVM 18 or later")
+if(UNSPOOL_LLVM_DEMANGLE)
+  unspool_demangler(symbolizer ${UNSPOOL_LLVM_DEMANGLE})
+  target_compile_definitions(unspool_symbolizer PRIVATE UNSPOOL_HAS_LLVM_DEMANGLER)
+else()
+  message(STATUS "unspool: some names stay mangled, since UNSPOOL_LLVM_DEMANGLE was not found.")
+endif()
+
+set(symbolizer WHOLE unspool_symbolizer USES ${common} LIBRARIES ${symbolizer_libraries})
+unspool_shared(symbolize ${symbolizer} BESIDE_CORE)
+unspool_static(symbolize_static ${symbolizer} -lstdc++ -lm)
