@@ -50,10 +50,13 @@ count_cases() {
 }
 
 # run_tests NAME BAZEL_ARGUMENTS...
-run_tests() {
+run_tests() { run_tests_by "$1" ./dev test "${@:2}"; }
+
+# run_tests_by NAME COMMAND...: it passes further arguments on to bazel test.
+run_tests_by() {
   local events=$scratch/$1.events status=0 good bad
   : >"$events"
-  step "$1" ./dev test --keep_going --build_event_text_file="$events" "${@:2}" || status=$?
+  step "$1" "${@:2}" --keep_going --build_event_text_file="$events" || status=$?
   read -r good bad < <(count_cases "$events" "$scratch/skips/$1")
   # A broken build, or a leak found at exit, fails no test case. Nor may a run
   # pass that has left no report to count.

@@ -1,6 +1,7 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 
 exports_files([
+    "empty.c",
     "exports.lds",
     "extract_demangler.sh",
     "merge_archives.sh",

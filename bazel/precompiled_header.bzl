@@ -9,8 +9,12 @@ def _precompiled_header_impl(ctx):
     features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain, requested_features = ctx.features)
     includes = cc_common.merge_cc_infos(cc_infos = [dep[CcInfo] for dep in ctx.attr.deps]).compilation_context
     header = ctx.actions.declare_file(ctx.label.name + "/" + ctx.file.src.basename)
-    compiled = ctx.actions.declare_file(header.basename + ".gch", sibling = header)
     ctx.actions.write(header, '#include "%s"\n' % ctx.file.src.path)
+
+    # Clang's would name the sandbox that it was made in.
+    if "clang" in toolchain.compiler_executable:
+        return [CcInfo(compilation_context = cc_common.create_compilation_context(headers = depset([ctx.file.src, header])))]
+    compiled = ctx.actions.declare_file(header.basename + ".gch", sibling = header)
     variables = cc_common.create_compile_variables(
         feature_configuration = features,
         cc_toolchain = toolchain,

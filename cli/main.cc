@@ -10,10 +10,10 @@
 #include "cli/stack/command.h"
 #include "cli/symbolize/commands.h"
 #include "symbolize/dwarf/debug_info.h"
+#include "symbolize/names/llvm_demangler.h"
 
 #ifdef __x86_64__
 #include "cli/inspect/commands.h"
-#include "symbolize/names/llvm_demangler.h"
 #endif
 
 int main(int argc, char** argv) {

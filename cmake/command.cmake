@@ -30,8 +30,9 @@ target_link_libraries(unspool_subcommands PRIVATE ${abseil})
 add_executable(unspool_command cli/main.cc ${PROJECT_BINARY_DIR}/flame_graph_page.cc ${decoder_objects})
 add_executable(unspool::command ALIAS unspool_command)
 set_target_properties(unspool_command PROPERTIES OUTPUT_NAME unspool RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/bin>)
-target_link_libraries(unspool_command PRIVATE unspool::unspool unspool_subcommands unspool_symbolizer unspool_spaces
-  unspool_sampler unspool_perf ${common} ${abseil} ${symbolizer_libraries} ${zydis} ${CMAKE_DL_LIBS})
+unspool_parse_link(USES unspool_subcommands unspool_symbolizer unspool_spaces unspool_sampler unspool_perf ${common})
+add_dependencies(unspool_command ${arg_USES})
+target_link_libraries(unspool_command PRIVATE ${archives} unspool::unspool ${abseil} ${symbolizer_libraries} ${zydis} ${CMAKE_DL_LIBS})
 
 set(private_folder $<1:${PROJECT_BINARY_DIR}/lib/unspool>)
 add_executable(unspool_signal_witness cli/signal_witness_main.cc)
@@ -40,13 +41,13 @@ set_target_properties(unspool_signal_witness PROPERTIES OUTPUT_NAME signal-witne
 # interpose/preload/BUILD says why it is linked so.
 foreach(soname libc.so.6 libdl.so.2)
   add_custom_command(OUTPUT ${soname} VERBATIM
-    COMMAND ${CMAKE_C_COMPILER} -shared -nostdlib -Wl,-soname,${soname} ${root}/cmake/empty.c -o ${soname})
+    COMMAND ${CMAKE_C_COMPILER} -shared -nostdlib -Wl,-soname,${soname} ${root}/bazel/empty.c -o ${soname})
   list(APPEND stubs ${PROJECT_BINARY_DIR}/${soname})
 endforeach()
 unspool_part(guest FOLDERS interpose/preload EXCEPT libc_functions INCLUDES ${UNSPOOL_ZYDIS_INCLUDE})
 unspool_part(guest_libc FOLDERS interpose/preload ONLY libc_functions APART OPTIONS -ffreestanding -fno-builtin)
 unspool_parse_link(WHOLE unspool_guest unspool_guest_libc unspool_register_frame_hooks ${core} unspool_sampler)
-add_library(unspool_preload MODULE cmake/empty.c ${stubs} ${decoder_objects})
+add_library(unspool_preload MODULE bazel/empty.c ${stubs} ${decoder_objects})
 add_dependencies(unspool_preload ${arg_WHOLE} ${arg_USES})
 set_target_properties(unspool_preload PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${private_folder} LINKER_LANGUAGE C)
 target_link_libraries(unspool_preload PRIVATE ${archives} -lgcc -Wl,--no-as-needed ${stubs})

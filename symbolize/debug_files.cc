@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "base/environment.h"
-#include "base/text/text_writer.h"
+#include "symbolize/hex.h"
 
 namespace unspool::symbolize {
 namespace {
@@ -56,12 +56,6 @@ SupplementLink ReadSupplementLink(const ElfFile& file) {
 }
 
 }  // namespace
-
-std::string HexOf(std::string_view build_id) {
-  std::string hex;
-  TextWriter(&hex).HexBytes(build_id);
-  return hex;
-}
 
 DebugFiles::DebugFiles(std::vector<std::string> directories,
                        Downloader download)

@@ -14,8 +14,6 @@
 
 namespace unspool::symbolize {
 
-std::string HexOf(std::string_view build_id);
-
 // Returns the path of a debug file with that build ID, or "". `name` is for
 // messages.
 using Downloader = std::function<std::string(const std::string& build_id,

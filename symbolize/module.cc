@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "elf/vdso.h"
+#include "symbolize/hex.h"
 
 namespace unspool::symbolize {
 namespace {

@@ -11,9 +11,17 @@ namespace {
 
 // Each namespace has mounts of its own. Linux tells their IDs since 5.8.
 uint64_t RootMountId() {
-  struct statx status = {};
-  Syscall(SYS_statx, AT_FDCWD, "/", 0, STATX_MNT_ID, &status);
-  return (status.stx_mask & STATX_MNT_ID) != 0 ? status.stx_mnt_id : 0;
+  // STATX_MNT_ID, and the parts of struct statx that older headers lack.
+  constexpr uint32_t kWantsMountId = 0x1000;
+  struct {
+    uint32_t mask;
+    uint64_t before[17];
+    uint64_t mount_id;
+    uint64_t after[13];
+  } status = {};
+  static_assert(sizeof status == 256);
+  Syscall(SYS_statx, AT_FDCWD, "/", 0, kWantsMountId, &status);
+  return (status.mask & kWantsMountId) != 0 ? status.mount_id : 0;
 }
 
 // This is the second choice, since whoever made a namespace chose its /proc.

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "absl/strings/str_cat.h"
 #include "base/os/clock.h"
 #include "base/text/escaping.h"
 #include "cli/terminal.h"

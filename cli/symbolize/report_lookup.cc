@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "cli/terminal.h"
 #include "elf/vdso.h"
+#include "symbolize/hex.h"
 
 namespace unspool::cli {
 
@@ -17,12 +16,7 @@ std::string_view FirstLine(std::string_view text) {
 }
 
 size_t ReportLookup::AddModule(std::string path, std::string_view build_id) {
-  const bool is_hex = build_id.size() % 2 == 0 &&
-                      std::ranges::all_of(build_id, absl::ascii_isxdigit);
-  modules_.push_back(
-      {{std::move(path),
-        is_hex ? absl::HexStringToBytes(std::string(build_id)) : ""},
-       {}});
+  modules_.push_back({{std::move(path), symbolize::BytesOfHex(build_id)}, {}});
   return modules_.size() - 1;
 }
 

@@ -54,6 +54,7 @@ core_library(
 [
     cc_binary(
         name = "stubs/" + name,
+        srcs = ["//bazel:empty.c"],
         linkopts = [
             "-nostdlib",
             "-Wl,-soname," + name,

@@ -4,14 +4,15 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "profile/format/gzip.h"
 #include "profile/format/pprof.h"
 #include "profile/format/pprof_fields.h"
 #include "profile/format/pprof_message.h"
+#include "symbolize/hex.h"
 
 namespace unspool::profile {
 namespace {
@@ -259,7 +260,7 @@ class Reader {
       return;
     Location& location = profile_.locations[locations_[numbers[0]]];
     if (location.address != numbers[1]) return;
-    location.instruction = absl::HexStringToBytes(words[2]);
+    location.instruction = symbolize::BytesOfHex(std::string(words[2]));
     if (words.size() > 4) location.data = {numbers[3], numbers[4]};
     for (size_t i = 5; i + 1 < words.size(); i += 2)
       location.data.weights.emplace_back(numbers[i], numbers[i + 1]);

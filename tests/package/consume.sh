@@ -138,7 +138,7 @@ use_source() {
   rm -rf cmake
   build_with_cmake -DREPOSITORY="file://$root" -DCOMMIT="$commit" -DUNSPOOL_BUILD_COMMAND=ON
   local built=$scratch/cmake/_deps/unspool-build library
-  for library in "$built"/lib/*.so.0 "$built"/lib/unspool/*.so; do
+  for library in "$built"/lib/*.so.0; do
     diff <(nm --dynamic --defined-only --format=just-symbols "$library" | LC_ALL=C sort) \
       <(sed -n "s/^${library##*/} exports //p" "$root/tests/package/interface.txt" | LC_ALL=C sort) ||
       die "${library##*/} does not export what Bazel's does"

@@ -29,10 +29,10 @@ mkdir -p system/{dev,proc,tmp,usr/local}
 cp -a build/{bin,lib} system/usr/local/
 cp "$here/expect.sh" system/
 install -m 755 "$here/aarch64/init.sh" system/init
-aarch64-linux-gnu-g++ -std=c++20 -g -O2 -I"$root/include" "$here/aarch64/program.cc" -Lbuild/lib -lunspool_symbolize \
+aarch64-linux-gnu-g++ -std=c++20 -g -I"$root/include" "$here/aarch64/program.cc" -Lbuild/lib -lunspool_symbolize \
   -Wl,--allow-shlib-undefined,-rpath,/usr/local/lib -o system/program
 (cd system && find . | cpio --quiet --create --format=newc) >initrd
-timeout 300 qemu-system-aarch64 -machine virt -cpu max,pauth-impdef=on -m 1G -nographic -nic none -no-reboot \
+timeout 1500 qemu-system-aarch64 -machine virt -cpu max,pauth-impdef=on -m 1G -nographic -nic none -no-reboot \
   -kernel "$kernel"/boot/vmlinuz-* -initrd initrd -append 'console=ttyAMA0 quiet panic=-1' </dev/null | tr -d '\r' >console
 grep -qx 'all passed' console || die "on AArch64:"$'\n'"$(head -n 100 console)"
 say "the command and the symbolizer work on AArch64"

@@ -21,18 +21,21 @@ case ${1:-} in
     flags=(--repo_env=CC="$tools/gcc-15/bin/x86_64-conda-linux-gnu-gcc" --repo_env=BAZEL_CXXOPTS=-idirafter/usr/include
       --linkopt=-{L"$old/linked",ldl,lrt,"Wl,--allow-shlib-undefined,--dynamic-linker=$old/lib64/ld-linux-x86-64.so.2"}
       --linkopt="-Wl,--disable-new-dtags,-rpath,$old/lib/x86_64-linux-gnu:$old/usr/lib/x86_64-linux-gnu:$old/linked")
+    # There the harness asks libgcc for CFI under a lock that the stepped code may be taking.
+    flags+=(--test_filter=-SingleStep.Throw*)
     proof=$old/lib/x86_64-linux-gnu/libc.so.6
     ;;
   libc++)
     # Installed, it would remove libunwind-dev.
     unpack_debs "$tools/libc++" bookworm amd64 libc++-19-dev libc++1-19 libc++abi-19-dev libc++abi1-19 libunwind-19
     llvm=$tools/libc++/usr/lib/llvm-19
-    flags=(--repo_env=CC=clang-19 --repo_env=BAZEL_CXXOPTS="-nostdinc++:-isystem$llvm/include/c++/v1" --copt=-Qunused-arguments
+    flags=(--repo_env=CC=clang-19 --repo_env=BAZEL_CXXOPTS="-nostdinc++:-isystem$llvm/include/c++/v1" --copt=-{Qunused-arguments,D_LIBCPP_ENABLE_EXPERIMENTAL}
       --repo_env=BAZEL_LINKLIBS="-L$llvm/lib:-lgcc_s:-lc++:-lm" --linkopt=-{fuse-ld=lld,"Wl,--disable-new-dtags,-rpath,$llvm/lib"})
     proof=$llvm/lib/libc++.so.1
     ;;
   *) die "usage: capture_with.sh gcc-15|libc++ [BAZEL ARGUMENTS]" ;;
 esac
 
+# The definition has GoogleTest built from source.
 bazel test --platform_suffix="${1//+/x}" --define=unspool_cross=yes "${flags[@]}" "${@:2}" "${tests[@]}"
 [[ $(LD_TRACE_LOADED_OBJECTS=1 bazel-bin/tests/unwind/api_test) == *"$proof"* ]] || die "the tests did not run with $proof"

@@ -9,7 +9,8 @@ source "$root/bazel/tools.sh"
 if [[ ${1:-} == --inside ]]; then
   # shellcheck source=tests/toolchains/expect.sh
   source "$root/tests/toolchains/expect.sh"
-  BAZEL_FLAGS=--config=strict "$root/dev" install /usr/local
+  # Optimising what is not in the core would take a third of the time.
+  BAZEL_FLAGS='--config=strict --per_file_copt=^//(cli|symbolize|profile/(collect|format))[/:]@-O0,-g0' "$root/dev" install /usr/local
   (cd "$root" && bazel shutdown)
   ldconfig
   ulimit -c 0

@@ -38,6 +38,15 @@ constexpr std::array kBuilds = {
     "gcc_O0_fp.so",   "gcc_O0_nofp.so",   "gcc_O2_fp.so",   "gcc_O2_nofp.so",
     "clang_O0_fp.so", "clang_O0_nofp.so", "clang_O2_fp.so", "clang_O2_nofp.so"};
 
+#ifdef _LIBCPP_VERSION
+constexpr char kCxxLibrary[] = "libc++.so";
+// Its wrappers have landing pads, so one throw makes five jumps.
+constexpr int kMaxStepsInJumps = 400;
+#else
+constexpr char kCxxLibrary[] = "libstdc++.so";
+constexpr int kMaxStepsInJumps = 200;
+#endif
+
 // Guards against a workload that was optimised away or went elsewhere.
 bool RanIn(const StepReport& report, const std::string& module) {
   return std::any_of(report.pcs.begin(), report.pcs.end(),
@@ -146,7 +155,7 @@ TEST_BOTH_WAYS(SingleStep, LibcFromInsideTheHandlerOnAnotherThread) {
 }
 
 TEST_BOTH_WAYS(SingleStep, CxxLibrary) {
-  ExpectExact("libstdc++.so", [] {
+  ExpectExact(kCxxLibrary, [] {
     std::stringstream stream;
     stream << 1234567 << ' ' << 0.1 << " words to sort in a map";
     int integer = 0;
@@ -360,7 +369,7 @@ void ExpectExactAroundTheJump(const std::string& name,
   std::cout << name << ": " << report.steps() << " steps, " << report.exact()
             << " exact\n";
   EXPECT_GT(report.exact(), report.steps() * 9 / 10) << report;
-  EXPECT_LT(report.steps() - report.exact(), 200) << report;
+  EXPECT_LT(report.steps() - report.exact(), kMaxStepsInJumps) << report;
   for (const Mismatch& mismatch : report.with_cfi.mismatches) {
     EXPECT_TRUE(IsIn(mismatch.pc, "libgcc_s") || IsIn(mismatch.pc, "libc.so"))
         << DescribeAddress(mismatch.pc);

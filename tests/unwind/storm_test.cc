@@ -178,8 +178,14 @@ void Fork() {
   ASSERT_GE(child, 0);
   if (child == 0) {
     ArmWatchdog(20);
-    const bool right_before = TraceIsRight();
-    _exit(right_before && unspool_prepare() == 0 && TraceIsRight() ? 0 : 1);
+    // Before glibc 2.35 the oracle takes a lock, which fork may have left
+    // locked.
+    const auto is_right = [] {
+      FullTrace trace;
+      trace.result = unspool_capture(trace.buffer.data(), kMaxFrames, 0, 0);
+      return trace.complete() && (!__GLIBC_PREREQ(2, 35) || TraceIsRight());
+    };
+    _exit(is_right() && unspool_prepare() == 0 && is_right() ? 0 : 1);
   }
   EXPECT_EQ(WaitFor(child), ExitedWith(0));
 }

@@ -10,7 +10,8 @@
 namespace unspool {
 namespace {
 
-// Without _dl_find_object, nothing says that an address is in a module at all.
+// Without _dl_find_object, only a module's description says that an address is
+// in it.
 bool CanLoadInPlace(Pinned pinned) {
   return pinned == Pinned::kYes && HasFindObject();
 }
@@ -101,8 +102,7 @@ bool IsLoadedAt(const ModuleIdentity& identity, uint64_t address,
 }
 
 MemoryReader ReaderOfLoaded(const Module& module, Pinned pinned) {
-  return module.permanent || CanLoadInPlace(pinned) ? MemoryReader::InPlace()
-                                                    : CheckedReader();
+  return module.StaysLoaded(pinned) ? MemoryReader::InPlace() : CheckedReader();
 }
 
 bool DescribeLoaded(const LoadedObject& object, MemoryReader memory,
@@ -115,8 +115,10 @@ bool DescribeLoaded(const LoadedObject& object, MemoryReader memory,
 
 bool DescribeLoaded(const LoadedObject& object, Pinned pinned, Module* module) {
   const MixedReader headers = HeaderReader(object.placement, pinned);
-  return Describe(object, MemoryReader::From(headers),
-                  ReaderOfLoaded({}, pinned), module);
+  return Describe(
+      object, MemoryReader::From(headers),
+      CanLoadInPlace(pinned) ? MemoryReader::InPlace() : CheckedReader(),
+      module);
 }
 
 }  // namespace unspool

@@ -135,6 +135,24 @@ const LoaderState* FindLoaderState() {
 
 std::atomic<const LoaderState*> loader_state = nullptr;
 
+// dlopen appends to the list, so all that precedes the loader's own entry was
+// there from the start, and those links never change. Null in a static program.
+const link_map* LinkMapOfLoader() {
+  static constinit std::atomic<const link_map*> known = nullptr;
+  // It guards no data of ours, so any memory order would do.
+  if (const link_map* const map = known.load()) return map;
+  const uint64_t base = lazy_loader.Get(FindLoader).header;
+  if (FoundObject found; base != 0 && HasFindObject()) {
+    if (DlFindObject(base, &found) == 0) known = found.map;
+  } else if (base != 0) {
+    ForEachLinkMap(CheckedReader(), [&](uint64_t address, const link_map& map) {
+      if (map.l_addr == base)
+        known = reinterpret_cast<const link_map*>(address);
+    });
+  }
+  return known.load();
+}
+
 // A library's first segment is at virtual address 0, so its bias is its header.
 std::optional<LoadedObject> NearestListedLibrary(uint64_t address) {
   constexpr int kMaxAttempts = 4;
@@ -144,8 +162,17 @@ std::optional<LoadedObject> NearestListedLibrary(uint64_t address) {
       nearest = {{map.l_addr}, map_address};
     }
   };
+  const link_map* const loader = LinkMapOfLoader();
+  for (const link_map* map = loader; map != nullptr; map = map->l_prev) {
+    visit(reinterpret_cast<uint64_t>(map), *map);
+    // A library's code comes before its dynamic section.
+    if (map->l_addr != 0 &&
+        AddressRange{map->l_addr, reinterpret_cast<uint64_t>(map->l_ld)}
+            .Contains(address))
+      return nearest;
+  }
   for (int i = 0; i < kMaxAttempts; ++i) {
-    if (ForEachLinkMap(CheckedReader(), visit)) break;
+    if (ForEachLinkMap(CheckedReader(), visit, loader)) break;
   }
   if (nearest.link_map == 0) return std::nullopt;
   return nearest;
@@ -175,11 +202,9 @@ std::optional<LoadedObject> FindLibrary(uint64_t address) {
   // of its segments: see glibc's bug 31943.
   if (const KernelObject loader = lazy_loader.Get(FindLoader);
       loader.mapping.Contains(address)) [[unlikely]] {
-    const link_map* const map = found.map;
-    if (DlFindObject(loader.header, &found) == 0 && found.map == map) {
+    if (found.map == LinkMapOfLoader()) {
+      found.map_start = loader.header;
       found.map_end = loader.mapping.end;
-    } else if (DlFindObject(address, &found) != 0) {
-      return std::nullopt;
     }
   }
   return LoadedObject{{found.map_start, found.map_end, found.eh_frame_hdr},
@@ -193,15 +218,10 @@ std::optional<LoadedObject> FindLoadedObject(uint64_t address) {
   return HasFindObject() ? FindLibrary(address) : NearestListedLibrary(address);
 }
 
-// dlopen appends to the list, so all that precedes the loader's own entry was
-// there from the start, and those links never change.
 bool IsLoadedAtStartUp(const LoadedObject& object) {
   if (object.link_map == 0) return true;
-  if (!HasFindObject()) return false;
-  const auto loader = FindLibrary(AuxiliaryValue(AT_BASE));
-  if (!loader) return false;
-  for (const auto* map = reinterpret_cast<const link_map*>(loader->link_map);
-       map != nullptr; map = map->l_prev) {
+  for (const link_map* map = LinkMapOfLoader(); map != nullptr;
+       map = map->l_prev) {
     if (reinterpret_cast<uint64_t>(map) == object.link_map) return true;
   }
   return false;

@@ -50,11 +50,16 @@ uint64_t FirstLinkMap();
 
 // Calls visit(address, link_map) along the loader's list while another thread
 // may be changing it. Returns false if a concurrent change broke the traversal.
+// It starts behind `after`, an entry that stays, or else at the first.
 template <typename Visitor>
-bool ForEachLinkMap(MemoryReader memory, Visitor visit) {
+bool ForEachLinkMap(MemoryReader memory, Visitor visit,
+                    const link_map* after = nullptr) {
   constexpr int kMaxObjects = 1 << 16;
-  uint64_t previous = 0;
-  uint64_t address = FirstLinkMap();
+  auto previous = reinterpret_cast<uint64_t>(after);
+  uint64_t address = after != nullptr
+                         ? reinterpret_cast<uint64_t>(__atomic_load_n(
+                               &after->l_next, __ATOMIC_RELAXED))
+                         : FirstLinkMap();
   for (int i = 0; i < kMaxObjects && address != 0; ++i) {
     link_map map;
     if (!memory.Read(address, &map) ||

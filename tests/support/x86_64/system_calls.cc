@@ -2,9 +2,11 @@
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstddef>
 
@@ -21,19 +23,19 @@ constexpr uint64_t kCloseMark = 0x636c6f736d61726b;
 constexpr int kSystemCallStop = SIGTRAP | 0x80;
 
 void RecordStop(pid_t thread, pid_t& watched_thread, WatchedRun& run) {
-  __ptrace_syscall_info info = {};
-  if (ptrace(PTRACE_GET_SYSCALL_INFO, thread, sizeof info, &info) <= 0 ||
-      info.op != PTRACE_SYSCALL_INFO_ENTRY) {
+  user_regs_struct registers = {};
+  // The kernel sets this result as a call is entered.
+  if (ptrace(PTRACE_GETREGS, thread, nullptr, &registers) != 0 ||
+      static_cast<int64_t>(registers.rax) != -ENOSYS)
     return;
-  }
-  const uint64_t mark = info.entry.nr == SYS_getpid ? info.entry.args[0] : 0;
+  const uint64_t mark = registers.orig_rax == SYS_getpid ? registers.rdi : 0;
   if (mark == kOpenMark) {
     watched_thread = thread;
     run.windows.emplace_back();
   } else if (mark == kCloseMark) {
     watched_thread = 0;
   } else if (thread == watched_thread) {
-    run.windows.back().push_back(info.entry.nr);
+    run.windows.back().push_back(registers.orig_rax);
   }
 }
 

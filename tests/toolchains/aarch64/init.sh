@@ -16,7 +16,7 @@ expect '#1 .* main at .*program.cc:25' unspool run -- /program
 
 unspool run --no-lines -- /program 2>report
 expect "#0 .* $place" unspool symbolize report
-expect "^$place" unspool symbolize -fCipe /program Sum
+expect '^Sum\(long const\*\) at .*program.cc:14' unspool symbolize -fCipe /program Sum
 
 ulimit -c unlimited
 /program
@@ -28,5 +28,5 @@ expect ' _start ' unspool stack --core core
 /program wait &
 until grep -q '^State:.S' /proc/$!/status; do sleep 1; done
 expect 'main at .*program.cc:24' unspool stack -p $!
-expect 'complete: +(100|9[0-9])' unspool record -o a.folded -- /program print
+expect 'complete: +(100|9[0-9])' unspool record -F 1000 -o a.folded -- /program print
 echo all passed
