@@ -16,5 +16,5 @@ string_view=St17basic_string_viewIcSt11char_traitsIcEE
 cpp=_ZN4llvm15itaniumDemangleE${string_view}b rust=_ZN4llvm12rustDemangleE$string_view
 "$cc" -r -nostdlib -fuse-ld=bfd -Wl,--force-group-allocation,--require-defined="$cpp",--require-defined="$rust" "$5" -o "$object"
 "$objcopy" --redefine-sym={"$cpp"=UnspoolLlvmDemangleCpp,"$rust"=UnspoolLlvmDemangleRust} \
-  --redefine-sym={malloc=UnspoolLlvmMalloc,realloc=UnspoolLlvmRealloc,free=UnspoolLlvmFree} "$object"
+  --redefine-sym={malloc=UnspoolLlvmMalloc,realloc=UnspoolLlvmRealloc,free=UnspoolLlvmFree,memcpy=UnspoolLlvmCopy} "$object"
 "$objcopy" --keep-global-symbol=UnspoolLlvmDemangle{Cpp,Rust} "$object"

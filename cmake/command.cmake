@@ -41,7 +41,7 @@ set_target_properties(unspool_signal_witness PROPERTIES OUTPUT_NAME signal-witne
 # interpose/preload/BUILD says why it is linked so.
 foreach(soname libc.so.6 libdl.so.2)
   add_custom_command(OUTPUT ${soname} VERBATIM
-    COMMAND ${CMAKE_C_COMPILER} -shared -nostdlib -Wl,-soname,${soname} ${root}/bazel/empty.c -o ${soname})
+    COMMAND ${compiler} -shared -nostdlib -Wl,-soname,${soname} ${root}/bazel/empty.c -o ${soname})
   list(APPEND stubs ${PROJECT_BINARY_DIR}/${soname})
 endforeach()
 unspool_part(guest FOLDERS interpose/preload EXCEPT libc_functions INCLUDES ${UNSPOOL_ZYDIS_INCLUDE})

@@ -25,10 +25,13 @@ void AddX86Stubs(const Elf64_Shdr& section, std::string_view code,
                  StubsBySlot& stubs) {
   constexpr std::string_view kJump = "\xff\x25";
   constexpr size_t kJumpSize = 6;
-  const uint64_t size = section.sh_entsize == 8 || (section.sh_entsize == 0 &&
-                                                    section.sh_addralign == 8)
-                            ? 8
-                            : 16;
+  // Not every linker says that its stubs are short, or aligns them so.
+  const bool is_short = section.sh_entsize == 0
+                            ? section.sh_addralign == 8 ||
+                                  (code.size() > 8 && code.starts_with(kJump) &&
+                                   code.substr(8).starts_with(kJump))
+                            : section.sh_entsize == 8;
+  const uint64_t size = is_short ? 8 : 16;
   for (uint64_t start = 0; start < code.size(); start += size) {
     const std::string_view stub = code.substr(start, size);
     for (size_t at = 0; (at = stub.find(kJump, at)) != std::string_view::npos;

@@ -176,13 +176,20 @@ std::vector<uint64_t> SymbolIndex::AddressesWhere(
 std::string_view SymbolIndex::NameOf(const PltTarget& target) const {
   if (target.name != 0) return stub_names_.StringAt(target.name);
   std::string_view best;
+  size_t best_rank = SIZE_MAX;
   for (const auto* alias : sized_.Innermost(target.resolver)) {
     const std::string_view name = elf::WithoutVersion(
         names_[alias->value.table].StringAt(alias->value.name));
-    // The shortest is the public one.
-    if (ELF64_ST_TYPE(alias->value.info) == STT_GNU_IFUNC &&
-        (best.empty() || name.size() < best.size()))
+    // Inner names start with an underscore, and obsolete ones, such as bcmp,
+    // are weak.
+    const size_t rank = size_t{name.starts_with('_')} << 33 |
+                        size_t{ELF64_ST_BIND(alias->value.info) != STB_GLOBAL}
+                            << 32 |
+                        name.size();
+    if (ELF64_ST_TYPE(alias->value.info) == STT_GNU_IFUNC && rank < best_rank) {
       best = name;
+      best_rank = rank;
+    }
   }
   return best;
 }

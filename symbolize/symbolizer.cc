@@ -46,10 +46,12 @@ std::optional<uint64_t> Symbolizer::AddressOf(const ModuleSource& source,
   if (found.empty()) {
     found = symbols.AddressesWhere([&](std::string_view symbol) {
       const std::string shown = Demangled(std::string(symbol));
-      // A clone's suffix must be named, and parameters need not be.
+      // A clone's suffix must be named, and parameters need not be. What is
+      // local to a function, such as a lambda, starts with its name too.
       return shown == name ||
              (shown.starts_with(name) && shown[name.size()] == '(' &&
-              symbol.find('.') == std::string_view::npos);
+              symbol.find('.') == std::string_view::npos &&
+              !symbol.starts_with("_ZZ"));
     });
   }
   return found.empty() ? std::nullopt : std::optional(found[0]);

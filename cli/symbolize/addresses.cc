@@ -86,8 +86,12 @@ class Printer {
   // reads them stays in step.
   void Print(const std::vector<std::string>& words) {
     Request request = {file_.source, {}};
-    for (const std::string& word : words)
-      request.addresses.push_back(file_.part.start + Parse(word));
+    std::vector<std::optional<uint64_t>> offsets;
+    for (const std::string& word : words) {
+      offsets.push_back(Parse(word));
+      request.addresses.push_back(file_.part.start +
+                                  offsets.back().value_or(0));
+    }
     const symbolize::Answer answer = symbolizer_.Find(request);
     symbolizer_.SayOnce(answer.problem.message());
     std::string text;
@@ -95,7 +99,8 @@ class Printer {
     for (size_t i = 0; i < words.size(); ++i) {
       const uint64_t address = request.addresses[i];
       Write(out, address - file_.part.start,
-            file_.part.Contains(address) ? answer.places[i] : Places());
+            offsets[i] && file_.part.Contains(address) ? answer.places[i]
+                                                       : Places());
     }
     out.Flush();
     std::fwrite(text.data(), 1, text.size(), stdout);
@@ -105,21 +110,20 @@ class Printer {
   int exit_status() const { return has_bad_word_ ? kExitFailure : 0; }
 
  private:
-  uint64_t Parse(const std::string& word) {
+  std::optional<uint64_t> Parse(const std::string& word) {
     const auto digits =
         absl::StripAsciiWhitespace(absl::StripPrefix(word, "\xef\xbb\xbf"));
     uint64_t address = 0;
+    if (absl::SimpleHexAtoi(digits, &address)) return address;
     // pprof sends a comma to mark the end of a batch.
-    if (absl::SimpleHexAtoi(digits, &address) || digits.empty() ||
-        digits == ",")
-      return address;
+    if (digits.empty() || digits == ",") return std::nullopt;
     if (const std::optional<uint64_t> named =
             ParseSymbolic(std::string(digits)))
       return *named - file_.part.start;
     Say("'" + word.substr(0, 80) +
         "' is neither a hexadecimal address nor a function of the file");
     has_bad_word_ = true;
-    return 0;
+    return std::nullopt;
   }
 
   // SYMBOL or SYMBOL+OFFSET, with the offset as C would write it.

@@ -1,6 +1,6 @@
 // A short name can stand for an exponentially long one, and LLVM has no limit.
-// So bazel/extract_demangler.sh gives it the allocator here, which ends the
-// call when its room is used up.
+// So bazel/extract_demangler.sh gives it the allocator and the memcpy here,
+// which end the call when it has used up its room or its time.
 #include "symbolize/names/llvm_demangler.h"
 
 #ifdef UNSPOOL_HAS_LLVM_DEMANGLER
@@ -23,6 +23,8 @@ struct LlvmText {
 
 struct DemanglerHeap {
   std::span<char> room;
+  // What it prints for an empty pack it takes back, and that needs no room.
+  size_t copies_left;
   void* escape[5] = {};
 };
 
@@ -59,6 +61,14 @@ void* UnspoolLlvmMalloc(size_t size) {
 }
 void UnspoolLlvmFree(void* /*block*/) {}
 
+__attribute__((no_sanitize("address"))) void* UnspoolLlvmCopy(void* to,
+                                                              const void* from,
+                                                              size_t size) {
+  if (demangler_heap->copies_left-- == 0)
+    __builtin_longjmp(demangler_heap->escape, 1);
+  return size == 0 ? to : std::memcpy(to, from, size);
+}
+
 }  // extern "C"
 
 namespace {
@@ -77,7 +87,7 @@ bool HasLlvmDemangler() { return true; }
 std::string DemangleByLlvm(std::string_view name) {
   const size_t size = (96 << 10) + 128 * name.size();
   const auto room = std::make_unique_for_overwrite<char[]>(size);
-  DemanglerHeap heap = {{room.get(), size}};
+  DemanglerHeap heap = {{room.get(), size}, size};
   demangler_heap = &heap;
   const char* const text = RunLlvm(name);
   demangler_heap = nullptr;

@@ -114,6 +114,10 @@ TEST(Addresses, TakeTheRestOfAddr2linesFlags) {
   }
   EXPECT_THAT(RunUnspool({"symbolize", "-fCe", Fixture(), "Second+1"}).output,
               testing::StartsWith("Second(int)\n"));
+  EXPECT_EQ(RunUnspool(
+                {"symbolize", "-e", object, "-j", ".text.main", "nowhere", ","})
+                .output,
+            "??:0\n??:0\n");
   EXPECT_THAT(
       RunUnspool({"symbolize", "-e", Fixture(), "-j", ".txet", "0"}).errors,
       HasSubstr("has no section '.txet'"));

@@ -121,8 +121,18 @@ TEST(Names, ThatGrowWithoutEndOrNestTooDeepStayAsTheyAre) {
   for (const char index :
        std::string_view("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
     doubling += std::string("S_IS") + index + "_S" + index + "_E";
+  // The same, in expansions of an empty pack, which print nothing.
+  std::string vanishing = "_Z1fIJEEvDp1AIT_E";
+  for (int index = 3; index < 80; index += 2) {
+    constexpr std::string_view kDigits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    const std::string last = (index < 36   ? "S"
+                              : index < 72 ? "S1"
+                                           : "S2") +
+                             (kDigits[index % 36] + std::string("_"));
+    vanishing.append("DpS0_I").append(last).append(last).append("S1_E");
+  }
   for (const std::string& name :
-       {doubling, "_Z1f" + std::string(100'000, 'P') + "i",
+       {doubling, vanishing, "_Z1f" + std::string(100'000, 'P') + "i",
         std::string("_Rb_tree"), std::string("_Z")})
     EXPECT_EQ(Demangled(name), name);
   const size_t depth = symbolize::kMaxMangledNameSize - 5;

@@ -98,6 +98,24 @@ TEST_ISOLATED(StackId, IsTheSameOnAThousandThreads) {
   EXPECT_EQ(census.size(), 32U);
 }
 
+#ifdef __x86_64__
+template <int kCopy>
+[[gnu::naked]] unspool_stack_id FromRoot(unspool_stack_id (*)()) {
+  asm(".cfi_undefined rip; push %0; call *%%rdi; pop %%rcx; ret"
+      :
+      : "n"(kCopy));
+}
+
+TEST_ISOLATED(StackId, TellsApartStacksThatDifferOnlyInTheirRoots) {
+  const auto leaf = +[] {
+    const volatile unspool_stack_id id = unspool_current_stack();
+    return id;
+  };
+  for (int round = 0; round < 20000; ++round)
+    ASSERT_NE(FromRoot<0>(leaf), FromRoot<1>(leaf));
+}
+#endif
+
 TEST_ISOLATED(StackId, CoversDeepStacksAndSignalFrames) {
   Census census;
   std::vector<int> depths = {300, 2000};

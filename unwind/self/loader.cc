@@ -1,6 +1,7 @@
 #include "unwind/self/loader.h"
 
 #include <atomic>
+#include <cstring>
 
 #include "base/address_range.h"
 #include "base/auxv.h"
@@ -100,7 +101,9 @@ KernelObject FindProgram() {
 KernelObject DescribeByHeader(uint64_t address) {
   Elf64_Ehdr header;
   // Some tools unmap or move the vDSO.
-  if (address == 0 || !CheckedReader().Read(address, &header)) return {};
+  if (address == 0 || !IsReadable(address)) return {};
+  MemoryReader::InPlace().Read(address, &header);
+  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return {};
   return DescribeKernelObject(address, address + header.e_phoff,
                               header.e_phnum);
 }
@@ -165,8 +168,9 @@ std::optional<LoadedObject> NearestListedLibrary(uint64_t address) {
   const link_map* const loader = LinkMapOfLoader();
   for (const link_map* map = loader; map != nullptr; map = map->l_prev) {
     visit(reinterpret_cast<uint64_t>(map), *map);
-    // A library's code comes before its dynamic section.
-    if (map->l_addr != 0 &&
+    // A library's code comes before its dynamic section. Only the loader may
+    // have others in its gaps.
+    if (map != loader && map->l_addr != 0 &&
         AddressRange{map->l_addr, reinterpret_cast<uint64_t>(map->l_ld)}
             .Contains(address))
       return nearest;

@@ -17,10 +17,14 @@ class TraceHasher {
   // Field by field, for the same reason as CachedWalk::Copy.
   // NOLINTNEXTLINE(modernize-use-equals-default)
   TraceHasher(const TraceHasher& other)
-      : count_(other.count_), older_(other.older_), newer_(other.newer_) {}
+      : count_(other.count_),
+        offered_(other.offered_),
+        older_(other.older_),
+        newer_(other.newer_) {}
   // NOLINTNEXTLINE(cert-oop54-cpp,bugprone-unhandled-self-assignment)
   TraceHasher& operator=(const TraceHasher& other) {
     count_ = other.count_;
+    offered_ = other.offered_;
     older_ = other.older_;
     newer_ = other.newer_;
     return *this;
