@@ -171,6 +171,37 @@ shared_library(
     deps = ["//interpose/threads"],
 )
 
+# Remembers where C++ exceptions are thrown. Add :unspool or :unspool_shared beside it.
+cc_library(
+    name = "exceptions",
+    linkopts = ["-Wl,--export-dynamic-symbol=_Unwind_RaiseException"],
+    deps = ["//interpose/exceptions:hook"],
+)
+
+# The same, for a program that is linked with -static or -static-libgcc.
+cc_library(
+    name = "exceptions_static",
+    linkopts = ["-Wl,--wrap=_Unwind_RaiseException"],
+    deps = ["//interpose/exceptions:wrapper"],
+)
+
+shared_library(
+    name = "libunspool_exceptions.so.0",
+    linkopts = ["-Wl,-rpath,$$ORIGIN"],
+    exports = "//interpose/exceptions:exports.lds",
+    deps = [
+        ":exceptions",
+        ":unspool_shared",
+    ],
+)
+
+static_library(
+    name = "exceptions_archive",
+    out = "static/libunspool_exceptions.a",
+    visibility = ["//cli:__pkg__"],
+    deps = ["//interpose/exceptions:wrapper"],
+)
+
 # The symbolizer, linked statically. Add :unspool or :unspool_shared beside it.
 cc_library(
     name = "symbolize",

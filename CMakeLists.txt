@@ -11,7 +11,7 @@ unspool_part(walker FOLDERS elf cfi analysis jitreg jitreg/object jitreg/gdb unw
   unwind/modules unwind/jit unwind/runtimes unwind/fallback crash/format crash/gather
   EXCEPT "/zydis_")
 unspool_part(perf FOLDERS jitreg/perf APART)
-unspool_part(core FOLDERS jitreg/registry unwind/self unwind/self/stacks unwind/api crash/handler)
+unspool_part(core FOLDERS jitreg/registry unwind/self unwind/self/stacks unwind/api crash/context crash/handler)
 set(common unspool_walker unspool_base)
 set(core WHOLE unspool_core unspool_perf USES ${common})
 
@@ -40,8 +40,15 @@ foreach(name backtrace libunwind register_frame threads unwind_backtrace)
 endforeach()
 target_link_libraries(unspool_register_frame PRIVATE ${unwinder})
 target_link_libraries(unspool_unwind_backtrace PRIVATE ${unwinder})
-# The program may call nothing in it, and it would then be dropped.
+unspool_part(throw_hook FOLDERS interpose/exceptions ONLY hook)
+unspool_shared(exceptions WHOLE unspool_throw_hook BESIDE_CORE EXPORTS interpose/exceptions/exports.lds)
+unspool_part(throw_wrapper FOLDERS interpose/exceptions ONLY wrapper)
+unspool_static(exceptions_static WHOLE unspool_throw_wrapper)
+set_target_properties(unspool::exceptions_static PROPERTIES
+  INTERFACE_LINK_OPTIONS "LINKER:--wrap=_Unwind_RaiseException,-u,__wrap__Unwind_RaiseException")
+# The program may call nothing in these, and they would then be dropped.
 target_link_options(unspool_threads INTERFACE LINKER:--no-as-needed)
+target_link_options(unspool_exceptions INTERFACE LINKER:--no-as-needed)
 
 # AddressSpace has no type information to derive from.
 unspool_part(spaces FOLDERS remote HOSTED OPTIONS -fno-rtti)

@@ -21,6 +21,8 @@ inline std::string_view TrustedVariable(const char* name) {
 
 // Folders of debug files, with colons between them.
 inline constexpr char kDebugDirectoriesVariable[] = "UNSPOOL_DEBUG_DIRS";
+// If it is 1, text for people has nothing shortened or folded.
+inline constexpr char kFullTextVariable[] = "UNSPOOL_FULL_TEXT";
 
 }  // namespace unspool
 

@@ -29,6 +29,7 @@ _LAYERS = [
     "remote/core",
     "crash/format",
     "crash/gather",
+    "crash/context",
     "crash/handler",
     "profile",
     "profile/inside",

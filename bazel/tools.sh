@@ -74,6 +74,18 @@ unpack_debs() (
   mv "$1.new" "$1"
 )
 
+# Unpacks libc++ under the given folder. Installed, it would remove libunwind-dev.
+unpack_libcxx() {
+  is_debian 12 || return 0
+  unpack_debs "$1/libc++" bookworm "$(dpkg --print-architecture)" libc++-19-dev libc++1-19 libc++abi-19-dev libc++abi1-19 libunwind-19
+}
+
+# Gets cpptrace under the given folder, for a benchmark.
+prefer_cpptrace() {
+  [[ -d $1/cpptrace ]] || conda_install "$1/cpptrace" cpptrace=1 ||
+    say "with micromamba, mamba or conda on PATH, cpptrace is measured too."
+}
+
 # Gets a current Node under the given folder, for tests.
 prefer_new_node() {
   [[ -d $1/node ]] || conda_install "$1/node" nodejs=26 ||

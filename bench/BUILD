@@ -190,3 +190,13 @@ call_chain(
     name = "short_chain",
     count = 16,
 )
+
+bench_program(
+    name = "throw_bench",
+    data = [
+        "throw_workload.cc",
+        "//cli:tree",
+        "//include:files",
+    ],
+    deps = ["//tests/support:command"],
+)

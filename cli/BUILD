@@ -21,6 +21,7 @@ host_library(
 cc_library(
     name = "command_interface",
     hdrs = ["command.h"],
+    deps = ["//base"],
 )
 
 host_library(
@@ -32,6 +33,7 @@ host_library(
     ],
     deps = [
         ":terminal",
+        "//base",
         "@unspool_system//:cli11",
     ],
 )
@@ -95,6 +97,8 @@ tree(
         ":unspool": "bin",
         "//:libunspool.so.0": "lib",
         "//:libunspool_backtrace.so.0": "lib",
+        "//:libunspool_exceptions.so.0": "lib",
+        "//:exceptions_archive": "lib",
         "//:static": "lib",
         "//:symbolize_static": "lib",
         "//:static_with_zydis": "lib",

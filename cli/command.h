@@ -4,10 +4,13 @@
 #define UNSPOOL_CLI_COMMAND_H_
 
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <string>
 #include <variant>
 #include <vector>
+
+#include "base/environment.h"
 
 namespace unspool::cli {
 
@@ -41,6 +44,14 @@ struct Usage {
   // If set, it receives PROGRAM ARGS..., which is required, word for word.
   std::vector<std::string>* program = nullptr;
 };
+
+inline Option FullTextOption(bool* is_full) {
+  return {"--full", "", is_full,
+          "In text, shorten no name and fold no frames or threads."};
+}
+
+// For this process and the programs that it starts.
+inline void AskForFullText() { setenv(kFullTextVariable, "1", 1); }
 
 inline constexpr int kExitFailure = 1;
 inline constexpr int kExitBadUsage = 2;

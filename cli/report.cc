@@ -23,6 +23,7 @@ class ReportCommand : public Command {
               "Convert it to .pb.gz, .folded or .html."},
              {"--hot", "", &lists_instructions_,
               "List the instructions that make up 80% of the events."},
+             FullTextOption(&is_full_),
              {"-n,--top", "COUNT", &count_, "List so many functions (25)."}},
             "Examples:\n"
             "  unspool report unspool.pb.gz\n"
@@ -30,6 +31,7 @@ class ReportCommand : public Command {
   }
 
   int Run() override {
+    if (is_full_) AskForFullText();
     if (count_ < 1) return Fail("--top takes a positive number", kExitBadUsage);
     if (lists_instructions_ && !output_path_.empty())
       return Fail("--hot prints a list, and cannot go with -o", kExitBadUsage);
@@ -68,6 +70,7 @@ class ReportCommand : public Command {
   std::string input_path_;
   std::string output_path_;
   bool lists_instructions_ = false;
+  bool is_full_ = false;
   int64_t count_ = 25;
 };
 

@@ -66,6 +66,7 @@ class RunCommand : public Command {
               "Look for debug files here too. May be repeated."},
              {"--no-other-threads", "", &omits_threads_,
               "List only the thread that crashed."},
+             FullTextOption(&is_full_),
              {"--no-lines", "", &omits_lines_,
               "Give only function names, and start no helper."},
              {"--lines-timeout", "SECONDS", &timeout_seconds_,
@@ -82,6 +83,7 @@ class RunCommand : public Command {
   }
 
   int Run() override {
+    if (is_full_) AskForFullText();
     const auto variables = Variables();
     if (!variables.ok()) return Fail(variables.status(), kExitOwnFailure);
     const auto path = FindProgram(program_[0]);
@@ -143,6 +145,7 @@ class RunCommand : public Command {
   std::vector<std::string> program_;
   bool is_json_ = false;
   bool omits_threads_ = false;
+  bool is_full_ = false;
   bool omits_lines_ = false;
   double timeout_seconds_ = 10;
   std::string directory_;

@@ -13,8 +13,8 @@ endif()
 if(CMAKE_SYSROOT)
   string(APPEND command " '--sysroot=${CMAKE_SYSROOT}'")
 endif()
-file(GENERATE OUTPUT ${compiler} CONTENT "#!/bin/sh\nexec ${command} \"$@\"\n"
-  FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+file(WRITE ${PROJECT_BINARY_DIR}/parts/cc "#!/bin/sh\nexec ${command} \"$@\"\n")
+file(COPY ${PROJECT_BINARY_DIR}/parts/cc DESTINATION ${PROJECT_BINARY_DIR} FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
 set(tools ${compiler} ${CMAKE_AR} ${CMAKE_OBJCOPY})
 # The libraries need GNU ld, which the parent's flags may not suit.
 foreach(flags CMAKE_SHARED_LINKER_FLAGS CMAKE_MODULE_LINKER_FLAGS)

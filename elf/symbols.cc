@@ -154,6 +154,11 @@ std::optional<uint64_t> AddressOf(MemoryReader bytes,
   return is_absolute ? symbol.st_value : section.sh_addr + symbol.st_value;
 }
 
+bool SymbolTable::HasName(ByteSource& bytes, const Elf64_Sym& symbol,
+                          std::string_view name) const {
+  return StringEquals(bytes, names, symbol.st_name, name);
+}
+
 std::optional<Elf64_Sym> FindVariable(const Image& image, std::string_view name,
                                       uint64_t size) {
   const auto section = image.FindSectionOfType(SHT_SYMTAB);
@@ -164,7 +169,7 @@ std::optional<Elf64_Sym> FindVariable(const Image& image, std::string_view name,
     // Names are the costly part to read, so they come last.
     if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT &&
         symbol.st_shndx != SHN_UNDEF && symbol.st_size == size &&
-        StringEquals(image.bytes(), table->names, symbol.st_name, name)) {
+        table->HasName(image.bytes(), symbol, name)) {
       found = symbol;
     }
     return !found;

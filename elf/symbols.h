@@ -47,6 +47,9 @@ struct SymbolTable {
     return true;
   }
 
+  bool HasName(ByteSource& bytes, const Elf64_Sym& symbol,
+               std::string_view name) const;
+
   // Where the name lies, less its NUL. Empty if it runs out of the strings.
   std::optional<AddressRange> NameOf(ByteSource& bytes,
                                      const Elf64_Sym& symbol) const;

@@ -133,6 +133,7 @@ void AddNamesAndLines() {
   for (const char* name :
        {"_Z4LoadITkSt8integraliET_PS0_.cold", "_ZN4shopW4shop5totalEPi@plt",
         "_RNvCs6GmmlP4bgsG_4shop4main",
+        "_Z4ScanISt3mapIiSsSt4lessIiESaISt4pairIKiSsEEEEvT_", "./a/../b.cc",
         "_ZN4shop13Cart$LT$T$GT$13gr$uf6$$udf$e17h67baac1926bdce5aE"})
     Add("linkage_name", name);
   for (const std::string version : {"4", "5"})

@@ -36,3 +36,8 @@ _unspool_import(remote SHARED libunspool_remote.so.0)
 _unspool_import(threads SHARED libunspool_threads.so.0 unspool::unspool)
 set_target_properties(unspool::threads PROPERTIES INTERFACE_LINK_OPTIONS "LINKER:--no-as-needed")
 _unspool_import(register_frame SHARED libunspool_register_frame.so.0 unspool::unspool)
+_unspool_import(exceptions SHARED libunspool_exceptions.so.0 unspool::unspool)
+set_target_properties(unspool::exceptions PROPERTIES INTERFACE_LINK_OPTIONS "LINKER:--no-as-needed")
+_unspool_import(exceptions_static STATIC libunspool_exceptions.a)
+set_target_properties(unspool::exceptions_static PROPERTIES
+  INTERFACE_LINK_OPTIONS "LINKER:--wrap=_Unwind_RaiseException,-u,__wrap__Unwind_RaiseException")

@@ -9,6 +9,9 @@
 #include <new>
 #include <unspool/unspool.hpp>
 
+#include "base/os/source_excerpt.h"
+#include "base/text/library_code.h"
+#include "base/text/stack_writer.h"
 #include "base/trampolines.h"
 #include "symbolize/live.h"
 #include "symbolize/names/demangler.h"
@@ -86,11 +89,30 @@ unspool_symbol* MakeChain(LiveAnswer answer) {
   return chain.release();
 }
 
-// PrintStack and Trace::Capture, which are inlined into their callers.
+// PrintStack, Trace::Capture and StackTrace::Current, which are inlined into
+// their callers.
 bool IsOwnWrapper(const Place& place) {
   return place.function.starts_with("_ZN7unspool10PrintStack") ||
-         place.function.starts_with("_ZN7unspool5TraceI");
+         place.function.starts_with("_ZN7unspool5TraceI") ||
+         place.function.starts_with("_ZN7unspool10StackTrace7Current");
 }
+
+LiveAnswer FindFrame(Symbolizer& symbolizer, const unspool_frame& frame) {
+  if (frame.method == UNSPOOL_METHOD_UNLOADED) return {};
+  LiveAnswer answer = FindLive(symbolizer, LookupAddress(frame));
+  if (answer.places.size() > 1 && IsOwnWrapper(answer.places[0]))
+    answer.places.erase(answer.places.begin());
+  return answer;
+}
+
+// What a FrameLine refers to.
+struct NamedFrame {
+  explicit NamedFrame(LiveAnswer found)
+      : answer(std::move(found)), places(answer.places) {}
+
+  LiveAnswer answer;
+  ShownPlaces places;
+};
 
 char* FormatTrace(unspool_symbolizer* given, const unspool_frame* captured,
                   unspool_result result, bool colour) {
@@ -102,18 +124,30 @@ char* FormatTrace(unspool_symbolizer* given, const unspool_frame* captured,
     std::string text;
     // So that the writer's destructor has nothing to append, and cannot throw.
     TextWriter out(&text);
+    const TextStyle style = {colour, WantsFullText()};
+    StackWriter stack(out, style);
+    std::deque<NamedFrame> named;
+    std::vector<char> excerpt(kExcerptRoom);
+    int excerpts_left = style.is_full ? 0 : kExcerptsOfStack;
     for (size_t i = 0; i < frames.size(); ++i) {
-      LiveAnswer answer = FindLive(symbolizer, LookupAddress(frames[i]));
-      if (answer.places.size() > 1 && IsOwnWrapper(answer.places[0]))
-        answer.places.erase(answer.places.begin());
-      const ShownPlaces places(answer.places);
-      WriteFrame(
-          out,
-          {i, frames[i].pc, places.views(), answer.module_path, answer.offset,
-           answer.is_generated, frames[i].method == UNSPOOL_METHOD_GUESS},
-          colour);
+      const auto& [answer, places] =
+          named.emplace_back(FindFrame(symbolizer, frames[i]));
+      FrameLine line = {i,
+                        frames[i].pc,
+                        places.views(),
+                        answer.module_path,
+                        answer.offset,
+                        answer.is_generated,
+                        frames[i].method == UNSPOOL_METHOD_GUESS,
+                        frames[i].method == UNSPOOL_METHOD_UNLOADED};
+      if (const SourcePlace* place = UserPlaceOf(line);
+          place != nullptr && !answer.is_generated && excerpts_left-- > 0)
+        line.excerpt = ReadSourceExcerpt(
+            *place, {answer.module_path, answer.other_path}, excerpt);
+      stack.Add(line);
       out.Flush();
     }
+    stack.Flush(result.end == UNSPOOL_END_ROOT);
     if (result.end != UNSPOOL_END_ROOT)
       WriteEarlyEnd(out, unspool_end_name(result.end), result.address);
     out.Flush();

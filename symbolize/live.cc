@@ -43,7 +43,7 @@ void FindInModule(Symbolizer& symbolizer, uint64_t address,
     }
     source.build_id.assign(location.build_id,
                            location.build_id + location.build_id_size);
-    source.other_path = paths.second;
+    answer.other_path = source.other_path = paths.second;
     if (source.build_id.empty())
       source = SourceOfFile(std::string(paths.first));
   }

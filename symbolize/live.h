@@ -18,6 +18,8 @@ struct LiveAnswer {
   uint64_t offset = 0;
   bool is_generated = false;
   Status problem = {};
+  // As in ModuleSource.
+  std::string other_path = {};
 };
 
 LiveAnswer FindLive(Symbolizer& symbolizer, uint64_t address);

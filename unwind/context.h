@@ -13,6 +13,10 @@ namespace unspool::cpu {
 
 void LoadContext(const ucontext_t& context, WalkFrame* frame);
 
+// For a context of this process's, which getcontext or swapcontext may have
+// saved.
+void LoadOwnContext(const ucontext_t& context, WalkFrame* frame);
+
 // Whether this is a signal frame where the kernel built it, and not a copy or
 // the work of getcontext.
 bool IsInSignalFrame(const ucontext_t& context);

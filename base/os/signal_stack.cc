@@ -10,6 +10,7 @@
 
 #include "base/address_range.h"
 #include "base/auxv.h"
+#include "base/os/thread_key.h"
 #include "base/syscall.h"
 
 namespace unspool {
@@ -35,18 +36,7 @@ size_t AlternateStackSize() {
 // All access is sequentially consistent.
 std::atomic<AlternateStack*> retired_stacks = nullptr;
 
-// The key plus one, or 0 before it is made.
-std::atomic<uint32_t> stack_key = 0;
-
-std::optional<pthread_key_t> MakeStackKey(void (*destructor)(void*)) {
-  uint32_t known = stack_key.load();
-  if (known != 0) return known - 1;
-  pthread_key_t key = 0;
-  if (pthread_key_create(&key, destructor) != 0) return std::nullopt;
-  if (stack_key.compare_exchange_strong(known, key + 1)) return key;
-  pthread_key_delete(key);
-  return known - 1;
-}
+constinit ThreadKey stack_key;
 
 }  // namespace
 
@@ -99,10 +89,7 @@ AlternateStack* AlternateStack::DescribedBy(const stack_t& description) {
 }
 
 AlternateStack* AlternateStack::OfCallingThread() {
-  const uint32_t known = stack_key.load();
-  return known != 0
-             ? static_cast<AlternateStack*>(pthread_getspecific(known - 1))
-             : nullptr;
+  return static_cast<AlternateStack*>(stack_key.Get());
 }
 
 stack_t AlternateStack::description() {
@@ -111,11 +98,12 @@ stack_t AlternateStack::description() {
 }
 
 int AlternateStack::Install(Lifetime lifetime) {
-  const std::optional<pthread_key_t> key = MakeStackKey(
-      [](void* stack) { static_cast<AlternateStack*>(stack)->OnThreadExit(); });
-  if (!key) return EAGAIN;
+  if (!stack_key.Make([](void* stack) {
+        static_cast<AlternateStack*>(stack)->OnThreadExit();
+      }))
+    return EAGAIN;
   lifetime_ = lifetime;
-  if (const int error = pthread_setspecific(*key, this)) return error;
+  if (const int error = stack_key.Set(this)) return error;
   const stack_t ours = description();
   return -Syscall(SYS_sigaltstack, &ours, nullptr);
 }
@@ -125,8 +113,7 @@ void AlternateStack::OnThreadExit() {
   // in the fourth and last round.
   constexpr int kRounds = 3;
   if (lifetime_ == Lifetime::kUntilThreadEnds) return Retire(ThreadId());
-  if (++destructor_rounds_ < kRounds)
-    return void(pthread_setspecific(stack_key.load() - 1, this));
+  if (++destructor_rounds_ < kRounds) return void(stack_key.Set(this));
   const stack_t none = {nullptr, SS_DISABLE, 0};
   // That fails if the thread exits from a handler that is running there.
   if (DescribedBy(PresentSignalStack()) == this &&

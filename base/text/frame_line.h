@@ -35,6 +35,16 @@ struct FrameLine {
   uint64_t offset = 0;
   bool is_generated = false;
   bool is_guessed = false;
+  // Its code is no longer there.
+  bool is_unloaded = false;
+  // The lines around UserPlaceOf it, from the one before on.
+  std::string_view excerpt = {};
+};
+
+struct TextStyle {
+  bool has_colour = false;
+  // Nothing is shortened, folded or quoted from the source.
+  bool is_full = false;
 };
 
 enum class Style : uint8_t { kAlarm, kHeading, kFunction, kPlace, kFaint };
@@ -57,8 +67,16 @@ class Styled {
 // Whether `descriptor` is a terminal, and the environment does not object.
 bool WantsColour(int descriptor);
 
-// Writes a line for each place, or one line if there is none.
-void WriteFrame(TextWriter& out, const FrameLine& frame, bool colour);
+// Whether the environment asks for TextStyle::is_full.
+bool WantsFullText();
+
+// Writes the line of one of its places, which are taken to be one if it has
+// none.
+void WriteCall(TextWriter& out, const FrameLine& frame, size_t index,
+               TextStyle style);
+
+// Writes all its lines.
+void WriteFrame(TextWriter& out, const FrameLine& frame, TextStyle style);
 
 // Says why a walk stopped before the root. `address` may be 0.
 void WriteEarlyEnd(TextWriter& out, std::string_view reason, uint64_t address);

@@ -27,6 +27,7 @@ class StackCommand : public Command {
          {"--core", "FILE", &core_,
           "Read this core file, from the kernel or from gcore."},
          {"--json", "", &is_json_, "Print the JSON of a crash report."},
+         FullTextOption(&is_full_),
          {"--no-lines", "", &omits_lines_,
           "Give function names only, which is quicker."},
          {"--explain", "", &explains_,
@@ -39,6 +40,7 @@ class StackCommand : public Command {
   }
 
   int Run() override {
+    if (is_full_) AskForFullText();
     const auto symbols = symbol_options_.Check();
     if (!symbols.ok()) return Fail(symbols.status(), kExitBadUsage);
     if ((process_ == kNoProcess) == core_.empty())
@@ -77,15 +79,16 @@ class StackCommand : public Command {
         },
         nullptr);
     if (is_json_) return WriteJson(out, report);
-    const bool colour = WantsColour(STDOUT_FILENO);
-    WriteTextHead(out, report, colour);
-    WriteTextBody(out, report, colour);
+    const TextStyle style = {WantsColour(STDOUT_FILENO), WantsFullText()};
+    WriteTextHead(out, report, style);
+    WriteTextBody(out, report, style);
   }
 
   int64_t process_ = kNoProcess;
   std::string core_;
   std::string program_;
   bool is_json_ = false;
+  bool is_full_ = false;
   bool omits_lines_ = false;
   bool explains_ = false;
   SymbolOptions symbol_options_;

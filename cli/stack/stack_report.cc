@@ -5,6 +5,7 @@
 
 #include "absl/strings/strip.h"
 #include "crash/gather/codes.h"
+#include "crash/gather/excerpts.h"
 #include "crash/gather/fold.h"
 #include "crash/gather/generated_names.h"
 #include "elf/vdso.h"
@@ -148,6 +149,10 @@ void StackReport::NameFromSymbols(const SymbolLookup& find) {
         builder_.arena.Keep(symbolize::Demangled(std::string(place.function)));
     crash::SetPlace(code, place, builder_.arena);
   }
+  crash::AddSourceExcerpts(builder_, [&](const crash::Code& code) {
+    const auto& file = sources_[code.module - report().modules.data()].file;
+    return file ? ModulePaths{file->path, file->other_path} : ModulePaths();
+  });
   crash::NoteUnnamedOutsideModules(builder_);
   if (builder_.arena.ran_out())
     builder_.Note(

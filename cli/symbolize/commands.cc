@@ -21,6 +21,7 @@ class SymbolizeCommand : public Command {
         {{"INPUT", "", &inputs_,
           "A report, or - for standard input. With -e, addresses, or "
           "SYMBOL+OFFSET."},
+         FullTextOption(&is_full_),
          {"-e,--exe", "FILE", &program_,
           "Name hexadecimal addresses in this ELF file."},
          {"-a,--addresses", "", &style_.addresses,
@@ -54,6 +55,7 @@ class SymbolizeCommand : public Command {
   int Run() override {
     const auto options = symbol_options_.Check();
     if (!options.ok()) return Fail(options.status(), kExitBadUsage);
+    if (is_full_) AskForFullText();
     IsolatedSymbolizer symbolizer(*options);
     if (!program_.empty())
       return PrintAddresses(program_, section_, inputs_, style_, symbolizer);
@@ -73,6 +75,7 @@ class SymbolizeCommand : public Command {
 
  private:
   std::vector<std::string> inputs_;
+  bool is_full_ = false;
   std::string program_;
   std::string section_;
   std::string target_;

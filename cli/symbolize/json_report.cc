@@ -13,7 +13,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// A report nests seven deep, and the library recurses to copy or print.
+// A report nests eight deep, and the library recurses to copy or print.
 constexpr int kMaxDepth = 64;
 // The library searches the keys of an object one by one.
 constexpr int kMaxKeys = 1024;
@@ -111,8 +111,16 @@ Json SymbolsOf(const symbolize::Places& places) {
 // Calls visit(frame, module, offset) for each frame that is in a module.
 template <typename Visitor>
 void ForEachFrame(Json& report, size_t module_count, Visitor visit) {
-  for (Json& thread : report.at("threads").get_ref<Json::array_t&>()) {
-    for (Json& frame : thread.at("frames").get_ref<Json::array_t&>()) {
+  std::vector<Json*> stacks;
+  for (const std::string_view list :
+       {"/threads", "/fibers", "/crash/exceptions"}) {
+    const Json::json_pointer pointer{std::string(list)};
+    if (list != "/threads" && !report.contains(pointer)) continue;
+    for (Json& stack : report.at(pointer).get_ref<Json::array_t&>())
+      stacks.push_back(&stack);
+  }
+  for (Json* stack : stacks) {
+    for (Json& frame : stack->at("frames").get_ref<Json::array_t&>()) {
       if (!frame.contains("module")) continue;
       const auto module = frame.at("module").get<size_t>();
       uint64_t offset = 0;

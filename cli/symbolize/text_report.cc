@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "base/text/escaping.h"
+#include "base/text/stack_writer.h"
 #include "crash/format/format.h"
 #include "symbolize/shown_places.h"
 
@@ -121,11 +122,13 @@ class TextReport {
     bool is_in_modules = false;
     for (const std::string_view raw : raw_) {
       Line line(raw);
-      if (!lines_.empty() && line.text.find(crash::kTextTitleEnd) != kNone)
+      if (!lines_.empty() && line.text.find(crash::kTextTitleEnd) != kNone &&
+          line.text.ends_with(") ***"))
         break;
       lines_.push_back(std::move(line));
       const std::string& text = lines_.back().text;
       if (text.ends_with(crash::kTextEnd)) return absl::OkStatus();
+      is_folded_ |= text.ends_with(kFoldEnd);
       is_in_modules ? ReadModule(text) : void(++lines_before_modules_);
       is_in_modules |= text.ends_with(crash::kTextModules);
     }
@@ -155,6 +158,8 @@ class TextReport {
                              frames[group.back()]->pc != frame.pc))
         group.clear();
       group.push_back(i);
+      // What it lacks of its inlined calls was left out on purpose.
+      if (is_folded_ && frame.has_line) continue;
       const Module* module = ModuleOf(frame);
       const symbolize::Places* places =
           module == nullptr
@@ -214,7 +219,7 @@ class TextReport {
       WriteFrame(out,
                  {frame.number, frame.pc, shown.views(), module.path,
                   *frame.offset, false, frame.is_guessed},
-                 false);
+                 {.is_full = WantsFullText()});
     }
     std::string text;
     for (size_t start = written.find('#'); start != kNone;) {
@@ -231,6 +236,7 @@ class TextReport {
   Lines raw_;
   std::vector<Line> lines_;
   size_t lines_before_modules_ = 0;
+  bool is_folded_ = false;
   // By load address.
   std::map<uint64_t, Module> modules_;
   ReportLookup lookup_;

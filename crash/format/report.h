@@ -2,6 +2,8 @@
 #ifndef UNSPOOL_CRASH_FORMAT_REPORT_H_
 #define UNSPOOL_CRASH_FORMAT_REPORT_H_
 
+#include <unspool/unspool.h>
+
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -41,6 +43,13 @@ struct Frame {
   uint64_t repeats = 0;
   // How many more frames, of no one pattern, are left out after those.
   uint64_t omitted = 0;
+  // As in FrameLine.
+  std::string_view excerpt = {};
+};
+
+struct Annotation {
+  std::string_view key;
+  std::string_view value;
 };
 
 // Why a way of finding the caller had no answer.
@@ -51,6 +60,7 @@ struct Refusal {
   std::string_view reason;
 };
 
+// Also the stack of a fiber, or that of a throw.
 struct Thread {
   enum class State : uint8_t {
     kCrashed,
@@ -75,6 +85,15 @@ struct Thread {
   uint64_t end_address = 0;
   // At that end, if they were asked for.
   std::span<const Refusal> refusals = {};
+  std::span<const Annotation> annotations = {};
+};
+
+struct Exception {
+  std::string_view type = {};
+  // What what() returned, or the string that was thrown.
+  std::optional<std::string_view> message = {};
+  // Where it was first thrown. It has no frames if that is unknown.
+  Thread throw_site = {.state = Thread::State::kAnswered};
 };
 
 struct Register {
@@ -122,7 +141,31 @@ struct Report {
   std::span<Module> modules = {};
   // Sentences on what the report lacks, and why.
   std::span<std::string_view> notes = {};
+  // The one that ended the program, and then each one nested in the one before.
+  std::span<Exception> exceptions = {};
+  std::span<Thread> fibers = {};
+  std::span<const Annotation> annotations = {};
+
+  template <typename Visitor>
+  void ForEachStack(Visitor visit) const {
+    for (Exception& exception : exceptions) visit(exception.throw_site);
+    for (Thread& thread : threads) visit(thread);
+    for (Thread& fiber : fibers) visit(fiber);
+  }
 };
+
+inline FrameLine LineOf(const Frame& frame) {
+  const Module* const module = frame.code->module;
+  return {frame.number,
+          frame.pc,
+          frame.code->places,
+          module != nullptr ? module->path : "",
+          module != nullptr ? frame.code->address - module->load_address : 0,
+          frame.code->is_generated,
+          frame.method == UNSPOOL_METHOD_GUESS,
+          frame.method == UNSPOOL_METHOD_UNLOADED,
+          frame.excerpt};
+}
 
 }  // namespace unspool::crash
 

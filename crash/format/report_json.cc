@@ -2,6 +2,7 @@
 
 #include <unspool/unspool.h>
 
+#include "crash/format/fingerprint.h"
 #include "crash/format/format.h"
 #include "crash/format/utc_time.h"
 
@@ -11,9 +12,10 @@ namespace {
 // By the values of the enumerations. Unlike the names that the core gives them,
 // these never change.
 constexpr std::string_view kMethodWords[] = {
-    "registers",   "frame_pointer", "table", "cfi",    "signal_frame",
-    "failed_call", "analysis",      "guess", "runtime"};
-static_assert(std::size(kMethodWords) == UNSPOOL_METHOD_RUNTIME + 1);
+    "registers",    "frame_pointer", "table",    "cfi",
+    "signal_frame", "failed_call",   "analysis", "guess",
+    "runtime",      "stored",        "unloaded"};
+static_assert(std::size(kMethodWords) == UNSPOOL_METHOD_UNLOADED + 1);
 constexpr std::string_view kEndWords[] = {"root",
                                           "buffer_full",
                                           "no_rule",
@@ -97,17 +99,10 @@ void WriteInstructionObject(TextWriter& out, const Fault& fault) {
                         fault.access->address);
 }
 
-void WriteFault(TextWriter& out, const Fault& fault) {
-  Object crash(out);
-  crash.Text("cause", fault.cause);
-  crash.Text("description", fault.description);
-  if (!fault.message.empty()) crash.Text("message", fault.message);
-  WriteSignalObject(crash.Key("signal"), fault);
-  if (!fault.instruction_bytes.empty())
-    WriteInstructionObject(crash.Key("instruction"), fault);
-  Object registers(crash.Key("registers"));
-  for (const Register& entry : fault.registers)
-    registers.Address(entry.name, entry.value);
+void WriteAnnotations(Object& owner, std::span<const Annotation> annotations) {
+  if (annotations.empty()) return;
+  Object object(owner.Key("annotations"));
+  for (const auto& [key, value] : annotations) object.Text(key, value);
 }
 
 void WriteFrame(TextWriter& out, const Frame& frame, const Report& report) {
@@ -130,18 +125,12 @@ void WriteFrame(TextWriter& out, const Frame& frame, const Report& report) {
   if (frame.omitted != 0) object.Number("omitted", frame.omitted);
 }
 
-void WriteThread(TextWriter& out, const Thread& thread, const Report& report) {
-  static constexpr std::string_view kStates[] = {
-      "crashed", "answered", "no_answer", "exited", "not_stopped"};
-  Object object(out);
-  object.Number("id", thread.id);
-  object.Text("name", thread.name);
-  object.Text("state", kStates[static_cast<int>(thread.state)]);
-  if (!thread.signal.empty()) object.Text("signal", thread.signal);
+void WriteStack(TextWriter& out, Object& object, const Thread& thread,
+                const Report& report) {
   WriteArray(object.Key("frames"), thread.frames,
              [&](const Frame& frame) { WriteFrame(out, frame, report); });
-  object.Flag("is_complete",
-              thread.end == UNSPOOL_END_ROOT && thread.was_walked());
+  object.Flag("is_complete", thread.end == UNSPOOL_END_ROOT &&
+                                 thread.was_walked() && !thread.frames.empty());
   if (thread.end == UNSPOOL_END_ROOT) return;
   object.Text("end", WordFor(thread.end, kEndWords));
   object.Address("end_address", thread.end_address);
@@ -154,6 +143,42 @@ void WriteThread(TextWriter& out, const Thread& thread, const Report& report) {
              });
 }
 
+void WriteThread(TextWriter& out, const Thread& thread, const Report& report) {
+  static constexpr std::string_view kStates[] = {
+      "crashed", "answered", "no_answer", "exited", "not_stopped"};
+  Object object(out);
+  object.Number("id", thread.id);
+  object.Text("name", thread.name);
+  object.Text("state", kStates[static_cast<int>(thread.state)]);
+  if (!thread.signal.empty()) object.Text("signal", thread.signal);
+  WriteAnnotations(object, thread.annotations);
+  WriteStack(out, object, thread, report);
+}
+
+void WriteFault(TextWriter& out, const Report& report) {
+  const Fault& fault = *report.fault;
+  Object crash(out);
+  crash.Text("cause", fault.cause);
+  crash.Text("description", fault.description);
+  if (!fault.message.empty()) crash.Text("message", fault.message);
+  crash.Key("fingerprint").Put('"').Hex(FingerprintOf(report), 16).Put('"');
+  if (!report.exceptions.empty())
+    WriteArray(crash.Key("exceptions"), report.exceptions,
+               [&](const Exception& exception) {
+                 Object object(out);
+                 object.Text("type", exception.type);
+                 if (exception.message)
+                   object.Text("message", *exception.message);
+                 WriteStack(out, object, exception.throw_site, report);
+               });
+  WriteSignalObject(crash.Key("signal"), fault);
+  if (!fault.instruction_bytes.empty())
+    WriteInstructionObject(crash.Key("instruction"), fault);
+  Object registers(crash.Key("registers"));
+  for (const Register& entry : fault.registers)
+    registers.Address(entry.name, entry.value);
+}
+
 void WriteReport(TextWriter& out, const Report& report) {
   Object object(out);
   object.Text("format", kJsonFormatName);
@@ -162,9 +187,13 @@ void WriteReport(TextWriter& out, const Report& report) {
   object.Number("process_id", report.process_id);
   WriteUtcTime(object.Key("time").Put('"'), report.time);
   out.Put('"');
-  if (report.fault != nullptr) WriteFault(object.Key("crash"), *report.fault);
+  WriteAnnotations(object, report.annotations);
+  if (report.fault != nullptr) WriteFault(object.Key("crash"), report);
   WriteArray(object.Key("threads"), report.threads,
              [&](const Thread& thread) { WriteThread(out, thread, report); });
+  if (!report.fibers.empty())
+    WriteArray(object.Key("fibers"), report.fibers,
+               [&](const Thread& fiber) { WriteThread(out, fiber, report); });
   WriteArray(object.Key("modules"), report.modules, [&](const Module& module) {
     Object entry(out);
     entry.Text("path", module.path);

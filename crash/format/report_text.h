@@ -9,10 +9,10 @@ namespace unspool::crash {
 
 // The title, the cause and the registers. They need no symbols, so they can go
 // out before anything that takes time.
-void WriteTextHead(TextWriter& out, const Report& report, bool colour);
+void WriteTextHead(TextWriter& out, const Report& report, TextStyle style);
 
 // The threads, the modules and the last line.
-void WriteTextBody(TextWriter& out, const Report& report, bool colour);
+void WriteTextBody(TextWriter& out, const Report& report, TextStyle style);
 
 }  // namespace unspool::crash
 

@@ -6,6 +6,7 @@
 #include "crash/format/signals.h"
 #include "crash/gather/cpu.h"
 #include "crash/gather/signal_names.h"
+#include "crash/gather/type_info.h"
 #include "unwind/cpu.h"
 #include "unwind/modules/exports.h"
 
@@ -32,13 +33,10 @@ std::string_view AbortMessage(AddressSpace& space, uint64_t libc,
   uint64_t block = 0;
   if (pointer.empty() || !memory.Read(pointer.start, &block) || block == 0)
     return {};
-  size_t size = 0;
-  while (size < storage.size() &&
-         memory.Read(block + sizeof(unsigned) + size, &storage[size]) &&
-         storage[size] != '\0')
-    ++size;
-  while (size > 0 && storage[size - 1] == '\n') --size;
-  return {storage.data(), size};
+  std::string_view message =
+      ReadString(memory, block + sizeof(unsigned), storage);
+  while (message.ends_with('\n')) message.remove_suffix(1);
+  return message;
 }
 
 class Explainer {

@@ -11,22 +11,29 @@ uint64_t LookupAddress(const Frame& frame) {
   return frame.pc - (frame.is_return_address ? 1 : 0);
 }
 
-bool HasUnnamedFrame(const Report& report, bool in_module) {
-  for (const Thread& thread : report.threads) {
-    for (size_t i = 0; i < thread.frames.size(); ++i) {
-      const Code* const code = thread.frames[i].code;
-      if (code == nullptr || (code->module != nullptr) != in_module ||
-          (!code->places.empty() && !code->places.back().function.empty()))
-        continue;
-      // A wild jump leads to no code at all.
-      if (in_module || code->is_generated ||
-          (i + 1 < thread.frames.size() &&
-           thread.frames[i + 1].method != UNSPOOL_METHOD_FAILED_CALL &&
-           (i > 0 || thread.frames[1].method != UNSPOOL_METHOD_GUESS)))
-        return true;
-    }
+bool HasUnnamedFrame(std::span<const Frame> frames, bool in_module) {
+  for (size_t i = 0; i < frames.size(); ++i) {
+    const Code* const code = frames[i].code;
+    if (code == nullptr || (code->module != nullptr) != in_module ||
+        frames[i].method == UNSPOOL_METHOD_UNLOADED ||
+        (!code->places.empty() && !code->places.back().function.empty()))
+      continue;
+    // A wild jump leads to no code at all.
+    if (in_module || code->is_generated ||
+        (i + 1 < frames.size() &&
+         frames[i + 1].method != UNSPOOL_METHOD_FAILED_CALL &&
+         (i > 0 || frames[1].method != UNSPOOL_METHOD_GUESS)))
+      return true;
   }
   return false;
+}
+
+bool HasUnnamedFrame(const Report& report, bool in_module) {
+  bool has_one = false;
+  report.ForEachStack([&](const Thread& stack) {
+    has_one |= HasUnnamedFrame(stack.frames, in_module);
+  });
+  return has_one;
 }
 
 }  // namespace
@@ -34,28 +41,28 @@ bool HasUnnamedFrame(const Report& report, bool in_module) {
 void CollectCodes(ReportBuilder& builder) {
   static constexpr Code kUnknown = {};
   size_t count = 0;
-  for (const Thread& thread : builder.report.threads)
-    count += thread.frames.size();
+  builder.report.ForEachStack(
+      [&](const Thread& stack) { count += stack.frames.size(); });
   const std::span<uint64_t> room = builder.arena.Reserve<uint64_t>(count);
   std::span<uint64_t> addresses;
-  for (const Thread& thread : builder.report.threads) {
-    for (const Frame& frame : thread.frames)
+  builder.report.ForEachStack([&](const Thread& stack) {
+    for (const Frame& frame : stack.frames)
       Append(addresses, room, LookupAddress(frame));
-  }
+  });
   std::ranges::sort(addresses);
   builder.codes = builder.arena.Make<Code>(
       std::unique(addresses.begin(), addresses.end()) - addresses.begin());
   for (size_t i = 0; i < builder.codes.size(); ++i)
     builder.codes[i].address = addresses[i];
-  for (const Thread& thread : builder.report.threads) {
-    for (Frame& frame : thread.frames) {
+  builder.report.ForEachStack([&](const Thread& stack) {
+    for (Frame& frame : stack.frames) {
       frame.code =
-          builder.codes.empty()
+          builder.codes.empty() || frame.method == UNSPOOL_METHOD_UNLOADED
               ? &kUnknown
               : &*std::ranges::lower_bound(builder.codes, LookupAddress(frame),
                                            {}, &Code::address);
     }
-  }
+  });
 }
 
 std::string_view KeepDemangled(std::string_view name, Arena& arena) {

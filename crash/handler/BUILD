@@ -5,13 +5,11 @@ package(default_visibility = later_layers("crash/handler"))
 
 core_library(
     name = "handler",
-    srcs = glob([
-        "*.cc",
-        "*/*.S",
-    ]),
+    srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
         "//base/os:machine_code",
+        "//crash/context",
         "//crash/gather",
         "//unwind/api",
     ],

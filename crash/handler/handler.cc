@@ -10,6 +10,7 @@
 #include "base/sync/writer_lock.h"
 #include "crash/handler/dump.h"
 #include "crash/handler/earlier_handlers.h"
+#include "crash/handler/libc_abort.h"
 #include "crash/handler/process_lock.h"
 #include "crash/handler/reporter.h"
 #include "crash/handler/thread_stopper.h"
@@ -61,8 +62,9 @@ void HandleCrash(int signal, siginfo_t& info, ucontext_t& context) {
   if (PassToEarlierHandler(signal, &info, &context)) return;
   SetMask(kAllSignals);
   if (crash_lock.IsHeldByCaller()) {
-    // Our own fault. A signal that was merely sent changes nothing now.
-    if (original.si_code > 0) Guard::AbandonStep();
+    // Our own fault, or a hook's. A signal from outside changes nothing now.
+    if (original.si_code > 0 || IsRaisedByAbort(original, &context))
+      Guard::AbandonStep();
     return;
   }
   if (!crash_lock.TryLock()) StopThisThread({signal, &context});

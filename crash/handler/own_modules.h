@@ -11,6 +11,9 @@ namespace unspool::crash {
 // Lists the loaded modules, and gives each Code its own.
 void FindModules(ReportBuilder& builder);
 
+// The same for a few codes that are no part of the report.
+void FindModulesOf(std::span<Code> codes, Arena& arena);
+
 // See FindModulePaths.
 ModulePaths PathsOfModuleAt(const Code& code, Arena& arena);
 

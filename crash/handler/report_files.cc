@@ -42,7 +42,7 @@ Digits UnforeseeableNumber() {
 
 // O_EXCL also refuses a link that someone has planted.
 int Save(const File& directory, const FileName& name,
-         std::string_view extension, const Report& report) {
+         std::string_view extension, const Report& report, TextStyle style) {
   const int64_t made =
       Syscall(SYS_openat, directory.descriptor(), name.c_str(),
               O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
@@ -54,8 +54,8 @@ int Save(const File& directory, const FileName& name,
   if (extension == kJson) {
     WriteJson(out, report);
   } else {
-    WriteTextHead(out, report, false);
-    WriteTextBody(out, report, false);
+    WriteTextHead(out, report, style);
+    WriteTextBody(out, report, style);
   }
   out.Flush();
   return output.Flush();
@@ -96,8 +96,9 @@ int ReportFiles::OpenDirectory(const Settings& settings) {
 
 int ReportFiles::SaveBoth(std::string_view stem, const Report& report) const {
   const FileName text(stem, kText);
-  if (const int error = Save(directory_, text, kText, report)) return error;
-  const int error = Save(directory_, {stem, kJson}, kJson, report);
+  if (const int error = Save(directory_, text, kText, report, style_))
+    return error;
+  const int error = Save(directory_, {stem, kJson}, kJson, report, style_);
   if (error == EEXIST)
     Syscall(SYS_unlinkat, directory_.descriptor(), text.c_str(), 0);
   return error;
@@ -107,6 +108,7 @@ int ReportFiles::Create(const Settings& settings, ReportBuilder& builder) {
   constexpr int kMaxInOneSecond = 100;
   const std::string_view directory = settings.directory;
   const Report& report = builder.report;
+  style_.is_full = settings.is_full_text;
   std::string_view stem;
   int error = OpenDirectory(settings);
   if (error == 0) error = EEXIST;
@@ -153,7 +155,7 @@ void ReportFiles::Update(const Report& report) const {
   for (const std::string_view extension : {kText, kJson}) {
     const int directory = directory_.descriptor();
     const FileName part(stem_, ".part", UnforeseeableNumber().view());
-    const int error = Save(directory_, part, extension, report);
+    const int error = Save(directory_, part, extension, report, style_);
     if (error == 0) {
       Syscall(SYS_renameat, directory, part.c_str(), directory,
               FileName(stem_, extension).c_str());

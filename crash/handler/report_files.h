@@ -24,6 +24,7 @@ class ReportFiles {
   int SaveBoth(std::string_view stem, const Report& report) const;
 
   File directory_;
+  TextStyle style_;
   // The name without its extension.
   std::string_view stem_;
 };

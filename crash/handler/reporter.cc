@@ -7,14 +7,18 @@
 #include "base/auxv.h"
 #include "base/os/clock.h"
 #include "base/os/signals.h"
+#include "crash/context/annotations.h"
+#include "crash/context/hooks.h"
 #include "crash/format/report_json.h"
 #include "crash/format/report_text.h"
 #include "crash/gather/cause.h"
 #include "crash/gather/codes.h"
+#include "crash/gather/excerpts.h"
 #include "crash/gather/fold.h"
 #include "crash/gather/generated_names.h"
 #include "crash/gather/signal_names.h"
 #include "crash/handler/descriptors.h"
+#include "crash/handler/exceptions.h"
 #include "crash/handler/helper.h"
 #include "crash/handler/libc_abort.h"
 #include "crash/handler/output.h"
@@ -66,13 +70,20 @@ class Reporter {
     Step("finding the cause", [&] {
       if (trigger_.crash != nullptr) FindCause();
     });
+    if (trigger_.crash != nullptr) FindExceptions();
+    Step("reading the annotations", [&] { AddProcessAnnotations(builder_); });
     Step("writing", [&] { WriteHeadIfFree(); });
     Step("walking the other stacks", [&] { WalkOtherStacks(); });
+    Step("reading the annotations", [&] { AddThreadAnnotations(builder_); });
     if (trigger_.crash == nullptr) pauser_.Dismiss();
+    Step(
+        "the program listed its fibers",
+        [&] { ListFibers(builder_, walk_room_); }, kHookLimitMs);
 
     CollectCodes(builder_);
     Step("listing the modules", [&] { FindModules(builder_); });
-    Step("reading symbols", [&] { NameFromSymbols(builder_); });
+    Step("reading symbols",
+         [&] { NameFromSymbols(builder_.codes, builder_.arena); });
     Step("naming generated code", [&] {
       NameGeneratedCode(Self(), builder_);
       if (jitreg::PerfFile map; jitreg::OpenOwnPerfMap(map))
@@ -84,6 +95,10 @@ class Reporter {
     Deliver();
     if (!output_ && !settings_.Has(UNSPOOL_CRASH_FILES_ONLY))
       output_error_ = EBADF;
+    lock_.reset();
+    Step(
+        "passing it on",
+        [&] { PassReportOn(builder_, settings_.is_full_text); }, kHookLimitMs);
     return file_error_ != 0 ? file_error_ : output_error_;
   }
 
@@ -153,6 +168,15 @@ class Reporter {
     Explain(Self(), crash, report().threads[0].frames, builder_.arena, fault_);
   }
 
+  void FindExceptions() {
+    constexpr int64_t kWhatLimitMs = 1000;
+    ExceptionReader reader(builder_);
+    Step("reading the exception", [&] { reader.Find(fault_, walk_room_); });
+    for (size_t i = 0; i < report().exceptions.size(); ++i)
+      Step(
+          "calling what()", [&] { reader.AskForMessage(i); }, kWhatLimitMs);
+  }
+
   void WalkOtherStacks() {
     pauser_.AwaitAnswers();
     for (size_t i = 1; i < report().threads.size(); ++i) {
@@ -172,7 +196,7 @@ class Reporter {
     if (!destination) return;
     output_.emplace(*destination);
     lock_.emplace(destination->descriptor());
-    colour_ = WantsColour(destination->descriptor());
+    style_ = {WantsColour(destination->descriptor()), settings_.is_full_text};
   }
 
   template <typename Write>
@@ -185,7 +209,7 @@ class Reporter {
 
   void WriteHead() {
     has_head_ = true;
-    Send([&](TextWriter& out) { WriteTextHead(out, report(), colour_); });
+    Send([&](TextWriter& out) { WriteTextHead(out, report(), style_); });
   }
 
   // The head goes out before anything that takes time, unless another report
@@ -199,7 +223,7 @@ class Reporter {
     if (settings_.Has(UNSPOOL_CRASH_JSON))
       return Send([&](TextWriter& out) { WriteJson(out, report()); });
     if (!has_head_) WriteHead();
-    Send([&](TextWriter& out) { WriteTextBody(out, report(), colour_); });
+    Send([&](TextWriter& out) { WriteTextBody(out, report(), style_); });
   }
 
   // Files get the basic report before the helper starts. The descriptor cannot
@@ -216,6 +240,12 @@ class Reporter {
       Step(
           "asking the helper", [&] { AskHelper(settings_, builder_); },
           settings_.helper_timeout_ms + kStepLimitMs);
+      Step("quoting the source", [&] {
+        if (settings_.is_full_text) return;
+        AddSourceExcerpts(builder_, [&](const Code& code) {
+          return PathsOfModuleAt(code, builder_.arena);
+        });
+      });
       Step("saving", [&] { files_.Update(report()); });
     }
     if (!output_) return;
@@ -232,7 +262,7 @@ class Reporter {
   // Both are empty if no descriptor gets the report.
   std::optional<Output> output_;
   std::optional<OutputLock> lock_;
-  bool colour_ = false;
+  TextStyle style_;
   bool has_head_ = false;
   std::span<unspool_frame> walk_room_;
   std::span<Thread> thread_room_;

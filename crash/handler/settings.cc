@@ -13,6 +13,7 @@
 #include "base/environment.h"
 #include "base/os/find_command.h"
 #include "base/syscall.h"
+#include "base/text/frame_line.h"
 #include "base/text/text_writer.h"
 #include "crash/format/signals.h"
 
@@ -70,6 +71,7 @@ int Settings::Read(const unspool_crash_options* options) {
     if (mode < 0 || (mode & O_ACCMODE) == O_RDONLY) return EBADF;
   }
   flags = given.flags;
+  is_full_text = WantsFullText();
   standard_error = Destination::Of(0);
   destination = given.descriptor != 0 ? Destination::Of(given.descriptor)
                                       : standard_error;

@@ -25,6 +25,7 @@ struct Settings {
   // Where a crash is reported if the descriptor that was given is gone.
   Destination standard_error;
   uint32_t helper_timeout_ms;
+  bool is_full_text;
   // Absolute, or empty.
   char directory[PATH_MAX];
   char helper_path[PATH_MAX];

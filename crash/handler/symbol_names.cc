@@ -9,6 +9,8 @@
 #include "elf/notes.h"
 #include "elf/symbols.h"
 #include "elf/vdso.h"
+#include "unwind/modules/exports.h"
+#include "unwind/self/self.h"
 
 namespace unspool::crash {
 namespace {
@@ -76,44 +78,64 @@ class SymbolSearch {
   char name_[kMaxNameSize];
 };
 
-// Returns false if the bytes are not the module's.
-bool NameFrom(ByteSource& bytes, std::span<Code> codes, Arena& arena) {
-  const std::string_view build_id = codes[0].module->build_id;
-  const auto image = elf::Image::Open(bytes, 0);
-  if (!image || (!build_id.empty() && !elf::FileHasBuildId(*image, build_id)))
-    return false;
-  auto section = image->FindSectionOfType(SHT_SYMTAB);
-  if (!section) section = image->FindSectionOfType(SHT_DYNSYM);
-  if (const auto table =
-          section ? elf::SymbolTable::Of(*image, *section) : std::nullopt) {
-    SymbolSearch(*image, *table, codes, arena).Run();
-  }
-  return true;
-}
-
-void NameInModule(std::span<Code> codes, Arena& arena) {
-  if (codes[0].module->path == elf::kVdsoName) {
+// Calls use(image, table) with the best symbols of the module of `code`, if it
+// has any.
+template <typename Use>
+void WithSymbols(const Code& code, Arena& arena, Use use) {
+  const auto is_the_module = [&](ByteSource& bytes) {
+    const std::string_view build_id = code.module->build_id;
+    const auto image = elf::Image::Open(bytes, 0);
+    if (!image || (!build_id.empty() && !elf::FileHasBuildId(*image, build_id)))
+      return false;
+    auto section = image->FindSectionOfType(SHT_SYMTAB);
+    if (!section) section = image->FindSectionOfType(SHT_DYNSYM);
+    if (const auto table =
+            section ? elf::SymbolTable::Of(*image, *section) : std::nullopt)
+      use(*image, *table);
+    return true;
+  };
+  if (code.module->path == elf::kVdsoName) {
     const std::string_view image = elf::VdsoImage();
     ByteSource bytes(
         {reinterpret_cast<const uint8_t*>(image.data()), image.size()}, 0);
-    NameFrom(bytes, codes, arena);
+    is_the_module(bytes);
     return;
   }
-  const ModulePaths paths = PathsOfModuleAt(codes[0], arena);
+  const ModulePaths paths = PathsOfModuleAt(code, arena);
   for (const std::string_view path : {paths.first, paths.second}) {
     File file;
     if (path.empty() || file.Open(path.data()) != 0) continue;
     ByteSource bytes(file.extent(), MemoryReader::From(file));
-    if (NameFrom(bytes, codes, arena)) return;
+    if (is_the_module(bytes)) return;
   }
 }
 
 }  // namespace
 
-void NameFromSymbols(ReportBuilder& builder) {
-  ForEachModuleInUse(builder.codes, [&](std::span<Code> codes) {
-    NameInModule(codes, builder.arena);
+void NameFromSymbols(std::span<Code> codes, Arena& arena) {
+  ForEachModuleInUse(codes, [&](std::span<Code> in_module) {
+    WithSymbols(in_module[0], arena,
+                [&](const elf::Image& image, const elf::SymbolTable& table) {
+                  SymbolSearch(image, table, in_module, arena).Run();
+                });
   });
+}
+
+uint64_t FindFunctionBeside(const Code& code, std::string_view name,
+                            Arena& arena) {
+  uint64_t found = FindExport(Self(), code.address, name).start;
+  if (found != 0) return found;
+  WithSymbols(code, arena,
+              [&](const elf::Image& image, const elf::SymbolTable& table) {
+                table.ForEach(image.bytes(), [&](const Elf64_Sym& symbol) {
+                  if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
+                      symbol.st_shndx != SHN_UNDEF &&
+                      table.HasName(image.bytes(), symbol, name))
+                    found = code.module->load_address + symbol.st_value;
+                  return found == 0;
+                });
+              });
+  return found;
 }
 
 }  // namespace unspool::crash

@@ -7,7 +7,13 @@
 
 namespace unspool::crash {
 
-void NameFromSymbols(ReportBuilder& builder);
+// `codes` are in order, and have their modules.
+void NameFromSymbols(std::span<Code> codes, Arena& arena);
+
+// Where the function with this linkage name is, in the module of `code`. 0 if
+// it has none.
+uint64_t FindFunctionBeside(const Code& code, std::string_view name,
+                            Arena& arena);
 
 }  // namespace unspool::crash
 

@@ -15,8 +15,6 @@
 namespace unspool::crash {
 namespace {
 
-constexpr int64_t kAnswerLimitMs = 1000;
-
 enum Phase : uint32_t { kIdle, kAsked, kWaiting };
 
 // The thread's ID is part of it, so that a slot can be reused at once.
@@ -157,12 +155,22 @@ void ThreadPauser::Start(ReportBuilder& builder, std::span<Thread> room) {
         "opened.");
 }
 
-void ThreadPauser::AwaitAnswers() const {
+bool ThreadPauser::TryStart(uint32_t thread) {
+  is_started_ = pause_lock.TryLock();
+  if (!is_started_) return false;
+  count_ = 1;
+  Ask(thread, 0, BorrowSignal());
+  return true;
+}
+
+void ThreadPauser::AwaitAnswers(int64_t limit_ms) const {
+  // A crash needs the lock, and this thread to stop.
+  const bool was_stopping = AreThreadsStopping();
   size_t answered = 0;
-  WaitUntil(kAnswerLimitMs, [&] {
+  WaitUntil(limit_ms, [&] {
     while (answered < count_ && AnswerOf(answered).context != nullptr)
       ++answered;
-    return answered == count_;
+    return answered == count_ || AreThreadsStopping() != was_stopping;
   });
 }
 

@@ -19,14 +19,18 @@
 namespace unspool::crash {
 
 inline constexpr size_t kMaxThreads = 4096;
+inline constexpr int64_t kAnswerLimitMs = 1000;
 
 class ThreadPauser {
  public:
   // Asks each thread, and appends it to the report as silent.
   void Start(ReportBuilder& builder, std::span<Thread> room);
 
-  // Waits up to one second for the threads to answer.
-  void AwaitAnswers() const;
+  // Asks one thread, unless another pause is under way.
+  bool TryStart(uint32_t thread);
+
+  // Waits for the threads to answer.
+  void AwaitAnswers(int64_t limit_ms = kAnswerLimitMs) const;
 
   // For each thread that Start appended. `context` is null for a silent one.
   StoppedThread AnswerOf(size_t index) const;

@@ -5,6 +5,7 @@
 #include "base/os/clock.h"
 #include "base/os/own_action.h"
 #include "base/os/signals.h"
+#include "crash/handler/guard.h"
 
 namespace unspool::crash {
 namespace {
@@ -21,6 +22,7 @@ constexpr size_t kListCount = 64;
 std::atomic<const ListEntry*> stopped_lists[kListCount];
 // An ID and not a flag, since a child inherits it.
 std::atomic<uint32_t> stopping_process = 0;
+std::atomic<uint32_t> reporting_thread = 0;
 std::atomic<bool> lacks_timers = false;
 
 Action action_before_stop;
@@ -56,7 +58,10 @@ bool StartStopTimer() {
 // No signal stops a thread that blocks them all with the raw system call, but
 // it passes here if it calls exit or returns from main.
 [[gnu::destructor]] void HoldBackExit() {
-  if (AreThreadsStopping()) SleepForEver();
+  if (!AreThreadsStopping()) return;
+  // A hook may call exit too.
+  if (reporting_thread.load() == ThreadId()) Guard::AbandonStep();
+  SleepForEver();
 }
 
 }  // namespace
@@ -66,6 +71,7 @@ void StopOtherThreads() {
   constexpr int kTimerCount = 16;
   // What a parent has left here is gone.
   for (auto& list : stopped_lists) list.store(nullptr);
+  reporting_thread.store(ThreadId());
   stopping_process.store(ProcessId());
   if (const Action present = ActionOf(kUnblockableSignal);
       present.handler != OnStopSignal)

@@ -5,13 +5,7 @@
 #include <cstddef>
 #include <span>
 
-namespace unspool::cpu {
-
-// Calls function(argument) with the stack pointer at `top`.
-extern "C" void UnspoolCallOnStack(void (*function)(void*), void* argument,
-                                   void* top);
-
-}  // namespace unspool::cpu
+#include "base/os/call_on_stack.h"
 
 namespace unspool::crash {
 

@@ -75,6 +75,51 @@ UNSPOOL_API int unspool_crash_prepare_thread(void);
  * written. Signal-safe, though it can take seconds. */
 UNSPOOL_API int unspool_dump_threads(const unspool_crash_options* options);
 
+/* The stack of another thread of this process, for a watchdog. `thread_id` is
+ * what gettid returns there. The thread pauses meanwhile, as for a dump.
+ *
+ * Returns 0 and fills in `result`, or ETIMEDOUT, ESRCH, or EINVAL, which is
+ * also for the calling thread's own ID. Signal-safe. */
+UNSPOOL_API int unspool_capture_thread(int thread_id, uint32_t timeout_ms,
+                                       unspool_frame* frames, int max,
+                                       unspool_result* result);
+
+/* Sets a line of context that reports show, for the process or for the calling
+ * thread until it exits. A null `value` removes the key. Both are copied, and a
+ * value is cut to 1,024 bytes.
+ *
+ * Returns 0, EINVAL for a key that is empty or has over 64 bytes, ENOSPC for a
+ * seventeenth key, or ENOMEM. Thread-safe; not signal-safe. */
+UNSPOOL_API int unspool_annotate(const char* key, const char* value);
+UNSPOOL_API int unspool_annotate_thread(const char* key, const char* value);
+
+/* Adds a fiber's stack, from any detailed capture, to a report. `name` may be
+ * null. All is copied. */
+typedef void (*unspool_add_fiber)(void* report, uint64_t id, const char* name,
+                                  const unspool_frame* frames,
+                                  unspool_result result);
+
+/* Zero it, then set `size` and what else applies. In a crash, the other threads
+ * are stopped where they were, so a hook should take no lock and not allocate.
+ * One that faults, aborts, exits or hangs is abandoned, and the report goes on.
+ */
+typedef struct unspool_crash_hooks {
+  /* sizeof(unspool_crash_hooks). */
+  size_t size;
+  /* Gets each finished report or dump in both forms, once it has been written.
+   * One is empty if memory ran out. In a crash, it has 10 seconds. */
+  void (*on_report)(const char* text, const char* json, void* user);
+  /* Calls add(report, ...) for each parked fiber. In a crash, it has 10
+   * seconds. In a dump, the other threads are running. */
+  void (*list_fibers)(unspool_add_fiber add, void* report, void* user);
+  void* user;
+} unspool_crash_hooks;
+
+/* Replaces the hooks with a copy of these, or with none if it is null. A report
+ * that is under way may still call the old ones. Returns 0 or EINVAL.
+ * Thread-safe; not signal-safe. */
+UNSPOOL_API int unspool_crash_set_hooks(const unspool_crash_hooks* hooks);
+
 #ifdef __cplusplus
 }
 #endif

@@ -44,7 +44,8 @@ extern "C" {
 UNSPOOL_API int unspool_backtrace(void** pcs, int max);
 
 /* The same, starting from a ucontext_t, such as the third argument of an
- * SA_SIGINFO handler. pcs[0] is the interrupted pc. Signal-safe. */
+ * SA_SIGINFO handler. pcs[0] is the interrupted pc, or the return address of
+ * the getcontext or swapcontext that saved it. Signal-safe. */
 UNSPOOL_API int unspool_backtrace_context(const void* ucontext, void** pcs,
                                           int max);
 
@@ -74,7 +75,11 @@ typedef enum unspool_method {
   /* By a guess that passed its checks. It may have skipped a frame. */
   UNSPOOL_METHOD_GUESS = 7,
   /* By the known layout of a frame of HotSpot, V8, LuaJIT or Go. */
-  UNSPOOL_METHOD_RUNTIME = 8
+  UNSPOOL_METHOD_RUNTIME = 8,
+  /* From a stack ID, which does not keep the method. */
+  UNSPOOL_METHOD_STORED = 9,
+  /* The same, but its code has since been unloaded. It gets no name. */
+  UNSPOOL_METHOD_UNLOADED = 10
 } unspool_method;
 
 /* Why a walk ended. The comments say what unspool_result.address holds. */
@@ -181,6 +186,18 @@ UNSPOOL_API unspool_stack_id unspool_current_stack(void);
  * from one that now lies in its place. Signal-safe. */
 UNSPOOL_API int unspool_stack_frames(unspool_stack_id id, void** pcs,
                                      uint64_t* module_ids, int max);
+
+/* The same stack as a detailed capture, for unspool_format_trace. Each sp and
+ * the result's address are 0. A frame whose library or generated code has gone,
+ * or has been replaced, has UNSPOOL_METHOD_UNLOADED. Signal-safe; makes system
+ * calls. */
+UNSPOOL_API unspool_result unspool_stack_trace(unspool_stack_id id,
+                                               unspool_frame* frames, int max);
+
+/* Where a C++ exception was first thrown, given the address of the whole thrown
+ * object. It is 0 unless the process has libunspool_exceptions, or is under
+ * `unspool run`. Signal-safe. */
+UNSPOOL_API unspool_stack_id unspool_throw_site(const void* thrown_object);
 
 /* A walk that is taken one frame at a time. It holds no resource, and may be
  * copied by assignment. It can be used only while the frame that it started in

@@ -3,6 +3,7 @@
 #define UNSPOOL_UNSPOOL_HPP_
 
 #include <ucontext.h>
+#include <unspool/crash.h>
 #include <unspool/unspool.h>
 
 #include <cstddef>
@@ -38,6 +39,13 @@ class Trace {
                         unsigned options = 0) {
     result_ = unspool_capture_registers(&registers, frames_, kCapacity, skip,
                                         options);
+  }
+
+  // Returns 0 or an errno value; see unspool_capture_thread.
+  int CaptureThread(int thread_id, std::uint32_t timeout_ms) {
+    result_ = {0, UNSPOOL_END_INVALID_ARGUMENT, 0};
+    return unspool_capture_thread(thread_id, timeout_ms, frames_, kCapacity,
+                                  &result_);
   }
 
   const Frame* begin() const { return frames_; }

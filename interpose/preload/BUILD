@@ -41,6 +41,7 @@ core_library(
         ":variables",
         "//analysis:decoder",
         "//crash/handler",
+        "//interpose/exceptions:throw_hook",
         "//interpose/register_frame:hooks",
         "//interpose/threads:thread_start",
         "//profile/inside",

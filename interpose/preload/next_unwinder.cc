@@ -6,10 +6,9 @@
 
 #include <atomic>
 
-#include "base/memory/checked_memory.h"
 #include "interpose/preload/guest.h"
+#include "interpose/preload/later_exports.h"
 #include "unwind/modules/exports.h"
-#include "unwind/self/module_list.h"
 #include "unwind/self/self.h"
 
 namespace unspool::interpose {
@@ -19,28 +18,12 @@ namespace {
 // since, so it is only a hint.
 std::atomic<uint64_t> last_unwinder = 0;
 
-uint64_t SearchLaterModules(const char* name) {
-  const auto ours =
-      FindLoadedObject(reinterpret_cast<uint64_t>(&last_unwinder));
-  ScratchVector<LinkMapEntry> modules;
-  ListModules(CheckedReader(), &modules);
-  for (const LinkMapEntry& module : modules) {
-    const uint64_t header = module.object.placement.header;
-    if (header == ProgramObject().placement.header ||
-        (ours && header == ours->placement.header))
-      continue;
-    if (const uint64_t found = FindExport(Self(), header, name).start)
-      return found;
-  }
-  return 0;
-}
-
 }  // namespace
 
 void* NextUnwinderFunction(const char* name) {
   if (!preload::duties.any()) return dlsym(RTLD_NEXT, name);
   uint64_t found = FindExport(Self(), last_unwinder, name).start;
-  if (found == 0) last_unwinder = found = SearchLaterModules(name);
+  if (found == 0) last_unwinder = found = preload::FindLaterExports(name).first;
   return reinterpret_cast<void*>(found);
 }
 

@@ -16,6 +16,7 @@
 #include "base/text/text_writer.h"
 #include "crash/format/signals.h"
 #include "interpose/preload/actions.h"
+#include "interpose/preload/exceptions.h"
 #include "interpose/preload/guest.h"
 #include "interpose/preload/hook.h"
 #include "interpose/preload/imports.h"
@@ -113,6 +114,7 @@ void Serve() {
   if (NeedsNoLibrary())
     return SayNotServed("does not use the C library, as Go without cgo");
   FindNextFunctions();
+  PrepareForThrows();
   AlternateStack* stack = ClaimMemory() ? AlternateStack::Map() : nullptr;
   for (const Constructor construct :
        std::span(+unspool_constructors, +unspool_constructors_end))

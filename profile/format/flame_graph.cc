@@ -6,6 +6,7 @@
 #include "base/text/escaping.h"
 #include "base/text/text_writer.h"
 #include "profile/format/call_tree.h"
+#include "profile/format/shown_name.h"
 
 namespace unspool::profile {
 
@@ -38,7 +39,7 @@ std::string DataOf(const Profile& profile) {
   out.Put("],\"functions\":[");
   for (const CallTree::Function& function : tree.functions) {
     out.Put(&function == tree.functions.data() ? "[" : ",[")
-        .JsonString(Escaped(function.name));
+        .JsonString(ShownName(function.name));
     out.Put(',').Decimal(static_cast<int>(function.kind)).Put(']');
   }
   // The depth, function and own weight of each node, parents first.

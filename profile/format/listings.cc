@@ -9,6 +9,7 @@
 #include "analysis/disassembly.h"
 #include "base/text/escaping.h"
 #include "profile/format/call_tree.h"
+#include "profile/format/shown_name.h"
 
 namespace unspool::profile {
 namespace {
@@ -72,7 +73,7 @@ std::string DescribePlaces(const Profile& profile, const Location& location,
   std::string text;
   for (size_t i = 0; i < names.size(); ++i) {
     absl::StrAppend(&text, indent, i == 0 ? "in " : "inlined into ",
-                    Escaped(names[i]));
+                    ShownName(names[i]));
     const symbolize::Place place =
         i < location.places.size() ? location.places[i] : symbolize::Place{};
     if (place.bytecode_index)
@@ -126,7 +127,7 @@ std::string ListTopFunctions(const Profile& profile, size_t count) {
     const CallTree::Function& function = tree.functions[i];
     absl::StrAppendFormat(
         &text, "%6s  %6s  %s%s\n", SignedPercent(self[i], whole),
-        SignedPercent(total[i], whole), Escaped(function.name),
+        SignedPercent(total[i], whole), ShownName(function.name),
         function.kind == CallTree::Kind::kGenerated ? " [JIT]" : "");
   }
   return text;

@@ -21,3 +21,8 @@ unspool_test(
         "//tests/support:isolation",
     ],
 )
+
+unspool_test(
+    name = "short_name_test",
+    deps = ["//base/text"],
+)

@@ -60,3 +60,23 @@ unspool_test(
     tags = ["no_sanitize"],
     deps = [":report"],
 )
+
+unspool_test(
+    name = "context_test",
+    size = "medium",
+    deps = [":report"],
+)
+
+unspool_test(
+    name = "text_test",
+    tags = ["no_sanitize"],
+    deps = [":report"],
+)
+
+unspool_test(
+    name = "capture_thread_test",
+    deps = [
+        "//:unspool",
+        "//tests/support",
+    ],
+)

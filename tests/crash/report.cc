@@ -63,8 +63,12 @@ size_t Report::Count(const std::string& array) const {
 }
 
 std::vector<std::string> Report::Stack(size_t thread) const {
+  return StackOf("/threads/" + std::to_string(thread));
+}
+
+std::vector<std::string> Report::StackOf(const std::string& owner) const {
   std::vector<std::string> stack;
-  const std::string frames = "/threads/" + std::to_string(thread) + "/frames";
+  const std::string frames = owner + "/frames";
   for (size_t i = 0, count = Count(frames); i < count; ++i) {
     const std::string symbols = frames + "/" + std::to_string(i) + "/symbols";
     for (size_t j = 0; j < std::max<size_t>(Count(symbols), 1); ++j) {

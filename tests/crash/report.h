@@ -43,6 +43,8 @@ class Report {
   // "FUNCTION FILE:LINE" for each function in each frame, innermost first. The
   // file has no folder, and what is unknown is left out.
   std::vector<std::string> Stack(size_t thread = 0) const;
+  // The same for a fiber or a throw, such as "/fibers/0".
+  std::vector<std::string> StackOf(const std::string& owner) const;
 
  private:
   friend std::ostream& operator<<(std::ostream& out, const Report& report) {

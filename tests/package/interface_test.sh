@@ -16,7 +16,7 @@ describe() {
   done
   for library in "$tree"/lib/*.a; do
     name=${library%.a}
-    nm --extern-only --defined-only --format=just-symbols "$library" |
+    nm --extern-only --defined-only --format=just-symbols "$library" | sed 's/^__wrap_//' |
       diff - <(nm --dynamic --defined-only --format=just-symbols "${name%_with_zydis}.so.0")
   done
 

@@ -69,3 +69,17 @@ unspool_test(
         "//:unspool_shared",
     ],
 )
+
+unspool_test(
+    name = "stack_trace_test",
+    copts = ["-g2"],
+    deps = [
+        "//:exceptions",
+        "//:symbolize",
+        "//:unspool_shared",
+        "//tests/jitreg:generated_code",
+        "//tests/support",
+        "//tests/support:command",
+        "@unspool_system//:absl",
+    ],
+)

@@ -26,8 +26,7 @@ case ${1:-} in
     proof=$old/lib/x86_64-linux-gnu/libc.so.6
     ;;
   libc++)
-    # Installed, it would remove libunwind-dev.
-    unpack_debs "$tools/libc++" bookworm amd64 libc++-19-dev libc++1-19 libc++abi-19-dev libc++abi1-19 libunwind-19
+    unpack_libcxx "$tools"
     llvm=$tools/libc++/usr/lib/llvm-19
     flags=(--repo_env=CC=clang-19 --repo_env=BAZEL_CXXOPTS="-nostdinc++:-isystem$llvm/include/c++/v1" --copt=-{Qunused-arguments,D_LIBCPP_ENABLE_EXPERIMENTAL}
       --repo_env=BAZEL_LINKLIBS="-L$llvm/lib:-lgcc_s:-lc++:-lm" --linkopt=-{fuse-ld=lld,"Wl,--disable-new-dtags,-rpath,$llvm/lib"})

@@ -21,6 +21,12 @@ if [[ ${1:-} == --inside ]]; then
   expect '^unspool [0-9.]+: 4 frames$' ./trace
   expect '#0 .* main at .*trace.c:[0-9]+' ./trace crash
   expect 'main at .*print.cc:4' ./print
+  # Debian 12's abseil cannot be extended.
+  read -ra abseil < <(pkg-config --libs absl_strings)
+  g++ -g -xc++ - "${flags[@]}" "${abseil[@]}" -o concatenate <<<'#include <absl/strings/str_cat.h>
+    #include <unspool/stack_trace.hpp>
+    int main() { std::puts(absl::StrCat("at", unspool::StackTrace::Current()).c_str()); }'
+  expect '^at  #0 .* main at ' ./concatenate
   expect 'complete: +(100|99)' unspool record -o a.folded -- awk 'BEGIN { while (++i < 2e7); }'
   expect '^Disagreements: 0' unspool check /usr/local/lib/libunspool_remote.so.0
   # With Debian 13's libdwarf, a row that begins an epilogue ends its sequence.

@@ -2,6 +2,8 @@
 
 #include <csignal>
 
+#include "unwind/calls.h"
+
 namespace unspool::cpu {
 namespace {
 
@@ -29,6 +31,18 @@ void LoadContext(const ucontext_t& context, WalkFrame* frame) {
   if (machine.pc == machine.regs[kLinkRegister] && !IsInSignalFrame(context) &&
       IsParkedBySwapcontext(machine.pc))
     frame->registers.Set(kLinkRegister, machine.regs[1]);
+}
+
+// getcontext saves its return address as the pc. swapcontext saves one of its
+// own.
+void LoadOwnContext(const ucontext_t& context, WalkFrame* frame) {
+  LoadContext(context, frame);
+  const uint64_t pc = context.uc_mcontext.pc;
+  if (pc != context.uc_mcontext.regs[kLinkRegister] || IsInSignalFrame(context))
+    return;
+  ByteSource memory(kAllAddresses, CheckedReader());
+  if (CalleeBefore(memory, pc) && !IsParkedBySwapcontext(pc))
+    frame->pc_kind = PcKind::kReturnAddress;
 }
 
 // The kernel's setup_sigframe puts a frame record of the interrupted code after

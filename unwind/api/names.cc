@@ -48,6 +48,10 @@ const char* unspool_method_name(uint32_t method) {
       return "guess";
     case UNSPOOL_METHOD_RUNTIME:
       return "runtime";
+    case UNSPOOL_METHOD_STORED:
+      return "stored";
+    case UNSPOOL_METHOD_UNLOADED:
+      return "unloaded";
     default:
       return "unknown";
   }

@@ -1,6 +1,11 @@
 // The calls on stack IDs.
+#include "unwind/api/stack_id.h"
+
+#include <unspool/jit.h>
 #include <unspool/unspool.h>
 
+#include "base/cxx_exception.h"
+#include "base/memory/checked_memory.h"
 #include "base/memory/lazy_mapping.h"
 #include "unwind/api/cpu.h"
 #include "unwind/self/stacks/remembered_stacks.h"
@@ -18,16 +23,64 @@ namespace {
 
 constexpr int kMaxDepth = 1024;
 
-constinit LazyMapping<StackTree> stack_tree;
+constinit StackTree stack_tree;
 constinit LazyMapping<StackIdCache> id_cache;
+
+// The marks of a frame. The outermost also has the walk's end above these.
+constexpr uint8_t kIsInterrupted = 1;
+constexpr uint8_t kIsGuessed = 2;
+constexpr uint8_t kIsOutsideModules = 4;
+constexpr int kEndShift = 3;
+
+// A hash of all that a JIT has said of the address, or 0.
+[[gnu::noinline]] uint64_t IdOfGeneratedCode(uint64_t address) {
+  uint64_t name[32] = {};
+  unspool_jit_location location = {};
+  location.size = sizeof location;
+  if (unspool_jit_locate(address, &location, reinterpret_cast<char*>(name),
+                         sizeof name, nullptr, 0) != UNSPOOL_JIT_OK)
+    return 0;
+  uint64_t hash = HashWords({location.start, location.code_size,
+                             location.name_length, location.file_length,
+                             location.position, location.object_size});
+  for (const uint64_t word : name) hash = HashWords({hash, word});
+  return hash;
+}
+
+// `module` is that of the frame before, which is often the same.
+StackTree::Frame Describe(const unspool_frame& frame, unspool_module& module) {
+  const uint64_t address = frame.pc - frame.is_return_address;
+  if (!AddressRange{module.start, module.end}.Contains(address)) {
+    module = {};
+    module.size = sizeof module;
+    unspool_identify(&frame, &module);
+  }
+  const bool is_outside = module.end == 0;
+  return {frame.pc, is_outside ? IdOfGeneratedCode(address) : module.id,
+          static_cast<uint8_t>(
+              (frame.is_return_address == 0 ? kIsInterrupted : 0) |
+              (frame.method == UNSPOOL_METHOD_GUESS ? kIsGuessed : 0) |
+              (is_outside ? kIsOutsideModules : 0))};
+}
+
+unspool_frame Restore(const StackTree::Frame& stored, unspool_module& module) {
+  // As a guess, it is not taken to be on the stack.
+  unspool_frame frame = {stored.pc, 0, UNSPOOL_METHOD_GUESS,
+                         (stored.marks & kIsInterrupted) == 0};
+  if (Describe(frame, module).code_id != stored.code_id) {
+    frame.method = UNSPOOL_METHOD_UNLOADED;
+  } else if ((stored.marks & kIsGuessed) == 0) {
+    frame.method = frame.is_return_address != 0 ? UNSPOOL_METHOD_STORED
+                                                : UNSPOOL_METHOD_SIGNAL_FRAME;
+  }
+  return frame;
+}
 
 // A deep stack is captured a part at a time, since there is no room for it
 // whole.
 [[gnu::noinline]] StackTree::Id InternStackOf(
     const cpu::CallerRegisters& caller) {
   constexpr int kPartSize = 64;
-  StackTree* const tree = stack_tree.MapIfAllowed();
-  if (tree == nullptr) return StackTree::kNone;
   unspool_frame frames[kPartSize];
   const auto capture = [&](int skip) {
     return UnspoolCaptureOfCaller(frames, kPartSize, skip, 0, &caller);
@@ -41,12 +94,9 @@ constinit LazyMapping<StackIdCache> id_cache;
   unspool_module module = {};
   for (;; part = capture(skip -= kPartSize)) {
     for (int i = part.count; i-- > 0;) {
-      if (!AddressRange{module.start, module.end}.Contains(frames[i].pc - 1)) {
-        module = {};
-        module.size = sizeof module;
-        unspool_identify(&frames[i], &module);
-      }
-      id = tree->Intern(id, {frames[i].pc, module.id});
+      StackTree::Frame frame = Describe(frames[i], module);
+      if (id == StackTree::kNone) frame.marks |= part.end << kEndShift;
+      id = stack_tree.Intern(id, frame);
       if (id == StackTree::kNone) return id;
     }
     if (skip == 0) return id;
@@ -74,7 +124,14 @@ constinit LazyMapping<StackIdCache> id_cache;
 [[gnu::noinline]] StackTree::Id InternAndCache(
     const cpu::CallerRegisters& caller, uint64_t hash) {
   StackIdCache* const cache = id_cache.MapIfAllowed();
-  const StackTree::Id id = InternStackOf(caller);
+  StackTree::Id id = StackTree::kNone;
+  auto intern = [&] { id = InternStackOf(caller); };
+  if (interning_stack_switcher != nullptr) {
+    interning_stack_switcher(
+        [](void* self) { (*static_cast<decltype(intern)*>(self))(); }, &intern);
+  } else {
+    intern();
+  }
   if (cache != nullptr && hash != 0 && id != StackTree::kNone)
     cache->Insert(hash, id);
   return id;
@@ -94,15 +151,51 @@ extern "C" unspool_stack_id UnspoolStackOfCaller(
 
 }  // namespace unspool
 
+using unspool::stack_tree;
+
 int unspool_stack_frames(unspool_stack_id id, void** pcs, uint64_t* module_ids,
                          int max) {
-  const unspool::StackTree* const tree = unspool::stack_tree.IfMapped();
   int count = 0;
-  for (; tree != nullptr && tree->Has(id); id = tree->CallerOf(id), ++count) {
+  for (; stack_tree.Has(id); id = stack_tree.CallerOf(id), ++count) {
     if (count >= max) continue;
-    const auto [pc, module_id] = tree->FrameOf(id);
+    const auto [pc, code_id, marks] = stack_tree.FrameOf(id);
     if (pcs != nullptr) pcs[count] = reinterpret_cast<void*>(pc);
-    if (module_ids != nullptr) module_ids[count] = module_id;
+    if (module_ids != nullptr)
+      module_ids[count] =
+          (marks & unspool::kIsOutsideModules) != 0 ? 0 : code_id;
   }
   return count;
+}
+
+unspool_result unspool_stack_trace(unspool_stack_id id, unspool_frame* frames,
+                                   int max) {
+  unspool_result result = {0, UNSPOOL_END_INVALID_ARGUMENT, 0};
+  if (max < 0 || (frames == nullptr && max != 0)) return result;
+  unspool_module module = {};
+  for (; stack_tree.Has(id); id = stack_tree.CallerOf(id)) {
+    if (result.count == max) return {max, UNSPOOL_END_BUFFER_FULL, 0};
+    const unspool::StackTree::Frame stored = stack_tree.FrameOf(id);
+    frames[result.count++] = unspool::Restore(stored, module);
+    result.end = stored.marks >> unspool::kEndShift;
+  }
+  return result;
+}
+
+unspool_stack_id unspool_throw_site(const void* thrown_object) {
+  namespace cxx = unspool::cxx;
+  const auto memory = unspool::CheckedReader();
+  const auto exception =
+      cxx::Exception::Of(memory, reinterpret_cast<uint64_t>(thrown_object));
+  cxx::ThrowMark mark = {};
+  if (!exception || !memory.Read(exception->spare_word(), &mark) ||
+      !stack_tree.Has(mark.stack))
+    return 0;
+  unspool_stack_id id = stack_tree.CallerOf(mark.stack);
+  if (!stack_tree.Has(id) ||
+      static_cast<uint32_t>(stack_tree.FrameOf(id).pc) != mark.place_in_hook)
+    return 0;
+  // Past the hook, and the runtime's function that called it.
+  for (int i = 0; i < 2 && stack_tree.Has(id); ++i)
+    id = stack_tree.CallerOf(id);
+  return id;
 }

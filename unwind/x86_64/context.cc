@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <iterator>
 
+#include "unwind/calls.h"
+
 namespace unspool::cpu {
 namespace {
 
@@ -25,6 +27,17 @@ void LoadGeneralRegisters(const greg_t* values, WalkFrame* frame) {
 
 void LoadContext(const ucontext_t& context, WalkFrame* frame) {
   LoadGeneralRegisters(context.uc_mcontext.gregs, frame);
+}
+
+// makecontext, or the program, may have changed the pc since it was saved.
+void LoadOwnContext(const ucontext_t& context, WalkFrame* frame) {
+  LoadContext(context, frame);
+  if (context.uc_mcontext.fpregs != &context.__fpregs_mem) return;
+  ByteSource memory(kAllAddresses, CheckedReader());
+  uint64_t top = 0;
+  if (CalleeBefore(memory, frame->registers.pc()) &&
+      !(memory.Read(frame->registers.sp(), &top) && IsContextExit(memory, top)))
+    frame->pc_kind = PcKind::kReturnAddress;
 }
 
 // The kernel puts the floating-point state after its ucontext and a siginfo,

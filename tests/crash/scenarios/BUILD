@@ -49,11 +49,15 @@ cc_library(
 
 cc_library(
     name = "linked_options",
-    srcs = ["linked.cc"],
+    srcs = [
+        "context.cc",
+        "linked.cc",
+    ],
     copts = COPTS,
     deps = [
         ":scenarios",
         "//include",
+        "@unspool_system//:boost_context",
     ],
     alwayslink = True,
 )

@@ -1,4 +1,4 @@
-// UnspoolCallOnStack(function, argument, top); see crash/handler/workspace.h.
+// UnspoolCallOnStack(function, argument, top); see base/os/call_on_stack.h.
 #include "base/aarch64/assembly.inc"
 
   .text
@@ -8,6 +8,7 @@
   .p2align 2
 UnspoolCallOnStack:
   .cfi_startproc
+  .cfi_personality 0x1b, RefuseException
   OPEN_FRAME 16
   .cfi_def_cfa_register x29
   mov sp, x2
@@ -19,3 +20,11 @@ UnspoolCallOnStack:
   CLOSE_FRAME 16
   .cfi_endproc
   .size UnspoolCallOnStack, . - UnspoolCallOnStack
+
+// Returns _URC_FATAL_PHASE1_ERROR.
+RefuseException:
+  .cfi_startproc
+  hint 34  // bti c
+  mov w0, 3
+  ret
+  .cfi_endproc

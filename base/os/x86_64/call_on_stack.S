@@ -1,4 +1,4 @@
-// UnspoolCallOnStack(function, argument, top); see crash/handler/workspace.h.
+// UnspoolCallOnStack(function, argument, top); see base/os/call_on_stack.h.
 #include <cet.h>
 
   .text
@@ -7,6 +7,7 @@
   .type UnspoolCallOnStack, @function
 UnspoolCallOnStack:
   .cfi_startproc
+  .cfi_personality 0x1b, RefuseException
   _CET_ENDBR
   push %rbp
   .cfi_def_cfa_offset 16
@@ -22,5 +23,13 @@ UnspoolCallOnStack:
   ret
   .cfi_endproc
   .size UnspoolCallOnStack, . - UnspoolCallOnStack
+
+// Returns _URC_FATAL_PHASE1_ERROR.
+RefuseException:
+  .cfi_startproc
+  _CET_ENDBR
+  mov $3, %eax
+  ret
+  .cfi_endproc
 
   .section .note.GNU-stack, "", @progbits

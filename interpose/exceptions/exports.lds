@@ -1,0 +1,4 @@
+{
+  global: _Unwind_RaiseException;
+  local: *;
+};
