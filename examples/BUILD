@@ -86,3 +86,13 @@ cc_binary(
     tags = ["no_sanitize"],
     deps = ["@unspool_system//:llvm"],
 )
+
+cc_binary(
+    name = "order_server",
+    srcs = ["order_server.cc"],
+    copts = WARNINGS + [
+        "-O2",
+        "-g2",
+    ],
+    linkopts = ["-pthread"],
+)

@@ -13,9 +13,9 @@ namespace unspool::cpu {
 
 void LoadContext(const ucontext_t& context, WalkFrame* frame);
 
-// For a context of this process's, which getcontext or swapcontext may have
-// saved.
-void LoadOwnContext(const ucontext_t& context, WalkFrame* frame);
+// Whether getcontext or swapcontext seems to have saved it, with its return
+// address as the pc.
+bool LooksSavedByCall(const ucontext_t& context);
 
 // Whether this is a signal frame where the kernel built it, and not a copy or
 // the work of getcontext.

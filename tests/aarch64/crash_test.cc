@@ -69,8 +69,9 @@ TEST(Crash, NullDereference) {
   EXPECT_THAT(report, HasSubstr("null dereference: access to 0x8"));
   EXPECT_THAT(report, ContainsRegex("Instruction: .inst 0xb9"));
   EXPECT_THAT(report, ContainsRegex("x30 0x"));
-  EXPECT_THAT(report, ContainsRegex("#0 [^\n]*::WriteToNull\\(\\)[^\n]*\n  #1 "
-                                    "[^\n]*::ReportOf.* main .* _start "));
+  EXPECT_THAT(report,
+              ContainsRegex("#0 [^\n]*::WriteToNull\\(\\)[^\n]*\n  #1 "
+                            "[^\n]*::ReportOf.* main .* start-up calls "));
 }
 
 TEST(Crash, CallToNull) {

@@ -8,9 +8,11 @@
 namespace unspool {
 namespace {
 
-std::string Through(decltype(ShortName) shorten, const std::string& text) {
+std::string Through(std::string_view (*shorten)(std::string_view,
+                                                std::span<char>),
+                    const std::string& text) {
   char storage[kShorteningRoom];
-  return std::string(shorten(text, std::span(storage)));
+  return std::string(shorten(text, {storage, sizeof storage}));
 }
 
 using Pairs = std::vector<std::pair<std::string, std::string>>;

@@ -235,7 +235,12 @@ TEST_F(SavedReport, InTextGetsTheFramesThatTheHelperWouldHaveGiven) {
                  : "";
     });
   };
-  EXPECT_EQ(frames(outcome.output), frames(RunScenario("NullWrite").errors));
+  // With no name for _start, the start-up calls were not folded.
+  EXPECT_THAT(frames(outcome.output),
+              testing::ContainsRegex("^[^?]*\nmain at [^?]*\n_start\n$"));
+  EXPECT_THAT(frames(outcome.output),
+              testing::StartsWith(frames(RunScenario("NullWrite").errors) +
+                                  "__libc_start"));
   const auto others = [](const std::string& report) {
     return ChangeLines(report, [](const std::string& line, int) {
       return line.starts_with("  #") ? "" : line + "\n";

@@ -64,7 +64,7 @@ const Kind kKinds[] = {
     {"Divide", SIGFPE, "integer_division", "by zero"},
     {"Abort", SIGABRT, "abort", "abort was called"},
     {"Assert", SIGABRT, "abort", "abort was called"},
-    {"Throw", SIGABRT, "abort", "abort was called"},
+    {"Throw", SIGABRT, "abort", "uncaught exception"},
     {"Breakpoint", SIGTRAP, "breakpoint", "breakpoint"},
     {"Asmjit", SIGSEGV, "null_dereference", "read of 0x18"},
     {"Pcre2", SIGSEGV, "null_dereference", "read of 0x10"},

@@ -27,6 +27,7 @@ build_with_cmake() {
   cmake -S . -B cmake "$@" >/dev/null
   cmake --build cmake --parallel "$(nproc)" >/dev/null
   for program in cmake/print_*; do expect 'main at .*print.cc:4' "$program"; done
+  for program in cmake/throw_*; do expect '#0 .* main at .*throw.cc:6' "$program"; done
   for program in cmake/trace_*; do check_trace_program "$program"; done
 }
 

@@ -68,7 +68,7 @@ TEST(Live, OneLinePrintsTheStack) {
               ContainsRegex("#0 [^\n]*TestBody\\(\\) at [^\n]*api_test.cc:" +
                             std::to_string(line) + ":"));
   EXPECT_THAT(text,
-              AllOf(HasSubstr(" main "), HasSubstr(" _start "),
+              AllOf(HasSubstr(" main "), HasSubstr(" start-up calls "),
                     Not(HasSubstr("incomplete")), Not(HasSubstr("PrintStack")),
                     Not(HasSubstr("\x1b"))));
 }

@@ -132,9 +132,11 @@ TEST(Names, ThatGrowWithoutEndOrNestTooDeepStayAsTheyAre) {
     vanishing.append("DpS0_I").append(last).append(last).append("S1_E");
   }
   for (const std::string& name :
-       {doubling, vanishing, "_Z1f" + std::string(100'000, 'P') + "i",
+       {doubling, "_Z1f" + std::string(100'000, 'P') + "i",
         std::string("_Rb_tree"), std::string("_Z")})
     EXPECT_EQ(Demangled(name), name);
+  // LLVM's demangler runs out of time, and GCC's has the answer.
+  EXPECT_EQ(Demangled(vanishing), "void f<>()");
   const size_t depth = symbolize::kMaxMangledNameSize - 5;
   EXPECT_EQ(Demangled("_Z1f" + std::string(depth, 'P') + "i"),
             "f(int" + std::string(depth, '*') + ")");

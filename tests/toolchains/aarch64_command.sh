@@ -31,6 +31,7 @@ cp "$here/expect.sh" system/
 install -m 755 "$here/aarch64/init.sh" system/init
 aarch64-linux-gnu-g++ -std=c++20 -g -I"$root/include" "$here/aarch64/program.cc" -Lbuild/lib -lunspool_symbolize \
   -Wl,--allow-shlib-undefined,-rpath,/usr/local/lib -o system/program
+aarch64-linux-gnu-g++ -g "$root/tests/crash/exceptions/program.cc" -o system/throwing
 (cd system && find . | cpio --quiet --create --format=newc) >initrd
 timeout 1500 qemu-system-aarch64 -machine virt -cpu max,pauth-impdef=on -m 1G -nographic -nic none -no-reboot \
   -kernel "$kernel"/boot/vmlinuz-* -initrd initrd -append 'console=ttyAMA0 quiet panic=-1' </dev/null | tr -d '\r' >console

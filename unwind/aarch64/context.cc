@@ -2,8 +2,6 @@
 
 #include <csignal>
 
-#include "unwind/calls.h"
-
 namespace unspool::cpu {
 namespace {
 
@@ -33,16 +31,11 @@ void LoadContext(const ucontext_t& context, WalkFrame* frame) {
     frame->registers.Set(kLinkRegister, machine.regs[1]);
 }
 
-// getcontext saves its return address as the pc. swapcontext saves one of its
-// own.
-void LoadOwnContext(const ucontext_t& context, WalkFrame* frame) {
-  LoadContext(context, frame);
+// swapcontext saves a pc of its own, which is no return address.
+bool LooksSavedByCall(const ucontext_t& context) {
   const uint64_t pc = context.uc_mcontext.pc;
-  if (pc != context.uc_mcontext.regs[kLinkRegister] || IsInSignalFrame(context))
-    return;
-  ByteSource memory(kAllAddresses, CheckedReader());
-  if (CalleeBefore(memory, pc) && !IsParkedBySwapcontext(pc))
-    frame->pc_kind = PcKind::kReturnAddress;
+  return pc == context.uc_mcontext.regs[kLinkRegister] &&
+         !IsInSignalFrame(context) && !IsParkedBySwapcontext(pc);
 }
 
 // The kernel's setup_sigframe puts a frame record of the interrupted code after

@@ -62,9 +62,8 @@ template <typename Element>
     const void* ucontext, const Request<Element>& request) {
   if (ucontext == nullptr) return kInvalidArgument;
   const auto& context = *static_cast<const ucontext_t*>(ucontext);
-  return Capture(request, PinningOf(context), [&](WalkFrame* frame) {
-    cpu::LoadOwnContext(context, frame);
-  });
+  return Capture(request, PinningOf(context),
+                 [&](WalkFrame* frame) { LoadOwnContext(context, frame); });
 }
 
 // Most traces need nothing but the caches, and so no CursorState. These three

@@ -139,7 +139,7 @@ int unspool_cursor_init_context(unspool_cursor* cursor, const void* ucontext,
   const auto& context = *static_cast<const ucontext_t*>(ucontext);
   return TwoSpeedWalk::Start(cursor, unspool::PinningOf(context), options,
                              [&](unspool::WalkFrame* frame) {
-                               unspool::cpu::LoadOwnContext(context, frame);
+                               unspool::LoadOwnContext(context, frame);
                              });
 }
 

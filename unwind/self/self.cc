@@ -6,7 +6,9 @@
 
 #include "base/memory/checked_memory.h"
 #include "jitreg/registry/registry.h"
+#include "unwind/calls.h"
 #include "unwind/context.h"
+#include "unwind/fallback/return_address.h"
 #include "unwind/runtimes/runtimes.h"
 #include "unwind/self/cpu.h"
 #include "unwind/self/gdb_survey.h"
@@ -143,5 +145,15 @@ constinit OwnAddressSpace own_address_space;
 }  // namespace
 
 AddressSpace& Self() { return own_address_space; }
+
+// The program may have changed the pc since it was saved.
+void LoadOwnContext(const ucontext_t& context, WalkFrame* frame) {
+  cpu::LoadContext(context, frame);
+  if (!cpu::LooksSavedByCall(context)) return;
+  const uint64_t pc = frame->registers.pc();
+  ByteSource code(kAllAddresses, CheckedReader());
+  if (IsCachedReturnAddress(Self(), pc) || cpu::CalleeBefore(code, pc))
+    frame->pc_kind = PcKind::kReturnAddress;
+}
 
 }  // namespace unspool

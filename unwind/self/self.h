@@ -19,6 +19,9 @@ inline Pinned PinningOf(const ucontext_t& context) {
   return cpu::IsInSignalFrame(context) ? PinningOfLiveFrames() : Pinned::kNo;
 }
 
+// A context that a signal, getcontext or swapcontext has saved.
+void LoadOwnContext(const ucontext_t& context, WalkFrame* frame);
+
 // `capture_sp` is any live address on the stack that the capture runs on.
 inline StackMemory OwnStackMemory(const void* capture_sp) {
   return {ThreadStack::Proven(), ThreadStack::ProveDownTo,

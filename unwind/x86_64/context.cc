@@ -3,8 +3,6 @@
 #include <cstddef>
 #include <iterator>
 
-#include "unwind/calls.h"
-
 namespace unspool::cpu {
 namespace {
 
@@ -29,15 +27,10 @@ void LoadContext(const ucontext_t& context, WalkFrame* frame) {
   LoadGeneralRegisters(context.uc_mcontext.gregs, frame);
 }
 
-// makecontext, or the program, may have changed the pc since it was saved.
-void LoadOwnContext(const ucontext_t& context, WalkFrame* frame) {
-  LoadContext(context, frame);
-  if (context.uc_mcontext.fpregs != &context.__fpregs_mem) return;
-  ByteSource memory(kAllAddresses, CheckedReader());
-  uint64_t top = 0;
-  if (CalleeBefore(memory, frame->registers.pc()) &&
-      !(memory.Read(frame->registers.sp(), &top) && IsContextExit(memory, top)))
-    frame->pc_kind = PcKind::kReturnAddress;
+// makecontext aligns sp as at a function's entry.
+bool LooksSavedByCall(const ucontext_t& context) {
+  return context.uc_mcontext.fpregs == &context.__fpregs_mem &&
+         context.uc_mcontext.gregs[REG_RSP] % 16 == 0;
 }
 
 // The kernel puts the floating-point state after its ucontext and a siginfo,

@@ -16,6 +16,12 @@ foreach(kind symbolize symbolize_static)
 endforeach()
 target_link_libraries(print_symbolize_static unspool::static)
 
+foreach(kind exceptions exceptions_static)
+  add_executable(throw_${kind} throw.cc)
+  target_link_libraries(throw_${kind} unspool::${kind} unspool::symbolize)
+endforeach()
+target_link_options(throw_exceptions_static PRIVATE -static-libstdc++ -static-libgcc)
+
 add_executable(trace_beside_all trace.c)
 foreach(kind backtrace libunwind profile register_frame remote threads unwind_backtrace)
   target_link_libraries(trace_beside_all unspool::${kind})

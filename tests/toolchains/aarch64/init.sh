@@ -23,7 +23,10 @@ ulimit -c unlimited
 ulimit -c 0
 expect 'null dereference' unspool stack --core core
 expect "#0 .* $place" unspool stack --core core
-expect ' _start ' unspool stack --core core
+expect ' _start ' unspool stack --full --core core
+
+expect '^Nested: +shop::QueryError: "no such table' unspool run -- /throwing nested
+expect '#0 .* shop::OpenTable' unspool run -- /throwing future
 
 /program wait &
 until grep -q '^State:.S' /proc/$!/status; do sleep 1; done
