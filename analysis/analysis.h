@@ -35,6 +35,9 @@ struct AnalysisQuery {
   uint64_t function_end = 0;
   const LiveFrame* live = nullptr;
   Effort effort = Effort::kThorough;
+  // For InferRowFromEntry: the row must go by sp, even in a function with a
+  // frame record.
+  bool lacks_frame_pointer = false;
 };
 
 enum class Inference : uint8_t {

@@ -35,6 +35,7 @@ _LAYERS = [
     "profile/inside",
     "profile/format",
     "profile/collect",
+    "profile/outside",
 ]
 
 def later_layers(layer):

@@ -18,16 +18,16 @@ TEST_PACKAGES+=(elfutils gdb libgoogle-perftools4 libjemalloc2 libunwind-dev spi
 # What the servers below need.
 TEST_PACKAGES+=(libicu72 libpq5 libreadline8 libxml2 tzdata)
 SERVER_PACKAGES=(nginx postgresql-15 postgresql-client-15)
-TEST_PACKAGES+=(luajit openssl python3 sqlite3 xz-utils)
+TEST_PACKAGES+=(luajit openssl python3 redis-tools sqlite3 xz-utils)
 
 BENCH_LIBRARIES=(libbenchmark-dev libllvm14 libunwind-dev)
 BENCH_LIBRARIES+=(libgoogle-perftools4 libsqlite3-dev libssl3)
-BENCH_PACKAGES=("${BUILD_PACKAGES[@]}" elfutils heaptrack libc6-dbg libjemalloc2 llvm-14 nodejs python3 sqlite3 time "${BENCH_LIBRARIES[@]}")
+BENCH_PACKAGES=("${BUILD_PACKAGES[@]}" elfutils heaptrack libc6-dbg libjemalloc2 linux-perf llvm-14 nodejs python3 sqlite3 time "${BENCH_LIBRARIES[@]}")
 
 AARCH64_PACKAGES=("${BUILD_PACKAGES[@]}" clang g++-aarch64-linux-gnu googletest lld qemu-user)
 CONSUMER_PACKAGES=("${BUILD_PACKAGES[@]}" cmake dpkg-dev git groff-base make)
 TOOLCHAIN_PACKAGES=("${AARCH64_PACKAGES[@]}" clang-19 cmake cpio debootstrap git make qemu-system-arm)
-FUZZ_PACKAGES=("${BUILD_PACKAGES[@]}" clang gdb libclang-rt-14-dev lld llvm-14)
+FUZZ_PACKAGES=("${BUILD_PACKAGES[@]}" clang gdb libclang-rt-14-dev linux-perf lld llvm-14)
 # clang-tidy reads the headers of every library.
 TIDY_PACKAGES=(clang g++-aarch64-linux-gnu libclang-rt-14-dev "${BUILD_LIBRARIES[@]}" "${TEST_LIBRARIES[@]}" "${BENCH_LIBRARIES[@]}")
 

@@ -200,3 +200,9 @@ bench_program(
     ],
     deps = ["//tests/support:command"],
 )
+
+bench_program(
+    name = "perf_data_bench",
+    data = ["//cli:tree"],
+    deps = [":allocating_programs"],
+)

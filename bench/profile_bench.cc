@@ -1,4 +1,4 @@
-// What a sample costs, beside an empty handler and gperftools' profiler.
+// What a sample costs, beside an empty handler, gperftools' profiler and perf.
 #include <cstdio>
 #include <string>
 #include <vector>
@@ -58,6 +58,7 @@ void Measure(benchmark::State& state, const Profiler& profiler,
     if (profiler.before.empty()) continue;
     if (NumberAfter(outcome.errors, "complete: ") < 99)
       Fail("stacks are incomplete: " + outcome.errors);
+    if (profiler.name == "unspool_outside") continue;
     const double cycles_per_microsecond =
         benchmark::CPUInfo::Get().cycles_per_second / 1e6;
     state.counters["cycles"] =
@@ -76,6 +77,8 @@ void Run() {
   record_at_rate.insert(record_at_rate.end(), {"-F", kRate});
   std::vector<std::string> record_fast = record;
   record_fast.insert(record_fast.end(), {"-F", "5000"});
+  std::vector<std::string> record_outside = record;
+  record_outside.insert(record_outside.end(), {"--sampler", "outside"});
   const Profiler kProfilers[] = {
       {"unprofiled"},
       {"empty_handler", {}, {kRate}},
@@ -87,6 +90,10 @@ void Run() {
         std::string("CPUPROFILE_FREQUENCY=") + kRate},
        "bytes = "},
       {"unspool_at_5000_hz", record_fast, {}, {}, "samples: "},
+      {"unspool_outside", record_outside, {}, {}, "samples: "},
+      {"perf_dwarf",
+       {"perf", "record", "-qNB", "--no-bpf-event", "-e", "cpu-clock:u", "-F",
+        "499", "--call-graph", "dwarf", "-o", folder + "/perf.data"}},
       {"unspool_by_default", record, {}, {}, "samples: "}};
   for (const std::string work : {"gaps", "sqlite"}) {
     for (const Profiler& profiler : kProfilers) {
@@ -112,6 +119,8 @@ void Run() {
     std::printf(
         "%-20s takes %5.2f%% of the thread's time; SQLite is %+5.1f%% slower\n",
         profiler.name.c_str(), taken, slowdown);
+    if (profiler.name == "unspool_outside")
+      ReportAtMost("time taken from outside", taken, 3, "%");
     if (profiler.name != "unspool_by_default") continue;
     ReportAtMost("time taken by default", taken, 2, "%");
     ReportAtMost("slowdown of SQLite by default", slowdown, 2, "%");

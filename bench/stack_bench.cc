@@ -133,9 +133,9 @@ void Run() {
   const std::string unspool = test::UnspoolPath();
   for (const Target* target : {&few, &many}) {
     const std::string size = target == &few ? "/3_threads" : "/1000_threads";
-    Compare("names" + size, *target, {unspool, "stack", "--no-lines"},
+    Compare("names" + size, *target, {unspool, "stack", "--full", "--no-lines"},
             {"eu-stack"});
-    Compare("lines" + size, *target, {unspool, "stack"},
+    Compare("lines" + size, *target, {unspool, "stack", "--full"},
             {"eu-stack", "--source", "--inlines"});
   }
   for (const auto& [name, measurement] : RunBenchmarks())

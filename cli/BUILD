@@ -79,10 +79,10 @@ cc_binary(
     ] + STATIC_ABSL,
     deps = [
         ":command",
-        ":report",
         ":run",
         "//:unspool_shared",
         "//cli/record",
+        "//cli/report",
         "//cli/stack",
         "//cli/symbolize",
         "//symbolize",
@@ -128,15 +128,5 @@ host_library(
         ":launch",
         "//include",
         "//interpose/preload:variables",
-    ],
-)
-
-host_library(
-    name = "report",
-    deps = [
-        ":command",
-        ":input_file",
-        "//profile/collect",
-        "//profile/format",
     ],
 )

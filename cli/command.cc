@@ -137,7 +137,7 @@ int Dispatch(const std::vector<std::unique_ptr<Command>>& commands,
     // Any other could be the program's.
     usage_status = kExitOwnFailure;
     *usage.program = TakeProgram(*subcommand, arguments);
-    lacks_program = usage.program->empty();
+    lacks_program = usage.program->empty() && !usage.is_program_optional;
   }
   if (chosen == nullptr && !arguments.empty() &&
       !arguments[0].starts_with('-')) {

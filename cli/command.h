@@ -41,8 +41,9 @@ struct Usage {
   std::vector<Option> options;
   // Ends the help: examples, exit statuses.
   std::string details;
-  // If set, it receives PROGRAM ARGS..., which is required, word for word.
+  // If set, it receives PROGRAM ARGS..., word for word.
   std::vector<std::string>* program = nullptr;
+  bool is_program_optional = false;
 };
 
 inline Option FullTextOption(bool* is_full) {

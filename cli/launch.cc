@@ -155,10 +155,11 @@ std::string OwnPath() {
 }
 
 absl::StatusOr<Program> Program::Start(const Launch& launch) {
-  auto variables = PreloadVariables();
+  auto variables = launch.watch_from_outside ? std::vector<std::string>()
+                                             : PreloadVariables();
   if (!variables.ok()) return variables.status();
-  variables->push_back(SanitizerOptions());
-  variables->push_back(NoticeVariable());
+  if (!launch.watch_from_outside)
+    variables->insert(variables->end(), {SanitizerOptions(), NoticeVariable()});
   variables->insert(variables->end(), launch.variables.begin(),
                     launch.variables.end());
   const std::vector<std::string> environment = EnvironmentWith(*variables);
@@ -198,6 +199,15 @@ absl::StatusOr<Program> Program::Start(const Launch& launch) {
   // The witnesses come after the child, so that it gets whatever they get, and
   // before the program, so that they miss nothing that it handles.
   auto watch = std::make_unique<Watch>(WitnessPath());
+  if (absl::Status status = launch.watch_from_outside
+                                ? launch.watch_from_outside(pid)
+                                : absl::OkStatus();
+      !status.ok()) {
+    kill(pid, SIGKILL);
+    waitpid(pid, nullptr, 0);
+    close(channel[0]);
+    return status;
+  }
   shutdown(channel[0], SHUT_WR);
   int error = 0;
   const bool failed = read(channel[0], &error, sizeof error) > 0;

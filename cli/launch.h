@@ -1,5 +1,5 @@
-// Runs a program with libunspool_preload.so in it, and stands in for it:
-// input, output, signals and the exit status pass through.
+// Runs a program, mostly with libunspool_preload.so in it, and stands in for
+// it: input, output, signals and the exit status pass through.
 #ifndef UNSPOOL_CLI_LAUNCH_H_
 #define UNSPOOL_CLI_LAUNCH_H_
 
@@ -34,6 +34,9 @@ struct Launch {
   std::vector<std::string> arguments;
   // "NAME=value", on top of our own environment.
   std::vector<std::string> variables;
+  // If set, nothing is preloaded, and this gets the child before its exec. A
+  // failure ends the child.
+  std::function<absl::Status(pid_t)> watch_from_outside = {};
 };
 
 class Program {

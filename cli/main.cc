@@ -5,7 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/record/commands.h"
-#include "cli/report.h"
+#include "cli/report/command.h"
 #include "cli/run.h"
 #include "cli/stack/command.h"
 #include "cli/symbolize/commands.h"

@@ -68,15 +68,62 @@ const char* GainedPrivilege(const std::string& path) {
   return nullptr;
 }
 
-const char* ElfObstacle(const File& file, std::string_view path) {
+// Why a dynamic program does not have glibc, or null.
+const char* LackOfGlibc(const elf::Image& image,
+                        const Elf64_Phdr& interpreter) {
+  std::string name(std::min<size_t>(interpreter.p_filesz, kFirstLineSize),
+                   '\0');
+  if (image.bytes().Read(interpreter.p_offset, name.data(), name.size()) &&
+      name.find("/ld-musl-") != std::string::npos)
+    return "uses musl";
+  const std::optional<Elf64_Phdr> dynamic = image.FindSegment(PT_DYNAMIC);
+  Elf64_Dyn entry = {};
+  for (uint64_t at = 0; dynamic && at < dynamic->p_filesz &&
+                        image.bytes().Read(dynamic->p_offset + at, &entry);
+       at += sizeof entry) {
+    if (entry.d_tag == DT_NEEDED) return nullptr;
+  }
+  return "does not use the C library";
+}
+
+// With `needs_glibc`, for the sampler.
+std::optional<SamplingObstacle> ElfObstacle(const File& file,
+                                            std::string_view path,
+                                            bool needs_glibc) {
   ByteSource bytes(file.extent(), MemoryReader::From(file));
   const auto image = elf::Image::Open(bytes, 0);
-  if (!image || image->header().e_machine != cpu::kElfMachine) {
-    return "is built for another CPU, or for 32 bits";
+  if (!image || image->header().e_machine != cpu::kElfMachine)
+    return SamplingObstacle{"is built for another CPU, or for 32 bits", true};
+  if (path.substr(path.rfind('/') + 1).starts_with("ld-")) return std::nullopt;
+  const std::optional<Elf64_Phdr> interpreter = image->FindSegment(PT_INTERP);
+  const char* const reason = !interpreter  ? "is statically linked"
+                             : needs_glibc ? LackOfGlibc(*image, *interpreter)
+                                           : nullptr;
+  return reason != nullptr ? std::optional(SamplingObstacle{reason})
+                           : std::nullopt;
+}
+
+std::optional<SamplingObstacle> FindObstacle(const std::string& path,
+                                             bool needs_glibc) {
+  std::string program = path;
+  for (int i = 0; i <= kMaxInterpreters; ++i) {
+    File file;
+    const std::string start =
+        file.Open(program.c_str()) == 0 ? FirstBytes(file) : "";
+    if (start.starts_with("#!")) {
+      program = InterpreterIn(start);
+      continue;
+    }
+    std::optional<SamplingObstacle> obstacle;
+    if (const char* const privilege = GainedPrivilege(program)) {
+      obstacle = {privilege, true};
+    } else if (start.starts_with(ELFMAG)) {
+      obstacle = ElfObstacle(file, program, needs_glibc);
+    }
+    if (obstacle) obstacle->reason = "'" + program + "' " + obstacle->reason;
+    return obstacle;
   }
-  const bool is_loader = path.substr(path.rfind('/') + 1).starts_with("ld-");
-  if (image->FindSegment(PT_INTERP) || is_loader) return nullptr;
-  return "is statically linked";
+  return std::nullopt;
 }
 
 }  // namespace
@@ -103,23 +150,12 @@ absl::StatusOr<std::string> FindProgram(const std::string& name) {
 }
 
 std::optional<std::string> PreloadObstacle(const std::string& path) {
-  std::string program = path;
-  for (int i = 0; i <= kMaxInterpreters; ++i) {
-    File file;
-    const std::string start =
-        file.Open(program.c_str()) == 0 ? FirstBytes(file) : "";
-    if (start.starts_with("#!")) {
-      program = InterpreterIn(start);
-      continue;
-    }
-    const char* obstacle = GainedPrivilege(program);
-    if (obstacle == nullptr && start.starts_with(ELFMAG)) {
-      obstacle = ElfObstacle(file, program);
-    }
-    if (obstacle != nullptr) return "'" + program + "' " + obstacle;
-    break;
-  }
-  return std::nullopt;
+  const std::optional<SamplingObstacle> obstacle = FindObstacle(path, false);
+  return obstacle ? std::optional(obstacle->reason) : std::nullopt;
+}
+
+std::optional<SamplingObstacle> FindSamplingObstacle(const std::string& path) {
+  return FindObstacle(path, true);
 }
 
 }  // namespace unspool::cli

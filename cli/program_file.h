@@ -17,6 +17,15 @@ absl::StatusOr<std::string> FindProgram(const std::string& name);
 // interpreter of a script: "'PATH' is statically linked".
 std::optional<std::string> PreloadObstacle(const std::string& path);
 
+struct SamplingObstacle {
+  // As above, and also for a program that would take the library but not be
+  // served by it.
+  std::string reason;
+  bool stops_outside_sampler_too = false;
+};
+
+std::optional<SamplingObstacle> FindSamplingObstacle(const std::string& path);
+
 }  // namespace unspool::cli
 
 #endif  // UNSPOOL_CLI_PROGRAM_FILE_H_

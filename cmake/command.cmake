@@ -8,7 +8,7 @@ foreach(header CLI/App.hpp nlohmann/json.hpp protozero/pbf_writer.hpp)
   find_path(${folder} ${header} REQUIRED)
   list(APPEND command_includes ${${folder}})
 endforeach()
-set(abseil absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::node_hash_map
+set(abseil absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::hash absl::node_hash_map
   absl::statusor absl::str_format absl::time)
 
 file(READ profile/format/flame_graph.html page)
@@ -18,7 +18,7 @@ string(REPLACE "${line}" "${script}" page "${page}")
 file(CONFIGURE OUTPUT flame_graph_page.cc @ONLY
   CONTENT "namespace unspool::profile { extern const char kFlameGraphPage[] = R\"page(@page@)page\"; }")
 
-set(folders remote/proc remote/core profile profile/format profile/collect cli cli/record cli/stack cli/symbolize)
+set(folders remote/proc remote/core profile profile/format profile/collect profile/outside cli cli/record cli/report cli/stack cli/symbolize)
 if(cpu STREQUAL x86_64)
   list(APPEND folders cli/inspect)
   set(decoder_objects $<TARGET_OBJECTS:unspool_decoder>)

@@ -37,6 +37,7 @@ HOST_DEPS = {
     "elf_file": ["//cli/inspect"],
     "line_program": ["//symbolize"],
     "linkage_name": ["//symbolize"],
+    "perf_data": ["//profile/outside"],
     "profile": [
         "//profile/collect",
         "//profile/format",

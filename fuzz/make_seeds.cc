@@ -165,6 +165,13 @@ void AddSavedFiles() {
                     "' report a.pb.gz -o a.folded && gzip -dk a.pb.gz");
   for (const char* name : {"/a.pb", "/a.pb.gz", "/a.folded"})
     Add("profile", ReadFile(folder + name));
+  for (const std::string options :
+       {"--call-graph dwarf,512 -o data", "-g -z -e cpu-clock:u -o data",
+        "-g -o - >data"})
+    Add("perf_data", Shell(folder,
+                           "rm -f data; perf record -qN --no-bpf-event -e "
+                           "page-faults:u -c 20 " +
+                               options + " sh -c 'env true; :'; cat data"));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "profile/format/folded.h"
 #include "profile/format/listings.h"
 #include "profile/format/pprof.h"
+#include "profile/merger.h"
 
 namespace unspool::fuzz {
 namespace {
@@ -44,6 +45,11 @@ void Fuzz(Input input) {
                    profile->label_sets[before.label_set].size());
   }
   FUZZ_CHECK(IsSafeForTerminal(profile::ListTopFunctions(*profile, 5)));
+  FUZZ_CHECK(IsSafeForTerminal(
+      profile::ListTopLines(*profile, 5, profile::Order::kByTotal) +
+      profile::ListCallersAndCallees(*profile, "a", 5)));
+  if (profile::Merger twice; twice.Add(*profile).ok() && twice.Add(*saved).ok())
+    FUZZ_CHECK(twice.Take().TotalWeight() == 2 * profile->TotalWeight());
   // Only pprof and the list of functions can hold a difference of profiles.
   if (profile->HasNegativeWeights()) return;
 

@@ -41,7 +41,7 @@ fuzz_one() {
   mapfile -t inputs < <(inputs_of "$1")
   mkdir -p "$corpus" "$state/findings"
   case $1 in
-    elf* | jit_object | profile) options=(-max_len=16384) ;;
+    elf* | jit_object | perf_data | profile) options=(-max_len=16384) ;;
     core) options=(-max_len=65536) ;;
     analysis | expression | gdb_list | linkage_name | registry) options=(-max_len=512) ;;
     binary) options+=(-len_control=0) ;;

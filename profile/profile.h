@@ -20,6 +20,12 @@ namespace unspool::profile {
 // The paths of what is no file.
 inline constexpr std::string_view kGeneratedPath = "[jit]";
 inline constexpr std::string_view kAnonymousPath = "[anonymous]";
+// As perf calls it.
+inline constexpr std::string_view kKernelPath = "[kernel.kallsyms]";
+
+// The labels of a profile of several processes.
+inline constexpr char kProcessIdLabel[] = "process_id";
+inline constexpr char kProcessNameLabel[] = "process_name";
 
 // How the name starts of a frame that stands for the missing root of a stack.
 inline constexpr std::string_view kCutOffPrefix = "[cut off: ";
@@ -72,6 +78,9 @@ struct Label {
   auto operator<=>(const Label&) const = default;
 };
 
+// pprof's -diff_base puts it on the samples that it subtracts.
+inline Label BaseLabel() { return {"pprof::base", "true"}; }
+
 struct ValueType {
   std::string name = {};
   std::string unit = {};
@@ -122,6 +131,9 @@ struct Profile {
   // at least one: code with no name goes by that of its module.
   std::vector<std::string> NamesAt(const Location& location) const;
   bool IsGenerated(const Location& location) const;
+  bool IsInKernel(const Location& location) const {
+    return location.mapping && mappings[*location.mapping].path == kKernelPath;
+  }
 
   std::string program = {};
   // What the weights count, and in which unit.

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <utility>
 
+#include "remote/frame_pointer_recovery.h"
 #include "unwind/calls.h"
 #include "unwind/modules/describe.h"
 #include "unwind/modules/exports.h"
@@ -14,10 +16,12 @@
 namespace unspool::remote {
 
 RemoteSpace::RemoteSpace(MemoryReader source,
-                         std::function<bool(uint64_t)> is_mapped_readable)
+                         std::function<bool(uint64_t)> is_mapped_readable,
+                         std::function<bool(uint64_t)> is_lost_code)
     : AddressSpace(MemoryReader::From(*this), &runtimes_),
       source_(source),
-      is_mapped_readable_(std::move(is_mapped_readable)) {}
+      is_mapped_readable_(std::move(is_mapped_readable)),
+      is_lost_code_(std::move(is_lost_code)) {}
 
 int RemoteSpace::AddModule(uint64_t header, const std::string& path) {
   KnownModule added;
@@ -111,11 +115,33 @@ unspool_result RemoteSpace::Capture(const RemoteThread& thread,
     TraceWriter<unspool_frame> writer = {frames.data(),
                                          frames.data() + frames.size(), 0};
     explanation_ = explanation;
-    const Stop stop = Walk(*this, stack, state, writer, [&] {
+    // What the last step wanted from beyond the snapshot, or 0.
+    uint64_t missed = 0;
+    uint64_t failed_before = 0;
+    const auto note_miss = [&] {
+      missed = thread.snapshot && stack.failed_address() != failed_before
+                   ? stack.failed_address()
+                   : 0;
+      failed_before = stack.failed_address();
+    };
+    bool is_recovered = false;
+    bool is_spliced = false;
+    Stop stop = Walk(*this, stack, state, writer, [&] {
+      note_miss();
+      // The better ways have failed only for want of memory.
+      is_spliced = missed >= thread.stack_extent.end && missed != 0 &&
+                   state.frame.method == UNSPOOL_METHOD_GUESS;
+      if (std::exchange(is_recovered, false))
+        state.frame.method = UNSPOOL_METHOD_GUESS;
+      if (thread.recovers_frame_pointer)
+        is_recovered = RecoverFramePointer(*this, stack, state.frame);
       // Only the last frame's is wanted.
       if (explanation != nullptr) explanation->clear();
-      return false;
+      return is_spliced;
     });
+    if (!is_spliced) note_miss();
+    if (is_spliced || (missed != 0 && stop.end == UNSPOOL_END_NO_RULE))
+      stop = {UNSPOOL_END_UNREADABLE_MEMORY, missed};
     explanation_ = nullptr;
     return unspool_result{static_cast<int>(writer.next - frames.data()),
                           stop.end, stop.address};

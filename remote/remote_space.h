@@ -33,6 +33,8 @@ struct RemoteThread {
   AddressRange stack_extent = {};
   // If set, the stack is read through this alone, and only within that extent.
   std::optional<MemoryReader> snapshot = {};
+  // Whether to work out a frame pointer that is needed and was not given.
+  bool recovers_frame_pointer = false;
 };
 
 // For each strategy that had no answer at the end of a walk, why.
@@ -41,9 +43,11 @@ using Explanation = std::map<Strategy, const char*>;
 class RemoteSpace final : public AddressSpace {
  public:
   // `source` must outlive this. `is_mapped_readable` tells of memory that is
-  // readable there though `source` may lack it, and may be empty.
+  // readable there though `source` may lack it, and `is_lost_code` is as
+  // AddressSpace::IsLostCode. Both may be empty.
   explicit RemoteSpace(MemoryReader source,
-                       std::function<bool(uint64_t)> is_mapped_readable = {});
+                       std::function<bool(uint64_t)> is_mapped_readable = {},
+                       std::function<bool(uint64_t)> is_lost_code = {});
   ~RemoteSpace() = default;
 
   // As unspool_space_add_module. `path` may be empty.
@@ -69,6 +73,9 @@ class RemoteSpace final : public AddressSpace {
   bool Read(uint64_t address, void* out, size_t size) const;
 
   bool IsReadable(uint64_t address) override;
+  bool IsLostCode(uint64_t address) override {
+    return is_lost_code_ && is_lost_code_(address);
+  }
   bool FindModule(uint64_t address, Pinned pinned, Module* module) override;
   uint64_t ModulesVersion() override { return modules_version_; }
   void ForEachModule(ModuleVisitor visit, uint64_t newest) override;
@@ -100,6 +107,7 @@ class RemoteSpace final : public AddressSpace {
 
   MemoryReader source_;
   std::function<bool(uint64_t)> is_mapped_readable_;
+  std::function<bool(uint64_t)> is_lost_code_;
   // By the end of their mappings.
   std::map<uint64_t, KnownModule> modules_;
   // By the headers of their modules.

@@ -45,6 +45,9 @@ class AddressSpace {
     return memory_.Read(address, &byte);
   }
 
+  // Whether it is known to be generated code, though its bytes cannot be had.
+  virtual bool IsLostCode(uint64_t /*address*/) { return false; }
+
   // The page of a live frame's pc stays mapped, so a probe is enough to load it
   // directly, and costs a tenth of a copy. Empty if the probe fails, as it does
   // for code that is execute-only or behind a protection key.

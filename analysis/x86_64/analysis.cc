@@ -134,7 +134,7 @@ class PathSearch {
     if (path_.watch.EntersOtherCode(code_, address, instruction)) return false;
     path_.pc = instruction.next;
     if (seeks_pc_ && IsAtPc(address, instruction)) {
-      result_ = RowSinceEntry(machine_, row_);
+      result_ = RowSinceEntry(machine_, query_.lacks_frame_pointer, row_);
       is_settled_ = true;
       return false;
     }

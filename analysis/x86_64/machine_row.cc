@@ -82,12 +82,13 @@ Inference RowAtExit(const Machine& machine, Value return_address,
   return is_live ? Inference::kForThisFrame : Inference::kForAddress;
 }
 
-Inference RowSinceEntry(const Machine& machine, cfi::Row* row) {
+Inference RowSinceEntry(const Machine& machine, bool lacks_frame_pointer,
+                        cfi::Row* row) {
   // With a frame record, sp may differ on other paths to here.
   const Value fp = machine.Get(kRbp);
   const bool has_record =
       fp.IsSumOf(kRsp) && machine.WhereSaved(kRbp) == int64_t{fp.offset};
-  const uint8_t base = has_record ? kRbp : kRsp;
+  const uint8_t base = has_record && !lacks_frame_pointer ? kRbp : kRsp;
   const Value position = machine.Get(base);
   if (!position.IsSumOf(kRsp) || position.offset > 0) return Inference::kNone;
 

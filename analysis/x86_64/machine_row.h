@@ -14,7 +14,8 @@ cfi::Inference RowAtExit(const Machine& machine, Value return_address,
                          cfi::Row* row);
 
 // The row for where `machine` is now, having started at a function's entry.
-cfi::Inference RowSinceEntry(const Machine& machine, cfi::Row* row);
+cfi::Inference RowSinceEntry(const Machine& machine, bool lacks_frame_pointer,
+                             cfi::Row* row);
 
 }  // namespace unspool::cpu
 

@@ -6,6 +6,7 @@ host_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//cli:__pkg__",
+        "//cli/report:__pkg__",
         "//tests/profile:__pkg__",
     ],
     deps = [
@@ -14,5 +15,6 @@ host_library(
         "//cli/symbolize:isolated_symbolizer",
         "//profile/collect",
         "//profile/format",
+        "//profile/outside",
     ],
 )

@@ -1,30 +1,30 @@
 #include "cli/record/collector.h"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <filesystem>
 #include <thread>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/os/clock.h"
-#include "base/text/escaping.h"
-#include "cli/terminal.h"
+#include "base/os/descriptor_limit.h"
+#include "base/text/short_name.h"
 #include "profile/collect/missing_time.h"
-#include "profile/collect/summary.h"
-#include "profile/format/files.h"
 #include "remote/proc/proc_folder.h"
 
 namespace unspool::cli {
 namespace {
 
-constexpr size_t kMaxChildrenShown = 3;
 // MADV_POPULATE_WRITE, from Linux 5.14.
 constexpr int kPopulateForWriting = 23;
 
 bool IsGone(pid_t process) { return kill(process, 0) != 0 && errno == ESRCH; }
+
+void Append(std::vector<std::string>& notes, std::vector<std::string> more) {
+  std::ranges::move(more, std::back_inserter(notes));
+}
 
 // For one that ended before it could be asked: the module of the first root.
 std::string GuessProgram(const profile::Profile& profile) {
@@ -48,13 +48,34 @@ bool IsRunning(pid_t process) {
 }
 
 Collector::Collector(Plan plan, std::unique_ptr<Listener> listener,
-                     const symbolize::Options& options)
+                     const symbolize::Options& options, int64_t begin_ns)
     : plan_(std::move(plan)),
       listener_(std::move(listener)),
-      symbol_options_(options),
-      symbolizer_(options) {
-  listener_->path().copy(plan_.config.socket_path,
-                         sizeof plan_.config.socket_path - 1);
+      namer_(options),
+      begin_ns_(begin_ns) {
+  if (!plan_.outside) {
+    listener_->path().copy(plan_.config.socket_path,
+                           sizeof plan_.config.socket_path - 1);
+    return;
+  }
+  outside_ =
+      std::make_unique<profile::OutsideSampler>(*plan_.outside, begin_ns);
+  const auto builder_of = [this](pid_t id) -> profile::Builder& {
+    Process& process = ProcessOf(id);
+    if (process.builder == nullptr) StartProfile(id, process);
+    return *process.builder;
+  };
+  replay_.emplace(
+      profile::Replay::Options{
+          .begin_time = static_cast<uint64_t>(begin_ns),
+          .roots_at_programs = plan_.merges,
+          .tells_running_from_waiting = plan_.outside->has_waits,
+          .touches_memory = plan_.outside->touches_memory},
+      profile::Replay::Sink{builder_of,
+                            [this](pid_t id, const std::string& program) {
+                              ProcessOf(id).program = program;
+                            },
+                            [this](pid_t id) { CloseEnded(id); }});
 }
 
 std::string Collector::ConfigText() const {
@@ -66,12 +87,18 @@ void Collector::SetMainProcess(pid_t process, Origin origin) {
   main_process_ = process;
   origin_ = origin;
   StartProfile(process, ProcessOf(process));
+  ProcessOf(process).is_main = true;
+  start_ns_ = Nanoseconds(CLOCK_REALTIME);
   if (origin == Origin::kProfileStart) NoteEarlierChildren();
-  // Each process may hold its perf map and its modules open here.
-  if (rlimit files; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
+  if (outside_ != nullptr) {
+    for (const pid_t attached : outside_->attached()) {
+      ProcessOf(attached).watch.StartNow();
+      if (attached != process) earlier_children_.insert(attached);
+    }
+    outside_->Start();
   }
+  // Each process may hold its perf map and its modules open here.
+  RaiseDescriptorLimit();
 }
 
 void Collector::NoteEndOfMainProcess() {
@@ -124,6 +151,8 @@ void Collector::Greet(const Visit& visit) {
   process.watch.BeginImage(visit.ring_inode);
   process.ring = visit.ring;
   process.program = remote::ProcFolder(visit.process).ReadLink("exe");
+  if (plan_.merges)
+    process.builder->SetRoot(std::string(BaseName(process.program)));
 }
 
 void Collector::Scan() {
@@ -154,10 +183,12 @@ void Collector::Scan() {
 void Collector::Drain(Process& process) {
   const bool was_unused = process.position == 0;
   const auto add = [&](profile::RecordType type, std::string_view bytes) {
-    process.builder->Add(type, bytes);
+    if (begin_ns_ == 0 || type != profile::RecordType::kSample)
+      process.builder->Add(type, bytes);
     process.watch.Add(type, bytes);
   };
-  if (process.ring != nullptr && !process.ring->Read(process.position, add)) {
+  if (process.ring != nullptr &&
+      !process.ring->Read(process.position, add, process.is_main)) {
     process.ring = nullptr;
     process.position = 0;
     process.builder->statistics().was_ring_damaged = true;
@@ -167,7 +198,7 @@ void Collector::Drain(Process& process) {
     process.watch.NoteLoss();
   // Here and not in the handler, and only for a process that lives to be
   // sampled.
-  if (was_unused && process.position != 0)
+  if (was_unused && process.position != 0 && process.is_main)
     madvise(process.ring.get(), sizeof(profile::Ring), kPopulateForWriting);
 }
 
@@ -183,46 +214,23 @@ void Collector::CloseRing(Process& process) {
   process.position = 0;
 }
 
-symbolize::Answer Collector::Symbolize(const Request& request) {
-  // This can take seconds, and the others go on.
-  for (auto& [id, process] : processes_) {
-    process.watch.ReadClock();
-    Drain(process);
-  }
-  // The symbolizer's cache knows a file with no build ID only by its path.
-  if (const symbolize::ModuleSource& source = request.source;
-      source.stamp != 0 &&
-      symbolized_stamps_.try_emplace(source.path, source.stamp).first->second !=
-          source.stamp) {
-    symbolizer_.emplace(symbol_options_);
-    symbolized_stamps_ = {{source.path, source.stamp}};
-  }
-  return symbolizer_->Find(request);
-}
-
 profile::Profile Collector::MakeProfile(Process& process) {
   const int64_t end_ns = Nanoseconds(CLOCK_REALTIME);
-  std::set<std::string> problems;
-  profile::Profile profile =
-      process.builder->Finish([&](const symbolize::ModuleSource& source,
-                                  const std::vector<uint64_t>& addresses) {
-        symbolize::Answer answer = Symbolize({source, addresses});
-        if (!answer.problem.ok()) problems.emplace(answer.problem.message());
-        return answer;
-      });
-  for (const std::string& problem : problems)
-    profile.notes.push_back("Names or lines may be missing: " + problem + ".");
-  std::ranges::move(profile::DescribeMissingTime(
-                        profile, process.builder->statistics(), plan_.config),
-                    std::back_inserter(profile.notes));
+  // The others go on meanwhile.
+  profile::Profile profile = namer_.Finish(*process.builder, [this] {
+    for (auto& [id, other] : processes_) {
+      other.watch.ReadClock();
+      Drain(other);
+    }
+  });
   profile.program =
       !process.program.empty() ? process.program : GuessProgram(profile);
-  profile.start_ns = process.start_ns;
-  profile.duration_ns = end_ns - process.start_ns;
+  profile.start_ns = std::max(process.start_ns, start_ns_);
+  profile.duration_ns = end_ns - profile.start_ns;
   return profile;
 }
 
-void Collector::AccountForChildren(Process& main, profile::Profile& profile) {
+void Collector::SumChildren(Process& main) {
   // The kernel's sum has the children that came and went between two scans, but
   // not those that nobody waited for.
   remote::CpuTime waited_for = main.watch.children_time();
@@ -232,65 +240,114 @@ void Collector::AccountForChildren(Process& main, profile::Profile& profile) {
   }
   if (waited_for.total_ns() > children_.used.total_ns())
     children_.used = waited_for;
-  std::ranges::move(
-      profile::DescribeMissingChildren(
-          children_, main.builder->statistics().coverage.used, plan_.config),
-      std::back_inserter(profile.notes));
 }
 
 void Collector::Close(pid_t id, Process& process) {
   CloseRing(process);
   const profile::Coverage coverage = process.watch.Finish();
-  const bool is_main = id == main_process_;
-  if (!is_main) children_.used += coverage.used;
-  if (!is_main &&
+  if (!process.is_main) children_.used += coverage.used;
+  if (!process.is_main &&
       (process.builder == nullptr || !process.builder->has_samples())) {
     ++children_.unsampled_count;
     for (const auto& [reason, gap] : coverage.gaps.by_reason())
       children_.gaps.Add(reason, process.watch.name(), gap.time);
     return;
   }
-  process.builder->statistics().coverage = coverage;
+  // Its notes are for the file as a whole, so the builder is to make none.
+  profile::Statistics statistics =
+      std::exchange(process.builder->statistics(), {});
+  statistics.coverage = coverage;
   profile::Profile profile = MakeProfile(process);
-  if (is_main) {
-    AccountForChildren(process, profile);
-  } else {
-    children_.profiled += profile::AccountedTime(
-        profile, process.builder->statistics(), plan_.config);
-  }
-  Write(id, profile, process.builder->statistics());
+  if (process.is_main)
+    return WriteMain(process, std::move(profile), std::move(statistics));
+  children_.profiled +=
+      profile::AccountedTime(profile, statistics, plan_.config);
+  if (plan_.merges) return Merge(id, std::move(profile), statistics);
+  Append(profile.notes, statistics.DescribeLosses());
+  Append(profile.notes,
+         profile::DescribeMissingTime(profile, statistics, plan_.config));
+  files_.WriteChild(id, profile, statistics);
 }
 
-void Collector::Write(pid_t id, const profile::Profile& profile,
+void Collector::Merge(pid_t id, profile::Profile profile,
                       const profile::Statistics& statistics) {
-  const bool is_main = id == main_process_;
-  const int earlier = is_main ? 0 : file_counts_[id]++;
-  const std::string path =
-      is_main ? plan_.output_path
-              : profile::TaggedPath(plan_.output_path,
-                                    earlier == 0
-                                        ? absl::StrCat(id)
-                                        : absl::StrCat(id, "-", earlier + 1));
-  const absl::Status saved = profile::Save(profile, path);
-  result_.status.Update(saved);
-  if (!saved.ok()) return;
-  const std::string title =
-      is_main ? path
-              : path + ", of the child process " +
-                    std::filesystem::path(profile.program).filename().string();
-  const std::string summary = "unspool: wrote " + Escaped(title) + "\n" +
-                              profile::Summarise(profile, statistics);
-  if (is_main) {
-    result_.summary = summary;
-    return;
+  merged_count_ += profile.samples.empty() ? 0 : 1;
+  merged_statistics_ += statistics;
+  LabelProcess(profile, id);
+  // Only a process that has forged its weights could fail.
+  merger_.Add(std::move(profile)).IgnoreError();
+}
+
+void Collector::WriteMain(Process& main, profile::Profile profile,
+                          profile::Statistics statistics) {
+  const remote::CpuTime own_time = statistics.coverage.used;
+  SumChildren(main);
+  if (plan_.merges) {
+    const auto heading =
+        std::tuple(profile.program, profile.start_ns, profile.duration_ns);
+    Merge(main_process_, std::move(profile), statistics);
+    profile = merger_.Take();
+    std::tie(profile.program, profile.start_ns, profile.duration_ns) = heading;
+    statistics = merged_statistics_;
   }
-  ++child_count_;
-  largest_children_.emplace(profile.TotalCount(), summary);
-  if (largest_children_.size() > kMaxChildrenShown)
-    largest_children_.erase(std::prev(largest_children_.end()));
+  // The outside sampler misses no process, so one account serves for all.
+  const bool has_all_children = plan_.merges && outside_ != nullptr;
+  if (has_all_children) (statistics.coverage.used = own_time) += children_.used;
+  if (outside_ != nullptr) {
+    statistics.lost_samples = outside_->lost_count();
+    statistics.missed_threads = outside_->missed_threads();
+    if (outside_->could_not_see_waits())
+      profile.notes.emplace_back(
+          "Waits have no stacks, since the threads cannot be looked at. That "
+          "needs kernel.yama.ptrace_scope at 0, or CAP_SYS_PTRACE.");
+  }
+  Append(profile.notes, statistics.DescribeLosses());
+  Append(profile.notes,
+         profile::DescribeMissingTime(profile, statistics, plan_.config));
+  if (!has_all_children)
+    Append(profile.notes,
+           profile::DescribeMissingChildren(children_, own_time, plan_.config));
+  files_.WriteMain(profile, statistics, merged_count_);
+}
+
+void Collector::CloseEnded(pid_t id) {
+  if (id == main_process_) return;
+  ProcessOf(id).watch.ReadClock();
+  Close(id, ProcessOf(id));
+  processes_.erase(id);
+}
+
+void Collector::ReplayOutside() {
+  replay_->ForgetMemory();
+  for (const profile::PerfRecord& record : outside_->Take())
+    replay_->Add(record);
+}
+
+void Collector::Begin() {
+  begin_ns_ = 0;
+  start_ns_ = Nanoseconds(CLOCK_REALTIME);
+  children_ = {};
+  for (auto& [id, process] : processes_) {
+    process.watch.StartNow();
+    if (!process.is_main) earlier_children_.insert(id);
+  }
+}
+
+bool Collector::HasProcesses() const {
+  return std::ranges::any_of(
+      processes_, [](const auto& entry) { return IsRunning(entry.first); });
 }
 
 std::unique_ptr<File> Collector::Poll() {
+  if (begin_ns_ != 0 && FastNanoseconds() >= begin_ns_) {
+    for (auto& [id, process] : processes_) Drain(process);
+    Begin();
+  }
+  if (outside_ != nullptr) {
+    for (auto& [id, process] : processes_) process.watch.ReadClock();
+    ReplayOutside();
+    return nullptr;
+  }
   // Before the visits are taken, so that none of a dead process is still to
   // come.
   std::vector<pid_t> ended;
@@ -310,15 +367,18 @@ std::unique_ptr<File> Collector::Poll() {
   }
   for (auto& [id, process] : processes_) Drain(process);
   Scan();
-  for (const pid_t id : ended) {
-    Close(id, ProcessOf(id));
-    processes_.erase(id);
-  }
+  for (const pid_t id : ended) CloseEnded(id);
   return asker;
 }
 
 Collector::Result Collector::Finish() {
+  if (outside_ != nullptr) {
+    outside_->Stop();
+    for (auto& [id, process] : processes_) process.watch.ReadClockForLastTime();
+  }
   Poll();
+  const bool was_too_early = begin_ns_ != 0;
+  if (was_too_early) Begin();
   size_t running = 0;
   for (auto& [id, process] : processes_) {
     running +=
@@ -332,18 +392,15 @@ Collector::Result Collector::Finish() {
   }
   // Last, since its notes speak of the others.
   Close(main_process_, ProcessOf(main_process_));
-  for (const auto& [count, summary] : largest_children_)
-    result_.summary += summary;
-  if (child_count_ > largest_children_.size()) {
-    absl::StrAppend(&result_.summary, "unspool: wrote ",
-                    child_count_ - largest_children_.size(), " more as ",
-                    Escaped(profile::TaggedPath(plan_.output_path, "PID")),
-                    "\n");
-  }
+  Result result = {files_.Summary(), files_.status(),
+                   files_.child_count() != 0};
+  if (was_too_early)
+    result.summary +=
+        "unspool: the recording ended before its --delay was over\n";
   if (running != 0)
-    absl::StrAppend(&result_.summary, "unspool: ", running,
+    absl::StrAppend(&result.summary, "unspool: ", running,
                     " child processes run on, and are sampled no more\n");
-  return result_;
+  return result;
 }
 
 }  // namespace unspool::cli

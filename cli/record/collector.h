@@ -14,10 +14,14 @@
 
 #include "absl/status/statusor.h"
 #include "cli/record/listener.h"
+#include "cli/record/namer.h"
 #include "cli/record/plan.h"
 #include "cli/record/process_watch.h"
-#include "cli/symbolize/isolated_symbolizer.h"
+#include "cli/record/profile_files.h"
 #include "profile/collect/builder.h"
+#include "profile/merger.h"
+#include "profile/outside/replay.h"
+#include "profile/outside/sampler.h"
 
 namespace unspool::cli {
 
@@ -30,13 +34,20 @@ class Collector {
     // Lines that are safe to print.
     std::string summary;
     absl::Status status;
+    bool has_files_of_children = false;
   };
 
+  // `listener` is null for the outside sampler. Samples before `begin_ns`, by
+  // CLOCK_MONOTONIC, are left out.
   Collector(Plan plan, std::unique_ptr<Listener> listener,
-            const symbolize::Options& options);
+            const symbolize::Options& options, int64_t begin_ns = 0);
 
   // What tells a process to report here.
   std::string ConfigText() const;
+
+  // Null for the inside sampler. Have it follow the main process before that is
+  // set.
+  profile::OutsideSampler* outside() { return outside_.get(); }
 
   // It gets the plan's own path.
   void SetMainProcess(pid_t process, Origin origin);
@@ -51,6 +62,9 @@ class Collector {
   // asked to finish.
   std::unique_ptr<File> Poll();
 
+  // Whether any that it samples is still running.
+  bool HasProcesses() const;
+
   Result Finish();
 
  private:
@@ -62,6 +76,8 @@ class Collector {
     // After exec it gets another.
     std::shared_ptr<profile::Ring> ring = nullptr;
     uint64_t position = 0;
+    // Only the main process's ring is kept in memory whole.
+    bool is_main = false;
     int64_t start_ns = 0;
   };
 
@@ -72,19 +88,27 @@ class Collector {
   void Scan();
   void Drain(Process& process);
   void CloseRing(Process& process);
-  symbolize::Answer Symbolize(const Request& request);
+  void Begin();
+  void ReplayOutside();
+  void CloseEnded(pid_t id);
   profile::Profile MakeProfile(Process& process);
-  void AccountForChildren(Process& main, profile::Profile& profile);
+  void SumChildren(Process& main);
   void Close(pid_t id, Process& process);
-  void Write(pid_t id, const profile::Profile& profile,
+  void Merge(pid_t id, profile::Profile profile,
              const profile::Statistics& statistics);
+  void WriteMain(Process& main, profile::Profile profile,
+                 profile::Statistics statistics);
 
   Plan plan_;
   std::unique_ptr<Listener> listener_;
-  symbolize::Options symbol_options_;
-  std::optional<IsolatedSymbolizer> symbolizer_;
-  // Of the files with no build ID that it has been asked about, by path.
-  std::map<std::string, uint64_t> symbolized_stamps_;
+  Namer namer_;
+  ProfileFiles files_{plan_};
+  std::unique_ptr<profile::OutsideSampler> outside_;
+  std::optional<profile::Replay> replay_;
+  // 0 once that time has come.
+  int64_t begin_ns_;
+  // By CLOCK_REALTIME.
+  int64_t start_ns_ = 0;
   pid_t main_process_ = 0;
   Origin origin_ = Origin::kPreloaded;
   std::map<pid_t, Process> processes_;
@@ -92,12 +116,10 @@ class Collector {
   std::set<pid_t> earlier_children_;
   profile::ChildCoverage children_;
   int64_t next_scan_ns_ = 0;
-  // How many files each ID has had, since IDs are used again.
-  std::map<pid_t, int> file_counts_;
-  // The summary of each of the children with the most samples.
-  std::multimap<uint64_t, std::string, std::greater<>> largest_children_;
-  size_t child_count_ = 0;
-  Result result_;
+  // For a plan that merges.
+  profile::Merger merger_;
+  profile::Statistics merged_statistics_;
+  size_t merged_count_ = 0;
 };
 
 // Whether it exists and is no zombie.

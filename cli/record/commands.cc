@@ -1,12 +1,20 @@
 #include "cli/record/commands.h"
 
+#include <algorithm>
+#include <cfloat>
+#include <climits>
+#include <cmath>
+#include <csignal>
 #include <cstdio>
 
+#include "absl/strings/str_cat.h"
+#include "base/os/clock.h"
 #include "cli/launch.h"
 #include "cli/program_file.h"
 #include "cli/record/collector.h"
 #include "cli/symbolize/symbol_options.h"
 #include "cli/terminal.h"
+#include "remote/proc/proc_folder.h"
 
 namespace unspool::cli {
 namespace {
@@ -15,69 +23,196 @@ int FailWith(const absl::Status& status, int exit_status = kExitOwnFailure) {
   return Fail(status, exit_status);
 }
 
+sigset_t EndingSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP})
+    sigaddset(&signals, signal);
+  return signals;
+}
+
+// Samples until the time is up, the processes are gone or the user has had
+// enough. The ending signals are blocked.
+void FollowProcesses(Collector& collector, int64_t end_ns) {
+  // A daemon's sampler may not have called in by the time that its parent has
+  // gone.
+  constexpr int kIdlePolls = 5;
+  const sigset_t signals = EndingSignals();
+  for (int idle = 0; idle < kIdlePolls && FastNanoseconds() < end_ns;) {
+    const timespec pause = AsTimespec(std::clamp<int64_t>(
+        end_ns - FastNanoseconds(), 0,
+        std::chrono::nanoseconds(Collector::kPollInterval).count()));
+    if (sigtimedwait(&signals, nullptr, &pause) > 0) return;
+    collector.Poll();
+    idle = collector.HasProcesses() ? 0 : idle + 1;
+  }
+}
+
+absl::Status FinishRecording(Collector& collector) {
+  const Collector::Result result = collector.Finish();
+  std::fputs(result.summary.c_str(), stderr);
+  if (result.has_files_of_children)
+    Say("--merge would write one profile for all these processes");
+  return result.status;
+}
+
 class RecordCommand : public Command {
  public:
   Usage Describe() override {
-    Usage usage = {"record",
-                   "Run a program, and sample its stacks into a profile.",
-                   {},
-                   "Events:\n" + ListOfEvents() +
-                       "\nExamples:\n"
-                       "  unspool record -o flames.html -- ./engine\n"
-                       "  unspool record -e page-faults -- ./engine && unspool "
-                       "report --hot unspool.pb.gz\n\n"
-                       "Each child process gets FILE with its ID before the "
-                       "extension. The exit status\n"
-                       "is as for 'unspool run'.",
-                   &program_};
+    Usage usage = {
+        "record",
+        "Sample the stacks of a program, or of a running process, into a "
+        "profile.",
+        {{"-p,--pid", "PID", &process_,
+          "Sample this process and its descendants, until Ctrl-C."},
+         {"--duration", "SECONDS", &duration_,
+          "Sample for so long. The program runs on."},
+         {"--delay", "SECONDS", &delay_, "Begin so much later."},
+         {"--sampler", "inside|outside", &sampler_,
+          "A preloaded library, or the kernel. By default, whichever serves."},
+         {"--kernel", "", &has_kernel_,
+          "Count system time too, with the kernel's frames."},
+         {"--merge", "", &merges_,
+          "Write one profile for all processes, as -p does."},
+         {"--no-merge", "", &separates_, "Write one for each."}},
+        "Events:\n" + ListOfEvents() +
+            "\nExamples:\n"
+            "  unspool record -o flames.html -- ./engine\n"
+            "  unspool record -p 4711 --duration 10 --kernel\n"
+            "  unspool record -e page-faults -- ./engine && unspool report "
+            "--hot unspool.pb.gz\n\n"
+            "Without --merge, each child process gets FILE with its ID before "
+            "the extension.\n"
+            "The exit status is as for 'unspool run'.",
+        &program_,
+        true};
     options_.AddTo(usage);
     symbol_options_.AddTo(usage);
     return usage;
   }
 
   int Run() override {
-    const auto symbol_options = symbol_options_.Check();
-    if (!symbol_options.ok()) return FailWith(symbol_options.status());
+    if (const std::string problem = FindMisuse(); !problem.empty())
+      return Fail(problem + " (see 'unspool record --help')", kExitOwnFailure);
+    const auto symbols = symbol_options_.Check();
+    if (!symbols.ok()) return FailWith(symbols.status());
+    return program_.empty() ? RecordProcess(*symbols) : RecordProgram(*symbols);
+  }
+
+ private:
+  static constexpr int64_t kNoProcess = INT64_MIN;
+  static constexpr double kUnset = -DBL_MAX;
+
+  std::string FindMisuse() const {
+    constexpr double kMaxSeconds = 1e9;
+    if (program_.empty() == (process_ == kNoProcess))
+      return program_.empty() ? "no program is given, and no -p"
+                              : "give a program or -p, but not both";
+    if (program_.empty() && (process_ < 1 || process_ > INT_MAX))
+      return "-p takes the ID of a process";
+    if (duration_ != kUnset && !(duration_ > 0 && duration_ <= kMaxSeconds))
+      return "--duration takes a positive number of seconds";
+    if (!(delay_ >= 0 && delay_ <= kMaxSeconds))
+      return "--delay takes a number of seconds that is not negative";
+    if (!sampler_.empty() && sampler_ != "inside" && sampler_ != "outside")
+      return "--sampler is inside or outside";
+    return merges_ && separates_ ? "--merge cannot go with --no-merge" : "";
+  }
+
+  int64_t BeginTime() const {
+    return delay_ > 0 ? FastNanoseconds() + std::llround(delay_ * kSecond) : 0;
+  }
+  int64_t EndTime(int64_t begin_ns) const {
+    return duration_ == kUnset ? INT64_MAX
+                               : std::max(begin_ns, FastNanoseconds()) +
+                                     std::llround(duration_ * kSecond);
+  }
+
+  int RecordProcess(const symbolize::Options& symbols) const {
+    const absl::StatusOr<pid_t> process =
+        remote::FindProcess(static_cast<pid_t>(process_));
+    if (!process.ok()) return FailWith(process.status());
+    auto plan = options_.MakePlan(
+        {sampler_, has_kernel_, "the process is running already"});
+    if (!plan.ok()) return FailWith(plan.status());
+    plan->merges = !separates_;
+    const sigset_t signals = EndingSignals();
+    sigprocmask(SIG_BLOCK, &signals, nullptr);
+    const int64_t begin_ns = BeginTime();
+    Collector collector(*std::move(plan), nullptr, symbols, begin_ns);
+    if (const absl::Status status = collector.outside()->Attach(*process);
+        !status.ok())
+      return FailWith(status);
+    collector.SetMainProcess(*process, Origin::kOutside);
+    Say(absl::StrCat("sampling process ", *process,
+                     "; Ctrl-C ends the recording"));
+    FollowProcesses(collector, EndTime(begin_ns));
+    const absl::Status status = FinishRecording(collector);
+    return status.ok() ? 0 : FailWith(status);
+  }
+
+  int RecordProgram(const symbolize::Options& symbols) const {
     const auto path = FindProgram(program_[0]);
     if (!path.ok())
       return FailWith(path.status(), ExitStatusOfFailedStart(path.status()));
-    if (const auto obstacle = PreloadObstacle(*path)) {
-      return Fail(*obstacle +
-                      ", so nothing can be preloaded into it. It can profile "
+    const SamplingObstacle obstacle =
+        FindSamplingObstacle(*path).value_or(SamplingObstacle{});
+    if (obstacle.stops_outside_sampler_too)
+      return Fail(obstacle.reason +
+                      ", so it cannot be sampled as it starts. It can profile "
                       "itself with unspool_profile_start.",
                   kExitOwnFailure);
-    }
-    auto plan = options_.MakePlan();
+    auto plan = options_.MakePlan({sampler_, has_kernel_, obstacle.reason});
     if (!plan.ok()) return FailWith(plan.status());
+    plan->merges = merges_;
     if (!plan->warning.empty()) Say("warning: " + plan->warning);
-    auto listener = Listener::Open();
+    const Origin origin = plan->outside ? Origin::kOutside : Origin::kPreloaded;
+    absl::StatusOr<std::unique_ptr<Listener>> listener =
+        plan->outside ? std::unique_ptr<Listener>() : Listener::Open();
     if (!listener.ok()) return FailWith(listener.status());
 
-    Collector collector(*std::move(plan), *std::move(listener),
-                        *symbol_options);
-    auto program = Program::Start(
-        {*path,
-         program_,
-         {profile::kConfigVariable + ("=" + collector.ConfigText())}});
+    const int64_t begin_ns = BeginTime();
+    Collector collector(*std::move(plan), *std::move(listener), symbols,
+                        begin_ns);
+    Launch launch = {*path, program_, {}};
+    if (origin == Origin::kOutside) {
+      launch.watch_from_outside = [&](pid_t child) {
+        return collector.outside()->FollowExec(child);
+      };
+    } else {
+      launch.variables = {profile::kConfigVariable +
+                          ("=" + collector.ConfigText())};
+    }
+    auto program = Program::Start(launch);
     if (!program.ok())
       return FailWith(program.status(),
                       ExitStatusOfFailedStart(program.status()));
-    collector.SetMainProcess(program->pid(), Origin::kPreloaded);
+    collector.SetMainProcess(program->pid(), origin);
     program->BeforeReaping([&] { collector.NoteEndOfMainProcess(); });
+    const int64_t end_ns = EndTime(begin_ns);
     std::optional<int> status;
-    while (!(status = program->WaitFor(Collector::kPollInterval)))
+    while (FastNanoseconds() < end_ns &&
+           !(status = program->WaitFor(Collector::kPollInterval)))
       collector.Poll();
-    const Collector::Result result = collector.Finish();
-    std::fputs(result.summary.c_str(), stderr);
-    if (!result.status.ok())
-      status =
-          FailWith(result.status, *status == 0 ? kExitOwnFailure : *status);
+    // A daemon's parent ends at once, and well.
+    if (status == 0 && (duration_ != kUnset || delay_ > 0))
+      FollowProcesses(collector, end_ns);
+    const absl::Status written = FinishRecording(collector);
+    if (!status) status = program->Wait();
+    if (!written.ok())
+      status = FailWith(written, *status == 0 ? kExitOwnFailure : *status);
     program->FollowInterrupt();
     return *status;
   }
 
- private:
   std::vector<std::string> program_;
+  int64_t process_ = kNoProcess;
+  double duration_ = kUnset;
+  double delay_ = 0;
+  std::string sampler_;
+  bool has_kernel_ = false;
+  bool merges_ = false;
+  bool separates_ = false;
   RecordOptions options_;
   SymbolOptions symbol_options_;
 };

@@ -12,8 +12,8 @@
 
 namespace unspool::cli {
 
-// How the sampler got into the main process.
-enum class Origin : uint8_t { kPreloaded, kProfileStart };
+// How the sampler got into the main process, if it did.
+enum class Origin : uint8_t { kPreloaded, kProfileStart, kOutside };
 
 // For a process in which no sampler runs.
 std::string ObstacleOfProcess(const remote::ProcFolder& process,

@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/os/clock.h"
 #include "cli/record/trial.h"
 #include "profile/format/files.h"
 
@@ -42,7 +43,8 @@ constexpr Event kEvents[] = {
      PERF_COUNT_SW_TASK_CLOCK, "cpu"},
     {"cpu-timer", "CPU time with system calls, at the kernel's tick at most",
      profile::kCpuTimer, 0, 0, "cpu"},
-    {"wall", "Time, running or waiting", profile::kWallTimer, 0, 0, "wall"},
+    {"wall", "Time, with running and waiting told apart", profile::kWallTimer,
+     0, 0, "wall"},
     // Counted when they are over. A signal at the start could make one retry
     // for ever.
     {"page-faults", "Page faults that need no I/O", profile::kPerfEvent,
@@ -79,6 +81,65 @@ std::string WhyNotCounted(const Event& event, int error) {
   return start + std::strerror(error);
 }
 
+// Why it is to be the outside sampler, or "".
+std::string ReasonForOutside(const Event& event, const SamplerWish& wish) {
+  if (!wish.obstacle.empty()) return wish.obstacle;
+  if (wish.has_kernel) return "--kernel was given";
+  if (wish.name == "outside") return "--sampler says so";
+  return wish.name.empty() && event.source == profile::kWallTimer
+             ? "that wakes no waiting thread"
+             : "";
+}
+
+absl::Status PlanOutside(const Event& event, bool has_kernel,
+                         bool holds_overhead, Plan& plan) {
+  // Roughly what it takes to copy a whole snapshot.
+  constexpr uint64_t kCopyCostNs = 5000;
+  if (event.source == profile::kCpuTimer)
+    return absl::InvalidArgumentError(
+        "cpu-timer needs the inside sampler. From outside, --kernel counts "
+        "system time");
+  profile::OutsideConfig outside = {
+      .period_ns = plan.config.period_ns,
+      .counts_time = event.clock != nullptr,
+      .touches_memory = event.touches_memory,
+      .has_waits = event.source == profile::kWallTimer};
+  if (!outside.counts_time) {
+    outside.perf_type = event.type;
+    outside.perf_config = event.config;
+  }
+  // This trial survives a seccomp filter that kills.
+  profile::Config alike = plan.config;
+  alike.source = profile::kPerfEvent;
+  alike.perf_type = outside.perf_type;
+  alike.perf_config = outside.perf_config;
+  const Trial trial = TryEvent(alike);
+  Event counted = event;
+  counted.source = profile::kPerfEvent;
+  if (const int error =
+          trial.error != 0 ? trial.error : profile::EventRings(outside).Try())
+    return absl::UnimplementedError(WhyNotCounted(counted, error));
+  outside.has_kernel = has_kernel;
+  if (profile::EventRings(outside).Try() != 0) {
+    return absl::UnimplementedError(
+        "--kernel needs kernel.perf_event_paranoid at 1 or less, or "
+        "CAP_PERFMON. Without it user code is still sampled, "
+        "and -e cpu-timer counts system time under the calls that caused it");
+  }
+  if (holds_overhead)
+    outside.period_ns =
+        std::clamp<uint64_t>((trial.kernel_cost_ns + kCopyCostNs) * 1000000 /
+                                 plan.config.max_overhead_ppm,
+                             outside.period_ns, kSecond);
+  if (outside.counts_time)
+    plan.blank.period = plan.config.period_ns = outside.period_ns;
+  // As that timer does, it counts system time.
+  if (has_kernel && outside.counts_time && !outside.has_waits)
+    plan.config.source = profile::kCpuTimer;
+  plan.outside = outside;
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void RecordOptions::AddTo(Usage& usage) {
@@ -93,7 +154,7 @@ void RecordOptions::AddTo(Usage& usage) {
         "Lower the rate to hold this cost (1; with -F, 50)."}});
 }
 
-absl::StatusOr<Plan> RecordOptions::MakePlan() const {
+absl::StatusOr<Plan> RecordOptions::MakePlan(const SamplerWish& wish) const {
   const Event* event = std::ranges::find(
       kEvents, event_,
       [](const Event& known) { return std::string(known.name); });
@@ -129,9 +190,34 @@ absl::StatusOr<Plan> RecordOptions::MakePlan() const {
     plan.blank.unit = "nanoseconds";
     plan.blank.period = plan.config.period_ns;
   }
+  plan.sampler = "inside, by a library in the program";
+  if (const std::string reason = ReasonForOutside(*event, wish);
+      !reason.empty()) {
+    if (wish.name == "inside")
+      return absl::InvalidArgumentError(reason +
+                                        ", which needs --sampler outside");
+    const absl::Status status =
+        PlanOutside(*event, wish.has_kernel,
+                    max_overhead_percent_ != static_cast<double>(kUnset), plan);
+    if (status.ok()) {
+      plan.sampler = "outside, since " + reason;
+      return plan;
+    }
+    if (!wish.obstacle.empty())
+      return absl::Status(
+          status.code(),
+          absl::StrCat(
+              reason, ", which needs the outside sampler, but ",
+              status.message(),
+              ". The program can profile itself with unspool_profile_start"));
+    if (wish.has_kernel || !wish.name.empty()) return status;
+    plan.sampler =
+        absl::StrCat("inside, since the outside sampler ", status.message());
+  }
   if (event->source == profile::kWallTimer) {
     plan.warning =
-        "'wall' signals threads that wait. Their sleeps may end early and "
+        "From inside, 'wall' signals threads that wait. Their sleeps may end "
+        "early and "
         "their writes be cut short, and each idle thread costs CPU time beyond "
         "--max-overhead.";
     plan.blank.notes.push_back(plan.warning);

@@ -3,12 +3,14 @@
 #define UNSPOOL_CLI_RECORD_PLAN_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "cli/command.h"
 #include "profile/inside/config.h"
+#include "profile/outside/event_rings.h"
 #include "profile/profile.h"
 
 namespace unspool::cli {
@@ -21,6 +23,20 @@ struct Plan {
   profile::Profile blank;
   // What to say before the program starts, or "".
   std::string warning = {};
+  // Set if the kernel takes the samples. `config` then only says what they
+  // count.
+  std::optional<profile::OutsideConfig> outside = {};
+  // Which sampler and why, for the summary.
+  std::string sampler = {};
+  bool merges = false;
+};
+
+struct SamplerWish {
+  // "inside", "outside", or "" to leave the choice to the plan.
+  std::string name = "inside";
+  bool has_kernel = false;
+  // Why the inside one cannot serve, or "".
+  std::string obstacle = {};
 };
 
 class RecordOptions {
@@ -29,7 +45,7 @@ class RecordOptions {
 
   // Tries the event and the path. Fails with InvalidArgument for a bad option,
   // and with Unimplemented for an event that cannot be counted here.
-  absl::StatusOr<Plan> MakePlan() const;
+  absl::StatusOr<Plan> MakePlan(const SamplerWish& wish = {}) const;
 
  private:
   static constexpr int64_t kUnset = INT64_MIN;

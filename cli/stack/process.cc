@@ -160,20 +160,9 @@ class ProcessReporter {
 }  // namespace
 
 absl::Status ReportProcess(pid_t process, StackOptions options) {
-  // A thread's ID stands for its process.
-  const std::optional<uint64_t> group =
-      remote::ProcFolder(process).Status().Number("Tgid");
-  if (!group) {
-    return absl::NotFoundError(
-        kill(process, 0) == 0 || errno != ESRCH
-            ? absl::StrCat("/proc does not show process ", process,
-                           ". Mount it for this PID namespace, without hidepid")
-            : absl::StrCat("there is no process ", process));
-  }
-  process = static_cast<pid_t>(*group);
-  if (process == getpid())
-    return absl::InvalidArgumentError(
-        absl::StrCat("process ", process, " is this command itself"));
+  const absl::StatusOr<pid_t> found = remote::FindProcess(process);
+  if (!found.ok()) return found.status();
+  process = *found;
   ProcessReporter reporter(process, options.explains);
   const std::string debug_folder =
       reporter.folder().PathOf("root/usr/lib/debug");

@@ -15,7 +15,7 @@
 
 namespace unspool::cli {
 
-// It forks, so the process must have no other thread.
+// It forks, so another thread may share nothing with the symbolizer but malloc.
 class IsolatedSymbolizer {
  public:
   explicit IsolatedSymbolizer(symbolize::Options options)

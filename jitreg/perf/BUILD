@@ -3,10 +3,12 @@ load("//bazel:rules.bzl", "core_library")
 
 package(default_visibility = later_layers("jitreg/perf"))
 
-# The reader alone, with no registry, for the maps of other processes too.
+# The readers alone, with no registry, for the files of other processes too.
 core_library(
     name = "map",
     srcs = [
+        "jitdump_cfi.cc",
+        "jitdump_reader.cc",
         "map_reader.cc",
         "map_scan.cc",
         "perf_file.cc",
@@ -20,6 +22,8 @@ core_library(
     srcs = glob(
         ["*.cc"],
         exclude = [
+            "jitdump_cfi.cc",
+            "jitdump_reader.cc",
             "map_reader.cc",
             "map_scan.cc",
             "perf_file.cc",

@@ -92,7 +92,7 @@ std::optional<JitdumpEntry> JitdumpReader::Next() {
   if (status_ != UNSPOOL_PERF_OK || (rest_.start == 0 && !ReadHeader())) {
     return std::nullopt;
   }
-  if (state_.exported) rest_.start = rest_.end;
+  if (state_.exported && !reads_exported_) rest_.start = rest_.end;
   jitdump::Prefix prefix;
   if (rest_.size() < sizeof prefix || !file_.Read(rest_.start, &prefix)) {
     return std::nullopt;

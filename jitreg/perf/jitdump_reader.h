@@ -69,6 +69,9 @@ class JitdumpReader {
   // Where the first record starts that has not been returned.
   uint64_t offset() const { return rest_.start; }
 
+  // Otherwise it skips a file that unspool wrote, whose code is registered.
+  void ReadExportedToo() { reads_exported_ = true; }
+
  private:
   using Bytes = std::span<const uint8_t>;
 
@@ -85,6 +88,7 @@ class JitdumpReader {
   AddressRange rest_;
   JitdumpState& state_;
   unspool_perf_status status_ = UNSPOOL_PERF_OK;
+  bool reads_exported_ = false;
   ScratchVector<uint8_t> record_;
   ScratchVector<uint8_t> debug_;
   ScratchVector<uint8_t> unwind_;

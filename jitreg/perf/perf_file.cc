@@ -14,10 +14,13 @@
 namespace unspool::jitreg {
 namespace {
 
-unspool_perf_status Judge(const struct stat& file, bool to_write) {
+unspool_perf_status Judge(const struct stat& file, bool to_write,
+                          std::optional<uid_t> other_owner) {
   if (S_ISLNK(file.st_mode)) return UNSPOOL_PERF_IS_LINK;
   if (!S_ISREG(file.st_mode)) return UNSPOOL_PERF_NOT_REGULAR_FILE;
-  if (file.st_uid != Syscall(SYS_geteuid)) return UNSPOOL_PERF_WRONG_OWNER;
+  if (file.st_uid != Syscall(SYS_geteuid) && file.st_uid != other_owner &&
+      other_owner != kAnyOwner)
+    return UNSPOOL_PERF_WRONG_OWNER;
   if ((file.st_mode & S_IWOTH) != 0) return UNSPOOL_PERF_WORLD_WRITABLE;
   if (to_write && file.st_nlink > 1) return UNSPOOL_PERF_IS_LINK;
   return UNSPOOL_PERF_OK;
@@ -65,13 +68,14 @@ FixedString<32> OwnJitdumpName() {
   return {"jit-", Digits(ProcessId(), 10).view(), ".dump"};
 }
 
-PerfResult PerfFile::Open(const char* path, int flags) {
+PerfResult PerfFile::Open(const char* path, int flags,
+                          std::optional<uid_t> other_owner) {
   const bool to_write = (flags & O_ACCMODE) != O_RDONLY;
   const int error = file_.Open(path, flags | O_NOFOLLOW);
   if (error == 0) {
     const int64_t result = Syscall(SYS_fstat, file_.descriptor(), &status_);
     if (result < 0) return PerfResult::SystemError(-result);
-    return {Judge(status_, to_write)};
+    return {Judge(status_, to_write, other_owner)};
   }
   if (error == ENOENT && !to_write) return {UNSPOOL_PERF_NO_FILE};
 
@@ -80,7 +84,7 @@ PerfResult PerfFile::Open(const char* path, int flags) {
   PerfResult result;
   if (Syscall(SYS_newfstatat, AT_FDCWD, path, &status_, AT_SYMLINK_NOFOLLOW) ==
       0) {
-    result.status = Judge(status_, to_write);
+    result.status = Judge(status_, to_write, other_owner);
   }
   result.Update(PerfResult::SystemError(error));
   return result;

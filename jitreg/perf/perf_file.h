@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "base/os/file.h"
@@ -42,11 +43,14 @@ struct PerfResult {
 FixedString<32> OwnMapPath();
 FixedString<32> OwnJitdumpName();
 
+inline constexpr uid_t kAnyOwner = -1;
+
 class PerfFile {
  public:
-  // Accepts only a regular file that belongs to this user. `flags` adds to
-  // those for reading.
-  PerfResult Open(const char* path, int flags = 0);
+  // Accepts only a regular file that belongs to this user or to `other_owner`,
+  // which may be kAnyOwner. `flags` adds to those for reading.
+  PerfResult Open(const char* path, int flags = 0,
+                  std::optional<uid_t> other_owner = {});
 
   const File& file() const { return file_; }
   // As of Open.

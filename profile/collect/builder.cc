@@ -18,6 +18,11 @@ bool Covers(uint64_t start, uint64_t size, uint64_t address) {
   return address - start < std::max<uint64_t>(size, 1);
 }
 
+std::string NameOf(const SampleRecord& sample) {
+  return {sample.thread_name,
+          strnlen(sample.thread_name, sizeof sample.thread_name)};
+}
+
 }  // namespace
 
 Builder::Builder(Profile start, uint32_t process_id, bool touches_memory,
@@ -38,10 +43,7 @@ void Builder::Add(RecordType type, std::string_view bytes) {
 
 // Threads beyond kMaxThreads are all counted as thread 0.
 uint32_t Builder::ThreadOf(const SampleRecord& sample) {
-  const std::pair key(
-      sample.thread_id,
-      std::string(sample.thread_name,
-                  strnlen(sample.thread_name, sizeof sample.thread_name)));
+  const std::pair key(sample.thread_id, NameOf(sample));
   if (const auto found = threads_.find(key); found != threads_.end())
     return found->second;
   if (threads_.size() >= kMaxThreads) return 0;
@@ -96,28 +98,49 @@ void Builder::AddSample(std::string_view bytes) {
   const auto machine =
       touches_memory_ ? Take<MachineRecord>(bytes) : std::nullopt;
   if (!sample || bytes.size() > kMaxFrames * sizeof(FrameRecord)) return;
-  std::pair<uint32_t, std::vector<uint32_t>> key(ThreadOf(*sample), {});
+  std::vector<FrameRecord> frames;
+  frames.reserve(bytes.size() / sizeof(FrameRecord));
+  while (const auto frame = Take<FrameRecord>(bytes)) frames.push_back(*frame);
+  AddSample(*sample, machine, frames);
+}
+
+void Builder::AddSample(const SampleRecord& sample,
+                        const std::optional<MachineRecord>& machine,
+                        std::span<const FrameRecord> frames,
+                        const SampleRemarks& remarks) {
+  std::pair<uint32_t, std::vector<uint32_t>> key(ThreadOf(sample), {});
   std::vector<uint32_t>& stack = key.second;
   bool is_shortened = false;
-  while (const auto frame =
-             is_shortened ? std::nullopt : Take<FrameRecord>(bytes)) {
+  for (size_t i = 0; i < frames.size() && !is_shortened; ++i) {
     const std::optional<uint32_t> location =
-        code_.LocationOf(*frame, sample->perf_map_size);
+        code_.LocationOf(frames[i], sample.perf_map_size);
     if (location) stack.push_back(*location);
     is_shortened = !location;
   }
   if (!stack.empty()) {
     Location& leaf = profile_.locations[stack[0]];
     if (leaf.instruction.empty())
-      leaf.instruction.assign(sample->instruction,
-                              std::min<size_t>(sample->instruction_size,
-                                               sizeof sample->instruction));
-    if (machine) AddDataAddress(*sample, *machine, leaf);
+      leaf.instruction.assign(
+          sample.instruction,
+          std::min<size_t>(sample.instruction_size, sizeof sample.instruction));
+    if (machine) AddDataAddress(sample, *machine, leaf);
   }
-  if (sample->end != UNSPOOL_END_ROOT || stack.empty()) {
-    stack.push_back(code_.Label(absl::StrCat(
-        std::string(kCutOffPrefix), unspool_end_name(sample->end), "]")));
+  if (sample.end != UNSPOOL_END_ROOT || !remarks.cut_off.empty() ||
+      stack.empty()) {
+    stack.push_back(code_.Label(std::string(kCutOffPrefix)
+                                    .append(remarks.cut_off.empty()
+                                                ? unspool_end_name(sample.end)
+                                                : remarks.cut_off) +
+                                "]"));
   }
+
+  const auto add_roots = [&] {
+    if (!remarks.state.empty())
+      stack.push_back(code_.Label(std::string(remarks.state)));
+    if (root_)
+      stack.push_back(code_.Label(!root_->empty() ? *root_ : NameOf(sample)));
+  };
+  add_roots();
 
   const size_t size = kBytesPerStack + stack.size() * sizeof(uint32_t);
   const bool is_new = !stacks_.contains(key);
@@ -128,6 +151,7 @@ void Builder::AddSample(std::string_view bytes) {
     if (!stack.empty() && profile_.locations[stack[0]].address == 0)
       stack.clear();
     stack.push_back(code_.Label(std::string(kCutOffPrefix) + "memory limit]"));
+    add_roots();
     key.first = 0;
     ++statistics_.shortened;
   } else if (is_new) {
@@ -136,12 +160,12 @@ void Builder::AddSample(std::string_view bytes) {
   // A copy has no spare capacity.
   Totals& totals = stacks_[key];
   ++totals.count;
-  totals.weight += sample->weight;
-  if (const uint64_t cost = sample->previous_cost_ns; cost != 0) {
+  totals.weight += sample.weight;
+  if (const uint64_t cost = sample.previous_cost_ns; cost != 0) {
     const int dropped = std::max<int>(0, std::bit_width(cost) - 8);
     ++statistics_.costs[cost >> dropped << dropped];
   }
-  if (sample->has_guess != 0) statistics_.guessed_weight += sample->weight;
+  if (sample.has_guess != 0) statistics_.guessed_weight += sample.weight;
 }
 
 Profile Builder::Finish(const Lookup& lookup) {
@@ -157,34 +181,8 @@ Profile Builder::Finish(const Lookup& lookup) {
     return std::tie(a.thread, a.locations) < std::tie(b.thread, b.locations);
   });
   code_.Name(lookup, leaves);
-  if (statistics_.was_ring_damaged) {
-    profile_.notes.emplace_back(
-        "The program wrote over its samples, so the later ones are missing.");
-  }
-  if (statistics_.lost_samples != 0) {
-    profile_.notes.push_back(
-        absl::StrCat(statistics_.lost_samples,
-                     " samples were lost, since they came faster than they "
-                     "were read. Lower -F."));
-  }
-  if (statistics_.missed_threads != 0) {
-    profile_.notes.push_back(
-        absl::StrCat(statistics_.missed_threads,
-                     " threads were not sampled, since no event or timer could "
-                     "be had for them."));
-  }
-  if (statistics_.timer_threads != 0) {
-    profile_.notes.push_back(
-        absl::StrCat(statistics_.timer_threads,
-                     " threads could have no perf event, and got a POSIX "
-                     "timer, which fires at the kernel's tick at most."));
-  }
-  if (statistics_.shortened != 0) {
-    profile_.notes.push_back(
-        absl::StrCat(statistics_.shortened,
-                     " samples lost their callers, since the profile reached "
-                     "its memory limit."));
-  }
+  std::ranges::move(statistics_.DescribeLosses(),
+                    std::back_inserter(profile_.notes));
   return std::move(profile_);
 }
 

@@ -3,7 +3,8 @@
 #define UNSPOOL_PROFILE_COLLECT_BUILDER_H_
 
 #include <cstdint>
-#include <map>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -11,26 +12,17 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "profile/collect/code_table.h"
-#include "profile/collect/coverage.h"
+#include "profile/collect/statistics.h"
 #include "profile/profile.h"
 
 namespace unspool::profile {
 
-// What only the recording knows.
-struct Statistics {
-  uint64_t lost_samples = 0;
-  uint64_t missed_threads = 0;
-  uint64_t timer_threads = 0;
-  bool was_ring_damaged = false;
-  // Of the samples that have a guessed frame.
-  uint64_t guessed_weight = 0;
-  // These count samples.
-  uint64_t shortened = 0;
-  uint64_t compared_addresses = 0;
-  uint64_t agreeing_addresses = 0;
-  // By the nanoseconds that the handler took, to eight binary digits.
-  std::map<uint64_t, uint64_t> costs;
-  Coverage coverage;
+// What a sampler outside the process knows of a sample besides.
+struct SampleRemarks {
+  // Why the walk ended, in place of the words for its unspool_end.
+  std::string_view cut_off = {};
+  // A frame for the root, such as "[waiting]".
+  std::string_view state = {};
 };
 
 class Builder {
@@ -43,6 +35,17 @@ class Builder {
           size_t max_bytes = kMaxBytes);
 
   void Add(RecordType type, std::string_view bytes);
+
+  // For a sampler that has no ring. It announces its code to the table.
+  CodeTable& code() { return code_; }
+  void AddSample(const SampleRecord& sample,
+                 const std::optional<MachineRecord>& machine,
+                 std::span<const FrameRecord> frames,
+                 const SampleRemarks& remarks = {});
+
+  // From now on, stacks stand on a frame with this name, or else with their
+  // thread's.
+  void SetRoot(std::string name) { root_ = std::move(name); }
 
   // After exec, call these before and after the last records of the earlier
   // image are added.
@@ -68,6 +71,7 @@ class Builder {
 
   Profile profile_;
   bool touches_memory_;
+  std::optional<std::string> root_;
   size_t bytes_left_;
   CodeTable code_;
   Statistics statistics_;

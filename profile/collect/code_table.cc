@@ -90,26 +90,22 @@ void CodeTable::AddPerfMap(std::string_view bytes) {
 void CodeTable::AddModule(std::string_view bytes) {
   const auto record = Take<ModuleRecord>(bytes);
   if (!record || code_.contains(record->key) ||
-      !Afford(kBytesPerEntry + 2 * bytes.size()))
+      kBytesPerEntry + 2 * bytes.size() > bytes_left_)
     return;
   const std::string path(bytes);
   const std::string build_id(
       record->build_id,
       record->build_id +
           std::min<uint64_t>(record->build_id_size, sizeof record->build_id));
-  code_[record->key] = {sources_.size(), record->load_address};
-  const auto index = static_cast<uint32_t>(profile_.mappings.size());
-  Mapping& mapping = profile_.mappings.emplace_back(
-      Mapping{path, absl::BytesToHexString(build_id), record->start,
-              record->end, record->file_offset});
+  Mapping mapping = {path, absl::BytesToHexString(build_id), record->start,
+                     record->end, record->file_offset};
   if (path == elf::kVdsoName) {
     // Our own vDSO serves, since both processes run on the same kernel.
-    sources_.push_back(
-        {symbolize::ModuleSource{.path = path,
-                                 .build_id = build_id,
-                                 .image = std::string(elf::VdsoImage())},
-         index});
-    return;
+    return AddModule(
+        record->key, std::move(mapping), record->load_address,
+        symbolize::ModuleSource{.path = path,
+                                .build_id = build_id,
+                                .image = std::string(elf::VdsoImage())});
   }
   remote::LoadedModule module = {path, build_id, 0, record->start};
   if (const auto stamp = stamps_.extract(record->key)) {
@@ -118,9 +114,32 @@ void CodeTable::AddModule(std::string_view bytes) {
     // An older sampler vouches only for the path.
     module.stamp = StampAt(path.c_str());
   }
-  remote::ModuleFile file(process_, std::move(module));
-  mapping.path = file.path();
-  sources_.push_back({std::move(file), index});
+  auto file =
+      std::make_shared<const remote::ModuleFile>(process_, std::move(module));
+  mapping.path = file->path();
+  AddModule(record->key, std::move(mapping), record->load_address,
+            std::move(file));
+}
+
+void CodeTable::AddModule(uint64_t key, Mapping mapping, uint64_t bias,
+                          ModuleContents contents) {
+  if (!Afford(kBytesPerEntry + 2 * mapping.path.size())) return;
+  code_[key] = {sources_.size(), bias};
+  sources_.push_back(
+      {std::move(contents), static_cast<uint32_t>(profile_.mappings.size())});
+  profile_.mappings.push_back(std::move(mapping));
+}
+
+void CodeTable::AddKernelFunction(uint64_t key, std::string name) {
+  symbolize::Place place = {std::move(name)};
+  CloneSuffixStripper(nullptr).Strip(place);
+  if (Afford(kBytesPerEntry))
+    code_[key] = {std::nullopt, 0, kKernelPath, std::move(place.function)};
+}
+
+void CodeTable::Note(const std::string& sentence) {
+  if (std::ranges::count(profile_.notes, sentence) == 0)
+    profile_.notes.push_back(sentence);
 }
 
 void CodeTable::AddObject(std::string_view bytes) {
@@ -143,7 +162,7 @@ void CodeTable::AddGeneratedCode(std::string_view bytes) {
       code_.contains(record->key) || !Afford(kBytesPerEntry + bytes.size()))
     return;
   Code& code =
-      code_[record->key] = {std::nullopt, record->object_bias, true,
+      code_[record->key] = {std::nullopt, record->object_bias, kGeneratedPath,
                             std::string(bytes.substr(0, record->name_size)),
                             std::string(bytes.substr(record->name_size))};
   if (const auto object = objects_.find(record->object_key);
@@ -173,12 +192,13 @@ Location CodeTable::Describe(const FrameRecord& frame, uint32_t index,
     return location;
   }
   const Code& code = found->second;
-  location.mapping = code.is_generated ? MappingNamed(kGeneratedPath)
-                                       : sources_[*code.source].mapping;
+  location.mapping = code.path.empty()
+                         ? sources_[code.source.value_or(0)].mapping
+                         : MappingNamed(code.path);
   if (code.source)
     sources_[*code.source].locations.emplace_back(index,
                                                   frame.address - code.bias);
-  if (!code.is_generated) return location;
+  if (code.path.empty()) return location;
   symbolize::Place& place =
       location.places.emplace_back(symbolize::Place{code.name, code.file});
   if (frame.position_kind == UNSPOOL_JIT_POSITION_LINE)
@@ -215,17 +235,16 @@ uint32_t CodeTable::Label(const std::string& name) {
 
 void CodeTable::NameFrom(const Source& source, const Lookup& lookup,
                          const std::vector<bool>& is_leaf) {
-  const auto* held = std::get_if<remote::ModuleFile>(&source.contents);
+  if (std::holds_alternative<std::monostate>(source.contents)) return;
+  const auto* held =
+      std::get_if<std::shared_ptr<const remote::ModuleFile>>(&source.contents);
   const std::optional<symbolize::ModuleSource> module =
-      held != nullptr ? held->Source()
+      held != nullptr ? (*held)->Source()
                       : std::get<symbolize::ModuleSource>(source.contents);
   if (!module) {
-    const std::string note = "'" + held->path() +
-                             "' has no build ID, and the file that was loaded "
-                             "could not be found, so its code has no names.";
-    if (std::ranges::find(profile_.notes, note) == profile_.notes.end())
-      profile_.notes.push_back(note);
-    return;
+    return Note("'" + (*held)->path() +
+                "' has no build ID, and the file that was loaded could not be "
+                "found, so its code has no names.");
   }
   std::vector<uint64_t> addresses;
   addresses.reserve(source.locations.size());

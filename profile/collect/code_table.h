@@ -6,6 +6,7 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,6 +38,11 @@ std::optional<Record> Take(std::string_view& bytes) {
   return record;
 }
 
+// What can name a module's addresses. It may be nothing.
+using ModuleContents =
+    std::variant<std::monostate, std::shared_ptr<const remote::ModuleFile>,
+                 symbolize::ModuleSource>;
+
 class CodeTable {
  public:
   // Adds mappings and locations to `profile`. Beyond `max_bytes`, it adds none.
@@ -56,6 +62,16 @@ class CodeTable {
   void AddGeneratedCode(std::string_view bytes);
   void AddObject(std::string_view bytes);
 
+  // For a sampler outside the process, which finds the files itself.
+  bool Knows(uint64_t key) const { return code_.contains(key); }
+  void AddModule(uint64_t key, Mapping mapping, uint64_t bias,
+                 ModuleContents contents);
+  void AddKernelFunction(uint64_t key, std::string name);
+  PerfMap& perf_map() { return perf_map_; }
+
+  // It is said once.
+  void Note(const std::string& sentence);
+
   // Empty if there is no room for it.
   std::optional<uint32_t> LocationOf(const FrameRecord& frame,
                                      uint64_t perf_map_size);
@@ -69,7 +85,7 @@ class CodeTable {
  private:
   // A file or an image that can name addresses.
   struct Source {
-    std::variant<remote::ModuleFile, symbolize::ModuleSource> contents;
+    ModuleContents contents;
     uint32_t mapping;
     // Each with its address as the source numbers it.
     std::vector<std::pair<uint32_t, uint64_t>> locations = {};
@@ -78,7 +94,8 @@ class CodeTable {
   struct Code {
     std::optional<size_t> source = {};
     uint64_t bias = 0;
-    bool is_generated = false;
+    // For code that is in no module.
+    std::string_view path = {};
     std::string name = {};
     std::string file = {};
   };

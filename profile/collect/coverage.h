@@ -36,6 +36,16 @@ class Gaps {
       gap.names.insert(name);
   }
 
+  void Add(const Gaps& others) {
+    for (const auto& [reason, gap] : others.by_reason_) {
+      Add(reason, "", gap.time);
+      const auto kept = by_reason_.find(reason);
+      if (kept != by_reason_.end() &&
+          kept->second.names.size() + gap.names.size() <= Gap::kMaxNames)
+        kept->second.names.insert(gap.names.begin(), gap.names.end());
+    }
+  }
+
   const std::map<std::string, Gap>& by_reason() const { return by_reason_; }
 
  private:

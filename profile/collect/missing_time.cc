@@ -223,7 +223,7 @@ std::vector<std::string> DescribeMissingTime(const Profile& profile,
   if (IsNotable(kernel, total, kLeastRoutineShare)) {
     notes.push_back(Part(kernel, total) +
                     " was spent in the kernel, which the cpu event does not "
-                    "sample. Use -e cpu-timer to include it.");
+                    "sample. Use --kernel or -e cpu-timer to include it.");
   }
 
   const auto measure = [&](remote::CpuTime time) {

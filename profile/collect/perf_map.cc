@@ -30,7 +30,14 @@ PerfMap::PerfMap(pid_t process, std::function<void(AddressRange code)> on_line)
     : process_(process),
       on_line_(std::move(on_line)),
       start_ns_(StartOf(process)),
-      name_(absl::StrCat("perf-", process, ".map")) {}
+      name_(absl::StrCat("perf-", process, ".map")),
+      owner_(geteuid()) {}
+
+void PerfMap::Accept(uid_t owner, bool is_running) {
+  owner_ = owner;
+  is_running_ = is_running;
+  if (!is_running) start_ns_ = 0;
+}
 
 void PerfMap::BeginImage() {
   entries_.clear();
@@ -75,7 +82,7 @@ bool PerfMap::Open() {
   if (lstat(path.c_str(), &status) != 0 ||
       (inherited_size_ == 0 && status.st_mtime < start_ns_ / kSecond))
     return false;
-  const jitreg::PerfResult opened = file_.Open(path.c_str());
+  const jitreg::PerfResult opened = file_.Open(path.c_str(), 0, owner_);
   is_open_ = opened.ok();
   problem_ =
       is_open_
@@ -120,7 +127,11 @@ void PerfMap::Advance(uint64_t size) {
       {offset_, std::min(size, file_.file().extent().end)}, /*finished=*/false,
       buffer);
   while (const std::optional<jitreg::PerfMapLine> line = reader.Next()) {
-    if (line->kind != jitreg::PerfMapLine::Kind::kEntry) continue;
+    // A running process knows better what it has registered.
+    using Kind = jitreg::PerfMapLine::Kind;
+    if (line->kind != Kind::kEntry &&
+        (line->kind != Kind::kExported || is_running_))
+      continue;
     auto first = entries_.lower_bound(line->code.start);
     if (first != entries_.begin() &&
         std::prev(first)->second.end > line->code.start)

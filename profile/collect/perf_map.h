@@ -25,6 +25,12 @@ class PerfMap {
   // Takes the sampler's word on where the map is, and what was in it at first.
   void Locate(const PerfMapRecord& record);
 
+  // For a sampler outside the process, which may be another user's. One that
+  // has ended has no start that we can know.
+  void Accept(uid_t owner, bool is_running);
+  // 0 if there is no map yet.
+  uint64_t Size() { return Open() ? file_.file().extent().end : 0; }
+
   // Whether a map of this size has anything from this image.
   bool IsBegun(uint64_t size) const {
     return size != 0 && size != inherited_size_;
@@ -66,6 +72,8 @@ class PerfMap {
   // The process's own /tmp, if that is not ours.
   File folder_;
   std::string name_;
+  uid_t owner_;
+  bool is_running_ = true;
   bool follows_exec_ = false;
   bool is_located_ = false;
   bool was_last_image_located_ = false;

@@ -28,12 +28,19 @@ std::vector<std::pair<std::string, uint64_t>> Largest(const Weights& weights) {
 struct Tally {
   explicit Tally(const Profile& profile) : total(profile.TotalWeight()) {
     for (const Sample& sample : profile.samples) {
-      const Location& root = profile.locations[sample.locations.back()];
-      const bool is_cut = !root.mapping && !root.places.empty() &&
-                          root.places[0].function.starts_with(kCutOffPrefix);
-      if (is_cut) AddStop(profile, sample, root.places[0].function);
+      // After the frames come any reason, state and program.
+      size_t depth = sample.locations.size();
+      while (depth > 0 &&
+             !profile.locations[sample.locations[depth - 1]].mapping)
+        --depth;
+      const std::string label =
+          depth < sample.locations.size()
+              ? profile.NamesAt(profile.locations[sample.locations[depth]])[0]
+              : "";
+      const bool is_cut = label.starts_with(kCutOffPrefix);
+      if (is_cut) AddStop(profile, sample, depth, label);
       complete += is_cut ? 0 : sample.weight;
-      for (size_t i = 0; i + is_cut < sample.locations.size(); ++i) {
+      for (size_t i = 0; i < depth; ++i) {
         const Location& location = profile.locations[sample.locations[i]];
         frames += sample.weight;
         if (location.places.empty() || location.is_named_by_offset ||
@@ -47,13 +54,12 @@ struct Tally {
     }
   }
 
-  void AddStop(const Profile& profile, const Sample& sample,
+  void AddStop(const Profile& profile, const Sample& sample, size_t depth,
                const std::string& label) {
     std::string stop = label.substr(kCutOffPrefix.size(),
                                     label.size() - kCutOffPrefix.size() - 1);
-    if (sample.locations.size() > 1) {
-      const Location& last =
-          profile.locations[sample.locations[sample.locations.size() - 2]];
+    if (depth > 0) {
+      const Location& last = profile.locations[sample.locations[depth - 1]];
       absl::StrAppend(&stop, ", in ",
                       profile.NamesAt(last).back().substr(0, 100));
       stops_in_generated_code += profile.IsGenerated(last) ? sample.weight : 0;
@@ -167,7 +173,10 @@ std::string Summarise(const Profile& profile, const Statistics& statistics) {
     text += "\n";
   } else {
     absl::StrAppend(&text, ", for ", profile.Amount(weight));
-    if (profile.counts_time())
+    // One sample stands for a whole wait.
+    if (profile.event == "wall")
+      text += " of wall time";
+    else if (profile.counts_time())
       absl::StrAppendFormat(
           &text, " of %s time, at %.0f Hz", profile.event,
           static_cast<double>(samples) * 1e9 / static_cast<double>(weight));

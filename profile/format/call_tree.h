@@ -12,15 +12,22 @@
 namespace unspool::profile {
 
 struct CallTree {
-  enum class Kind : uint8_t { kNative, kGenerated, kCutOff };
+  enum class Kind : uint8_t { kNative, kGenerated, kCutOff, kKernel };
+  enum class Grain : bool { kFunctions, kLines };
 
   struct Function {
     std::string name;
     Kind kind;
+    // With Grain::kLines, each line of a function is an entry of its own.
+    std::string file = {};
+    uint32_t line = 0;
+
+    auto operator<=>(const Function&) const = default;
   };
 
   struct Node {
     uint32_t function = 0;
+    uint32_t parent = 0;
     // These are negative only in a difference of profiles.
     int64_t self = 0;
     int64_t total = 0;
@@ -28,7 +35,7 @@ struct CallTree {
     std::map<uint32_t, uint32_t> children = {};
   };
 
-  explicit CallTree(const Profile& profile);
+  explicit CallTree(const Profile& profile, Grain grain = Grain::kFunctions);
 
   // Calls enter(node, depth) and leave(node) below the root, in order of name.
   // It does not recurse, since a file can make stacks of any depth.
@@ -54,7 +61,10 @@ struct CallTree {
   std::vector<Function> functions;
   // The first is the root, which is no function. Its own weight is that of the
   // samples with no stack.
+  // A node comes after its parent.
   std::vector<Node> nodes = {{}};
+  // For each of the profile's samples.
+  std::vector<uint32_t> leaves;
 };
 
 }  // namespace unspool::profile

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "profile/difference.h"
 #include "profile/format/flame_graph.h"
 #include "profile/format/folded.h"
 #include "profile/format/gzip.h"
@@ -40,6 +41,8 @@ absl::Status Save(const Profile& profile, const std::string& path) {
   const Format* format = FormatOf(path);
   if (format == nullptr) return CheckOutputPath(path);
   if (format->write != WritePprof && profile.HasNegativeWeights()) {
+    if (const auto beside = WithBaselineBeside(profile))
+      return ReplaceFile(path, format->write(*beside));
     return absl::InvalidArgumentError(
         "cannot write '" + path +
         "': the profile has negative values, which only a .pb.gz can hold");
@@ -58,9 +61,9 @@ absl::StatusOr<Profile> Parse(std::string_view bytes) {
   if (bytes.starts_with("<!DOCTYPE html>"))
     return absl::InvalidArgumentError(
         "a flame graph cannot be read back; keep the .pb.gz");
-  if (bytes.starts_with("PERFILE2"))
+  if (bytes.starts_with("2ELIFREP") || bytes.starts_with("PERFFILE"))
     return absl::InvalidArgumentError(
-        "it is perf's own format, not pprof or folded stacks");
+        "it is from a perf of another byte order, or of before 2012");
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
     return absl::InvalidArgumentError("it is UTF-16; save it as UTF-8");
   // Every pprof profile has an empty string, whose length is encoded as a NUL

@@ -14,8 +14,7 @@ namespace unspool::profile {
 // As flamegraph.pl and its kin mark generated code.
 inline constexpr char kGeneratedMark[] = "_[j]";
 
-// The sample type of the first count in a differential file.
-inline constexpr char kBaselineType[] = "baseline";
+inline constexpr char kKernelMark[] = "_[k]";
 
 // Where the last word starts, if flamegraph.pl would take it for a count: after
 // a blank come digits, and perhaps a point and more of them. Otherwise npos.

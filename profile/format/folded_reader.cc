@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/text/escaping.h"
+#include "profile/difference.h"
 #include "profile/format/folded.h"
 
 namespace unspool::profile {

@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/text/escaping.h"
+#include "profile/difference.h"
 #include "profile/format/call_tree.h"
 #include "profile/format/folded.h"
 
@@ -16,6 +17,7 @@ std::string AsFrame(const CallTree::Function& function) {
   if (frame.starts_with(' ') || frame.starts_with('#'))
     frame.replace(0, 1, frame[0] == ' ' ? "\\x20" : "\\x23");
   if (frame.ends_with(' ')) frame.replace(frame.size() - 1, 1, "\\x20");
+  if (function.kind == CallTree::Kind::kKernel) return frame + kKernelMark;
   return function.kind == CallTree::Kind::kGenerated ? frame + kGeneratedMark
                                                      : frame;
 }
@@ -40,12 +42,9 @@ uint64_t WeightOfOneCount(const Profile& profile) {
 
 // It has the same nodes as the tree of the profile itself.
 std::optional<CallTree> TreeOfBaseline(const Profile& profile) {
-  const std::vector<ValueType> differential = {{kBaselineType, profile.unit},
-                                               {profile.event, profile.unit}};
-  if (profile.sample_types != differential) return std::nullopt;
+  if (!HasBaselineBeside(profile)) return std::nullopt;
   Profile baseline = profile;
   baseline.ChooseSampleType(0);
-  if (baseline.HasNegativeWeights()) return std::nullopt;
   return CallTree(baseline);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -20,8 +21,7 @@ uint64_t WeightOfWhole(const Profile& profile) {
   std::vector<bool> is_base;
   is_base.reserve(profile.label_sets.size());
   for (const std::vector<Label>& labels : profile.label_sets)
-    is_base.push_back(
-        std::ranges::count(labels, Label{"pprof::base", "true"}) != 0);
+    is_base.push_back(std::ranges::count(labels, BaseLabel()) != 0);
   uint64_t base = 0;
   for (const Sample& sample : profile.samples)
     base += is_base[sample.label_set] ? sample.weight : 0;
@@ -79,7 +79,7 @@ std::string DescribePlaces(const Profile& profile, const Location& location,
     if (place.bytecode_index)
       absl::StrAppend(&text, " at bytecode ", *place.bytecode_index);
     if (place.line != 0)
-      absl::StrAppend(&text, " at ", Escaped(place.file), ":", place.line);
+      absl::StrAppend(&text, " at ", ShownPath(place.file), ":", place.line);
     text += '\n';
   }
   return text;
@@ -101,35 +101,144 @@ std::string DescribeData(DataAddresses data, uint64_t weight,
   return text + "\n";
 }
 
-}  // namespace
+// By function.
+struct Weights {
+  explicit Weights(const CallTree& tree)
+      : self(tree.functions.size()), total(tree.functions.size()) {
+    // A function that recurs counts once for each stack.
+    std::vector<uint32_t> active(tree.functions.size());
+    tree.Walk(
+        [&](const CallTree::Node& node, size_t /*depth*/) {
+          self[node.function] += node.self;
+          if (active[node.function]++ == 0) total[node.function] += node.total;
+        },
+        [&](const CallTree::Node& node) { --active[node.function]; });
+  }
 
-std::string ListTopFunctions(const Profile& profile, size_t count) {
-  const CallTree tree(profile);
-  std::vector<int64_t> self(tree.functions.size());
-  std::vector<int64_t> total(tree.functions.size());
-  // A function that recurs counts once for each stack.
-  std::vector<uint32_t> active(tree.functions.size());
-  tree.Walk(
-      [&](const CallTree::Node& node, size_t /*depth*/) {
-        self[node.function] += node.self;
-        if (active[node.function]++ == 0) total[node.function] += node.total;
-      },
-      [&](const CallTree::Node& node) { --active[node.function]; });
+  std::vector<size_t> Sorted(Order by) const {
+    std::vector<size_t> order = Ranked(by == Order::kBySelf ? total : self);
+    SortHeaviestFirst(order, by == Order::kBySelf ? self : total);
+    // Such a function is in no stack, or has values only of other sample types.
+    std::erase_if(order,
+                  [&](size_t i) { return self[i] == 0 && total[i] == 0; });
+    return order;
+  }
 
-  std::vector<size_t> order = Ranked(total);
-  SortHeaviestFirst(order, self);
-  // Such a function is in no stack, or has values only of other sample types.
-  std::erase_if(order, [&](size_t i) { return self[i] == 0 && total[i] == 0; });
+  std::vector<int64_t> self;
+  std::vector<int64_t> total;
+};
+
+std::string DescribeFunction(const CallTree::Function& function) {
+  std::string text = ShownName(function.name);
+  if (function.kind == CallTree::Kind::kGenerated) text += " [JIT]";
+  if (function.kind == CallTree::Kind::kKernel) text += " [kernel]";
+  if (function.line != 0)
+    absl::StrAppend(&text, " at ", ShownPath(function.file), ":",
+                    function.line);
+  return text;
+}
+
+std::string ListTop(const Profile& profile, CallTree::Grain grain, size_t count,
+                    Order by) {
+  const CallTree tree(profile, grain);
+  const Weights weights(tree);
+  std::vector<size_t> order = weights.Sorted(by);
   order.resize(std::min(order.size(), count));
   const uint64_t whole = WeightOfWhole(profile);
-  std::string text = Heading(profile, whole) + "  self   total  function\n";
-  for (const size_t i : order) {
-    const CallTree::Function& function = tree.functions[i];
-    absl::StrAppendFormat(
-        &text, "%6s  %6s  %s%s\n", SignedPercent(self[i], whole),
-        SignedPercent(total[i], whole), ShownName(function.name),
-        function.kind == CallTree::Kind::kGenerated ? " [JIT]" : "");
+  std::string text =
+      Heading(profile, whole) + "  self   total  " +
+      (grain == CallTree::Grain::kLines ? "line\n" : "function\n");
+  for (const size_t i : order)
+    absl::StrAppendFormat(&text, "%6s  %6s  %s\n",
+                          SignedPercent(weights.self[i], whole),
+                          SignedPercent(weights.total[i], whole),
+                          DescribeFunction(tree.functions[i]));
+  return text;
+}
+
+// For each function, the weight of the stacks in which it calls `function`, or
+// is called by it.
+std::vector<int64_t> WeightsOfNeighbours(const CallTree& tree,
+                                         uint32_t function,
+                                         bool wants_callers) {
+  std::vector<int64_t> weights(tree.functions.size());
+  std::vector<uint32_t> active(tree.functions.size());
+  const auto neighbour_at =
+      [&](const CallTree::Node& node) -> std::optional<uint32_t> {
+    const uint32_t caller = tree.nodes[node.parent].function;
+    if (node.parent == 0 ||
+        (wants_callers ? node.function : caller) != function)
+      return std::nullopt;
+    return wants_callers ? caller : node.function;
+  };
+  tree.Walk(
+      [&](const CallTree::Node& node, size_t /*depth*/) {
+        if (const auto other = neighbour_at(node);
+            other && active[*other]++ == 0)
+          weights[*other] += node.total;
+      },
+      [&](const CallTree::Node& node) {
+        if (const auto other = neighbour_at(node)) --active[*other];
+      });
+  return weights;
+}
+
+}  // namespace
+
+std::string ListTopFunctions(const Profile& profile, size_t count,
+                             Order order) {
+  return ListTop(profile, CallTree::Grain::kFunctions, count, order);
+}
+
+std::string ListTopLines(const Profile& profile, size_t count, Order order) {
+  return ListTop(profile, CallTree::Grain::kLines, count, order);
+}
+
+std::string ListCallersAndCallees(const Profile& profile,
+                                  const std::string& name, size_t count) {
+  constexpr size_t kMaxFunctions = 5;
+  const CallTree tree(profile);
+  const Weights weights(tree);
+  std::vector<size_t> exact;
+  std::vector<size_t> partial;
+  for (const size_t i : weights.Sorted(Order::kByTotal)) {
+    const std::string& whole_name = tree.functions[i].name;
+    const std::string shown = ShownName(whole_name);
+    if (whole_name == name || shown == name || shown.starts_with(name + "("))
+      exact.push_back(i);
+    if (whole_name.find(name) != std::string::npos ||
+        shown.find(name) != std::string::npos)
+      partial.push_back(i);
   }
+  if (partial.empty()) return "";
+  const std::vector<size_t>& chosen = exact.empty() ? partial : exact;
+  const uint64_t whole = WeightOfWhole(profile);
+  std::string text = Heading(profile, whole);
+  for (const size_t i :
+       std::span(chosen).first(std::min(chosen.size(), kMaxFunctions))) {
+    absl::StrAppend(&text, i == chosen[0] ? "" : "\n",
+                    DescribeFunction(tree.functions[i]), ": ",
+                    SignedPercent(weights.total[i], whole), " in total, ",
+                    SignedPercent(weights.self[i], whole), " itself\n");
+    for (const bool wants_callers : {true, false}) {
+      const std::vector<int64_t> shares =
+          WeightsOfNeighbours(tree, i, wants_callers);
+      const std::vector<size_t> order = Ranked(shares);
+      for (size_t rank = 0;
+           rank < std::min(order.size(), count) && shares[order[rank]] != 0;
+           ++rank) {
+        absl::StrAppendFormat(&text, "  %-9s %6s  %s\n",
+                              rank != 0       ? ""
+                              : wants_callers ? "called by"
+                                              : "calls",
+                              SignedPercent(shares[order[rank]], whole),
+                              DescribeFunction(tree.functions[order[rank]]));
+      }
+    }
+  }
+  if (chosen.size() > kMaxFunctions)
+    absl::StrAppend(&text, "\n", chosen.size() - kMaxFunctions,
+                    " lighter functions match too.\n");
   return text;
 }
 

@@ -9,8 +9,17 @@
 
 namespace unspool::profile {
 
-// The `count` functions that weigh the most themselves.
-std::string ListTopFunctions(const Profile& profile, size_t count);
+enum class Order : bool { kBySelf, kByTotal };
+
+// The `count` functions, or source lines, that weigh the most.
+std::string ListTopFunctions(const Profile& profile, size_t count,
+                             Order order = Order::kBySelf);
+std::string ListTopLines(const Profile& profile, size_t count, Order order);
+
+// For the function with that name, or else for the heaviest few that have it in
+// theirs. Empty if there is none.
+std::string ListCallersAndCallees(const Profile& profile,
+                                  const std::string& name, size_t count);
 
 // The fewest instructions that make up 80% of the weight, none of which may be
 // negative.

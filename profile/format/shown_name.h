@@ -1,4 +1,4 @@
-// A function's name in a table or a flame graph.
+// A function's name, or its file's, in a table or a flame graph.
 #ifndef UNSPOOL_PROFILE_FORMAT_SHOWN_NAME_H_
 #define UNSPOOL_PROFILE_FORMAT_SHOWN_NAME_H_
 
@@ -14,6 +14,11 @@ namespace unspool::profile {
 inline std::string ShownName(std::string_view name) {
   char storage[kShorteningRoom];
   return Escaped(WantsFullText() ? name : ShortName(name, storage));
+}
+
+inline std::string ShownPath(std::string_view path) {
+  char storage[kShorteningRoom];
+  return Escaped(WantsFullText() ? path : TidyPath(path, storage));
 }
 
 }  // namespace unspool::profile

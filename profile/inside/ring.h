@@ -6,14 +6,19 @@
 #ifndef UNSPOOL_PROFILE_INSIDE_RING_H_
 #define UNSPOOL_PROFILE_INSIDE_RING_H_
 
+#include <sys/mman.h>
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "base/address_range.h"
+#include "base/cpu.h"
+#include "base/syscall.h"
 #include "profile/inside/records.h"
 
 namespace unspool::profile {
@@ -59,9 +64,11 @@ class Ring {
 
   // Calls visit(type, bytes) for each whole record, in order. The program can
   // write over the ring, so the bytes may be anything, and may change. Returns
-  // false once the ring makes no sense.
+  // false once the ring makes no sense. Unless it `keeps_pages`, which must be
+  // the same each time, what has been read takes no memory, and writers pay for
+  // a page fault now and then.
   template <typename Visitor>
-  bool Read(uint64_t& position, Visitor visit) {
+  bool Read(uint64_t& position, Visitor visit, bool keeps_pages = true) {
     for (const uint64_t start = position; position - start < kCapacity;) {
       // Pairs with the release in Commit.
       const uint64_t word = WordAt(position).load(std::memory_order_acquire);
@@ -71,8 +78,10 @@ class Ring {
       visit(static_cast<RecordType>(word >> 32),
             std::string_view(BytesAt(position), size));
       std::memset(BytesAt(position) - kWordSize, 0, SpanOf(size));
-      position += SpanOf(size);
-      tail_.store(position, std::memory_order_release);
+      const uint64_t before = std::exchange(position, position + SpanOf(size));
+      if (!keeps_pages) FreeChunks(before, position);
+      tail_.store(keeps_pages ? position : AlignDown(position, kChunkSize),
+                  std::memory_order_release);
     }
     return true;
   }
@@ -83,6 +92,19 @@ class Ring {
 
  private:
   static constexpr size_t kWordSize = 8;
+
+  static constexpr size_t kChunkSize = 64 << 10;
+
+  // Those that end between the two. The pages that two chunks share stay.
+  void FreeChunks(uint64_t from, uint64_t to) {
+    for (uint64_t chunk = AlignDown(from, kChunkSize); chunk + kChunkSize <= to;
+         chunk += kChunkSize) {
+      const auto start =
+          reinterpret_cast<uint64_t>(&words_[chunk % kCapacity / kWordSize]);
+      Syscall(SYS_madvise, AlignUp(start, cpu::kMinPageSize),
+              kChunkSize - cpu::kMinPageSize, MADV_REMOVE);
+    }
+  }
 
   static uint64_t SpanOf(uint64_t size) {
     return kWordSize + AlignUp(size, kWordSize);

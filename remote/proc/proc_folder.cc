@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
+#include <cerrno>
 #include <charconv>
+#include <csignal>
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
@@ -169,6 +171,22 @@ std::vector<pid_t> ProcFolder::Children() const {
   for (const std::string_view word : WordsOf(text, " "))
     children.push_back(static_cast<pid_t>(ToNumber(word)));
   return children;
+}
+
+absl::StatusOr<pid_t> FindProcess(pid_t id) {
+  const std::optional<uint64_t> group = ProcFolder(id).Status().Number("Tgid");
+  if (!group) {
+    return absl::NotFoundError(
+        kill(id, 0) == 0 || errno != ESRCH
+            ? absl::StrCat("/proc does not show process ", id,
+                           ". Mount it for this PID namespace, without hidepid")
+            : absl::StrCat("there is no process ", id));
+  }
+  const auto process = static_cast<pid_t>(*group);
+  if (process == getpid())
+    return absl::InvalidArgumentError(
+        absl::StrCat("process ", process, " is this command itself"));
+  return process;
 }
 
 }  // namespace unspool::remote

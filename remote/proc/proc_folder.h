@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "remote/mapping.h"
 #include "remote/proc/cpu_time.h"
 
@@ -69,6 +70,10 @@ class ProcFolder {
   // Empty if /proc is of another PID namespace, where IDs mean other processes.
   std::string path_;
 };
+
+// For an ID that the user gives, which may be a thread's. It must not be our
+// own.
+absl::StatusOr<pid_t> FindProcess(pid_t id);
 
 }  // namespace unspool::remote
 

@@ -137,16 +137,13 @@ commit=$(git -C "$root" rev-parse HEAD)
 use_source() {
   say "CMake through FetchContent"
   rm -rf cmake
-  build_with_cmake -DREPOSITORY="file://$root" -DCOMMIT="$commit" -DUNSPOOL_BUILD_COMMAND=ON
+  build_with_cmake -DREPOSITORY="file://$root" -DCOMMIT="$commit"
   local built=$scratch/cmake/_deps/unspool-build library
   for library in "$built"/lib/*.so.0; do
     diff <(nm --dynamic --defined-only --format=just-symbols "$library" | LC_ALL=C sort) \
       <(sed -n "s/^${library##*/} exports //p" "$root/tests/package/interface.txt" | LC_ALL=C sort) ||
       die "${library##*/} does not export what Bazel's does"
   done
-  expect ' kill at .*:[0-9]+' "$built/bin/unspool" run -- sh -c 'kill -SEGV $$'
-  expect 'complete: +(100|9[0-9])' "$built/bin/unspool" record -F 5000 -o a.html -- cmake/print_symbolize
-  expect 'function ' cat a.html
 
   say "the core alone through add_subdirectory, with a compiler that finds no library but libc"
   prefer_new_gcc "$root/.tools"

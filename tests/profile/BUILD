@@ -50,6 +50,10 @@ unspool_test(
 unspool_test(
     name = "formats_test",
     size = "medium",
+    srcs = [
+        "formats_test.cc",
+        "report_test.cc",
+    ],
     deps = [":recording"],
 )
 

@@ -279,20 +279,64 @@ document.documentElement.textContent = lines.join("|");
                         "zoom.|75.0% 1.50 MiB|19.0 us|1.9 ms|1.1 samples"));
 }
 
+constexpr char kControls[] = R"(<script>
+const lines = [];
+const choose = (id, value) => { byId(id).value = value; byId(id).dispatchEvent(new Event(id == "search" ? "input" : "change")); };
+const boxes = (depth) => [...frameOf].filter(([, frame]) => frame.depth == depth)
+    .map(([box, frame]) => `${frame.name} ${percent(frame.total)} ${box.classList[1]}`).sort().join(", ");
+const rows = () => [...byId("rows").rows].map((row) => [...row.cells].map((cell) => cell.textContent).join(" ")).join(", ");
+)";
+
+TEST(FlameGraph, InvertsListsAndFiltersInChromium) {
+  Profile shown = *profile::Parse(
+      "main;parse;alloc 30 10\nmain;run;alloc 20 60\nmain;run;run 30 "
+      "30\nmain;gone 5 0\n");
+  shown.threads = {{7, "first"}, {8, "second"}};
+  shown.samples[1].thread = 1;
+  EXPECT_THAT(
+      InChromium(shown, kControls + std::string(R"js(
+lines.push(boxes(2));
+choose("view", "inverted");
+lines.push(boxes(1), boxes(2));
+choose("search", "^(par|al)");
+lines.push(byId("matched").textContent);
+choose("view", "table");
+lines.push(rows());
+choose("search", "");
+byId("total").click();
+lines.push(rows());
+lines.push([...byId("thread").options].map((option) => option.text).join(", "));
+choose("thread", "1");
+choose("view", "flames");
+lines.push(boxes(2));
+document.documentElement.textContent = lines.join("\n");
+</script>)js")),
+      HasSubstr("parse 10.0% less, run 90.0% more\n"
+                "alloc 70.0% more, run 30.0% root\n"
+                "parse 10.0% less, run 30.0% root, run 60.0% more\n"
+                "70.0% match\n"
+                "70.0% 70.0% +20 samples alloc, 0.0% 10.0% -20 samples parse\n"
+                "0.0% 100.0% +15 samples main, 30.0% 90.0% +40 samples run, "
+                "70.0% 70.0% +20 samples alloc, 0.0% 10.0% -20 samples parse, "
+                "0.0% 0.0% -5 samples gone\n"
+                "All threads, first (7): 56.8%, second (8): 43.2%\n"
+                "run 100.0% more"));
+}
+
 TEST(FlameGraph, DrawsZoomsAndSearchesInChromium) {
   EXPECT_THAT(profile::WriteFlameGraph(Example()),
               Not(ContainsRegex("https?:")));
-  EXPECT_THAT(
-      InChromium(Example(), kDriver),
-      HasSubstr("widths 80 48 32 20\n"
-                "colours 3 frame generated, frame cut-off\n"
-                "images 0, name " +
-                std::to_string(sizeof kOddName - 1) +
-                ", title title&gt;app: flame graph\n"
-                "tooltip a;b|total 48.0% (60.0 ms)|self 48.0% (60.0 ms)\n"
-                "search 48.0% match 1\n"
-                "zoomed 100 hidden\n"
-                "reset 48"));
+  EXPECT_THAT(InChromium(Example(), kDriver),
+              HasSubstr("widths 80 48 32 20\n"
+                        "colours 3 frame generated, frame cut-off\n"
+                        "images 0, name " +
+                        std::to_string(sizeof kOddName - 1) +
+                        ", title title&gt;app: flame graph\n"
+                        "tooltip a;b|total 48.0% (60.0 ms)|self 48.0% (60.0 "
+                        "ms)|48.0% at row.h:12\n"
+                        "search 48.0% match 1\n"
+                        "zoomed 100 hidden\n"
+                        "reset 48"));
 }
 
 #endif

@@ -48,6 +48,33 @@ TEST(Ring, GivesEachWritersRecordsWholeAndInOrderOverManyLaps) {
   EXPECT_GT(position, 5 * Ring::kCapacity);
 }
 
+TEST(Ring, OfAChildGivesBackWhatHasBeenRead) {
+  auto* ring =
+      static_cast<Ring*>(mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE,
+                              MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  const std::string record(3000, 'x');
+  uint64_t position = 0;
+  for (int lap = 0; lap < 3; ++lap) {
+    int unread = 0;
+    while (ring->Write(RecordType::kSample, record.size(),
+                       [&](std::span<char> bytes) {
+                         record.copy(bytes.data(), bytes.size());
+                       }))
+      ++unread;
+    EXPECT_GT(unread, 1300);
+    ASSERT_TRUE(ring->Read(
+        position,
+        [&](RecordType type, std::string_view bytes) {
+          unread -= int{type == RecordType::kSample && bytes == record};
+        },
+        false));
+    EXPECT_EQ(unread, 0);
+  }
+  std::vector<uint8_t> pages(sizeof(Ring) / 4096 + 1);
+  ASSERT_EQ(mincore(ring, sizeof(Ring), pages.data()), 0);
+  EXPECT_LT(std::ranges::count(pages, 1), 100);
+}
+
 constexpr uint64_t kMinuteNs = 60000000000;
 
 // The share of time that sampling takes, once it has settled.

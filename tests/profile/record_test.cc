@@ -80,6 +80,10 @@ TEST(Record, FallsBackToTimersAndSaysWhichRateItGot) {
       outcome.errors,
       AllOf(HasSubstr("POSIX timers were used"),
             HasSubstr("at " + std::to_string(std::lround(rate)) + " Hz")));
+  EXPECT_THAT(WithoutPerf("--sampler outside -o " + path + " true").errors,
+              HasSubstr("kernel.perf_event_paranoid"));
+  EXPECT_THAT(WithoutPerf("-e wall -o " + path + " true").errors,
+              HasSubstr("From inside, 'wall' signals threads that wait"));
   EXPECT_THAT(
       WithoutPerf("-e page-faults -o " + path + " true").errors,
       HasSubstr("cannot count page-faults: perf_event_open is forbidden"));
@@ -222,9 +226,11 @@ TEST(Record, PassesInputAndOutputThroughAndLeavesNothingBehind) {
 }
 
 TEST(Record, WallTimeHasTheWaitAndCpuTimeDoesNot) {
-  EXPECT_GT(Record({"-e", "wall", "-F", "200", kPrograms, "Waits"})
-                .WeightOf("Sleeping"),
-            250e6);
+  for (const char* sampler : {"inside", "outside"})
+    EXPECT_GT(Record({"--sampler", sampler, "-e", "wall", "-F", "200",
+                      kPrograms, "Waits"})
+                  .WeightOf("Sleeping"),
+              250e6);
   EXPECT_LT(Record({"-F", "200", kPrograms, "Waits"}).WeightOf("Sleeping"),
             20e6);
 }
@@ -312,7 +318,14 @@ TEST(Record, RefusesWhatCannotWorkBeforeItStarts) {
   expect({"-e", "cyclez"}, "there is no event 'cyclez'; there are cpu,");
   expect({"-F", "0"}, "from 1 to 10000 Hz");
   expect({"--max-overhead", "nan"}, "from 0.01 to 50 percent");
-  expect({folder + "/a.out"}, "is statically linked");
+  expect({"--sampler", "inside", folder + "/a.out"},
+         "is statically linked, which needs --sampler outside");
+  expect({"--sampler", "outside", "-e", "cpu-timer"},
+         "--kernel counts system time");
+  expect({"--sampler", "above"}, "--sampler is inside or outside");
+  expect({"--duration", "0"}, "--duration takes a positive number");
+  expect({"--delay", "nan"}, "--delay takes a number");
+  expect({"-p", "1"}, "a program or -p, but not both");
   EXPECT_EQ(ReadFile(folder + "/kept.folded"), "old\n");
 }
 

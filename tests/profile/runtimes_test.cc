@@ -16,16 +16,17 @@ namespace {
 using testing::HasSubstr;
 
 // Also checks that each stack which claims to be whole ends at a real root.
-Recording ExpectComplete(std::vector<std::string> command, double share) {
+Recording ExpectComplete(std::vector<std::string> command, double share,
+                         const std::string& sampler = "inside") {
   const std::string name = command[0] + " " + command[1].substr(0, 30);
-  command.insert(command.begin(),
-                 {"-F", "1999", "sh", "-c", R"(echo $$; exec "$@")", "sh"});
+  command.insert(command.begin(), {"--sampler", sampler, "-F", "1999", "sh",
+                                   "-c", R"(echo $$; exec "$@")", "sh"});
   Recording recording = Record(command);
   std::filesystem::remove("/tmp/perf-" +
                           std::to_string(std::stoi(recording.outcome.output)) +
                           ".map");
-  std::cout << name << ": " << recording.CompleteShare() << "% of "
-            << recording.profile.TotalCount() << " samples\n";
+  std::cout << name << ", " << sampler << ": " << recording.CompleteShare()
+            << "% of " << recording.profile.TotalCount() << " samples\n";
   EXPECT_EQ(recording.outcome.status, 0);
   EXPECT_GT(recording.profile.TotalCount(), 500);
   EXPECT_GE(recording.CompleteShare(), share) << recording.outcome.errors;
@@ -70,19 +71,21 @@ void ExpectNoSkippedCaller(const Recorded& recorded) {
 }
 
 TEST(Native, Python) {
-  ExpectComplete({"/usr/bin/python3", "-c", R"(import json, re, time, zlib
+  for (const char* sampler : {"inside", "outside"})
+    ExpectComplete({"/usr/bin/python3", "-c", R"(import json, re, time, zlib
 while time.process_time() < 1:
     rows = [{"id": i, "name": "row%d" % i} for i in range(2000)]
     zlib.compress(json.dumps(sorted(rows, key=lambda row: re.sub("w", "x", row["name"]))).encode()))"},
-                 99.5);
+                   99.5, sampler);
 }
 
 TEST(Native, Sqlite) {
-  ExpectComplete(
-      {"sqlite3", ":memory:",
-       R"(CREATE TABLE t AS SELECT value, value * 7919 % 10007 AS k, hex(value * value) AS s FROM generate_series(1, 900000);
+  for (const char* sampler : {"inside", "outside"})
+    ExpectComplete(
+        {"sqlite3", ":memory:",
+         R"(CREATE TABLE t AS SELECT value, value * 7919 % 10007 AS k, hex(value * value) AS s FROM generate_series(1, 900000);
     CREATE INDEX by_s ON t(s); SELECT count(*) FROM (SELECT k, max(s) FROM t GROUP BY k ORDER BY 2);)"},
-      99.5);
+        99.5, sampler);
 }
 
 // Its worker threads block all signals.
@@ -123,17 +126,19 @@ TEST(Node, AsItIs) {
               HasSubstr("--perf-basic-prof"));
 }
 
-void ExpectNodeToSkipNoCaller(const std::string& node) {
+void ExpectNodeToSkipNoCaller(const std::string& node,
+                              const std::string& sampler = "inside") {
   const std::string log = "--logfile=" + MakeFolder() + "/log";
   ExpectNoSkippedCaller(
       ExpectComplete({node, "--perf-basic-prof", "--no-logfile-per-isolate",
                       log, "--no-turbo-inlining", "--no-maglev",
                       "--always-sparkplug", "-e", kJavaScript},
-                     99));
+                     99, sampler));
 }
 
 TEST(Node, WithItsPerfMapAndNothingInlined) {
   ExpectNodeToSkipNoCaller("node");
+  ExpectNodeToSkipNoCaller("node", "outside");
 }
 
 TEST(Node, OfACurrentVersion) {
@@ -224,6 +229,15 @@ Recording ExpectJava(std::vector<std::string> flags, double share,
 TEST(Java, AsItIs) {
   EXPECT_THAT(ExpectJava({}, 98).outcome.errors,
               HasSubstr("-XX:+DumpPerfMapAtExit"));
+}
+
+TEST(Java, FromOutside) {
+  ExpectNoSkippedCaller(ExpectComplete(
+      {"java", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+       "-Xbatch", "-XX:CompileCommand=quiet",
+       "-XX:CompileCommand=dontinline,Work::*", "-cp", FolderOfJavaWork(),
+       "Work"},
+      98, "outside"));
 }
 
 TEST(Java, WithFramePointers) { ExpectJava({"-XX:+PreserveFramePointer"}, 99); }
@@ -321,6 +335,18 @@ func main() {
     }
   }
   EXPECT_GT(checked, 0);
+
+  Shell(folder,
+        "sed -i '/^.. static\\|import \"C\"/d; s/C.Spin();//' main.go; "
+        "CGO_ENABLED=0 GOCACHE=$TEST_TMPDIR/go go build -o static main.go");
+  const Recording from_outside = Record({"-F", "1999", folder + "/static"});
+  std::cout << "static Go, outside: " << from_outside.CompleteShare() << "%\n";
+  ExpectNoSkippedCaller(from_outside);
+  // A snapshot is of one stack, and Go's runtime works on a second.
+  EXPECT_GT(from_outside.CompleteShare() +
+                from_outside.ShareOf("[cut off: outside the snapshot]"),
+            99.5);
+  EXPECT_GT(from_outside.CompleteShare(), 80);
 }
 
 // Older versions write no perf map.

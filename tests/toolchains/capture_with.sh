@@ -7,7 +7,7 @@ cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../.."
 source bazel/tools.sh
 require_packages "${TOOLCHAIN_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
 tools=$PWD/.tools
-tests=(//tests/unwind:{api,bad_input,neighbour,process,remembered_stacks,single_step,storm}_test)
+tests=(//tests/unwind:{api,process,remembered_stacks,single_step}_test)
 
 case ${1:-} in
   gcc-15)

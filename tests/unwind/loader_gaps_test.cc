@@ -17,6 +17,7 @@ int cut_answers = 0;
 
 }  // namespace
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" int _dl_find_object(void* address, dl_find_object* found) noexcept {
   if (real_find_object == nullptr)
     real_find_object = reinterpret_cast<decltype(real_find_object)>(

@@ -38,7 +38,7 @@ std::optional<ReturnSite> ReadSite(AddressSpace& space, uint64_t word,
   // Each check below would ask the kernel again.
   if (uint8_t byte = 0;
       word % cpu::kMinPageSize != 0 && !code.bytes().Read(word - 1, &byte))
-    return std::nullopt;
+    return space.IsLostCode(word) ? std::optional(ReturnSite{}) : std::nullopt;
   if (const auto callee = cpu::CalleeBefore(code.bytes(), word)) {
     return ReturnSite{*callee};
   }

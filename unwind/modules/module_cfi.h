@@ -35,6 +35,7 @@ class ModuleCfi {
 
   // These are valid after a row was found.
   const cfi::Row& row() const { return row_; }
+  AddressRange function() const { return fde_.code; }
   const cfi::FrameSection* section() const {
     return section_ ? &*section_ : nullptr;
   }

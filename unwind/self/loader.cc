@@ -146,6 +146,7 @@ const link_map* LinkMapOfLoader() {
   if (const link_map* const map = known.load()) return map;
   const uint64_t base = lazy_loader.Get(FindLoader).header;
   if (FoundObject found; base != 0 && HasFindObject()) {
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it is not null.
     if (DlFindObject(base, &found) == 0) known = found.map;
   } else if (base != 0) {
     ForEachLinkMap(CheckedReader(), [&](uint64_t address, const link_map& map) {

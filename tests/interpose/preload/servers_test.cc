@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <map>
+#include <sstream>
 
 #include "tests/interpose/preload/hosts.h"
 #include "tests/profile/recording.h"
@@ -33,9 +35,10 @@ class Server : public testing::Test {
   void TearDown() override { std::filesystem::remove_all(folder_); }
 
   // `script` starts its server in the background with $launcher.
-  std::string Serve(const std::string& launcher, const std::string& script) {
+  std::string Serve(const std::string& launcher, const std::string& script,
+                    bool keeps_root = false) {
     std::vector<std::string> user;
-    if (geteuid() == 0)
+    if (geteuid() == 0 && !keeps_root)
       user = {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"};
     const Outcome outcome = RunUnder(user,
                                      {"bash", "-ec", R"(cd $0
@@ -62,6 +65,50 @@ class Server : public testing::Test {
       }
     }
     EXPECT_GT(weight, 5e6) << Log();
+  }
+
+  // Both attach to the processes in $servers, of which the first has started
+  // the others.
+  static std::string WhileSampled(const std::string& load,
+                                  const std::string& flags = "",
+                                  const std::string& event = "cpu-clock:u") {
+    return "\ntree/bin/unspool record -F 3989 -p ${servers%%,*} " + flags +
+           R"sh( 2>>log & ours=$!
+      mkfifo control done
+      perf record -qN -F 4001 -D -1 --control fifo:control,done -p $servers -e )sh" +
+           event + R"sh( 2>/dev/null & theirs=$!
+      await grep 'sampling process' log
+      echo enable >control; read -r _ <done
+      )sh" +
+           load + R"sh( >/dev/null 2>&1
+      kill $ours $theirs; wait $ours; wait $theirs || true
+      perf report -q --sort dso 2>/dev/null
+    )sh";
+  }
+
+  // `report` has a line for each module, with its share of the weight.
+  void ExpectSharesOf(const std::string& report) const {
+    const Recorded recorded(folder_ + "/unspool.pb.gz");
+    const profile::Profile& profile = recorded.profile;
+    std::map<std::string, double> shares;
+    for (const profile::Sample& sample : profile.samples) {
+      if (const auto mapping = profile.locations[sample.locations[0]].mapping)
+        shares[std::filesystem::path(profile.mappings[*mapping].path)
+                   .filename()] += 100.0 * static_cast<double>(sample.weight) /
+                                   static_cast<double>(profile.TotalWeight());
+    }
+    std::istringstream lines(report);
+    double compared = 0;
+    double share = 0;
+    for (std::string percent, module; lines >> share >> percent >> module;
+         compared += share) {
+      std::cout << module << ": " << shares[module] << "%, by perf " << share
+                << "%\n";
+      EXPECT_NEAR(shares[module], share, 3) << module << Log();
+    }
+    std::cout << recorded.CompleteShare() << "% complete\n";
+    EXPECT_GT(compared, 95) << report;
+    EXPECT_GE(recorded.CompleteShare(), 99) << Log();
   }
 
   static constexpr char kRun[] = "tree/bin/unspool run --no-lines --";
@@ -95,6 +142,17 @@ TEST_F(Server, PostgreSql) {
               AllOf(HasSubstr("PostgresMain"), HasSubstr("End of report")));
   EXPECT_EQ(Serve(kRecord, script), alone);
   ExpectSamplesIn("PostgresMain");
+  ExpectSharesOf(Serve(
+      "",
+      R"sh(
+    PATH=$(echo $PWD/usr/lib/postgresql/*/bin):$PATH
+    export PGHOST=$PWD PGDATABASE=postgres
+    postgres -D data -k $PWD -h '' -F 2>log & servers=$!
+    await pg_isready
+    echo 'SELECT count(DISTINCT md5(aid::text)) FROM pgbench_accounts' >query)sh" +
+          WhileSampled(
+              "pgbench --no-vacuum --connect --transactions=20 --file=query") +
+          "kill -INT $servers; wait $servers"));
 }
 
 TEST_F(Server, Nginx) {
@@ -126,6 +184,33 @@ TEST_F(Server, Nginx) {
   EXPECT_EQ(Serve(kRecord, script), alone);
   EXPECT_THAT(Log(), Not(HasSubstr("unknown")));
   ExpectSamplesIn("deflate");
+  ExpectSharesOf(
+      Serve("", R"sh(
+    usr/sbin/nginx -p $PWD -c nginx.conf -e log 2>>log &
+    get() { curl -sf --compressed --unix-socket socket "http://localhost/?[1-$1]"; }
+    await get 1
+    servers=$(echo $! $(cat /proc/$!/task/$!/children) | tr ' ' ,))sh" +
+                    WhileSampled("get 20") +
+                    "kill -QUIT ${servers%%,*}; wait ${servers%%,*}"));
+}
+
+TEST_F(Server, RedisWithItsTimeInTheKernel) {
+  if (RunUnspool(
+          {"record", "--kernel", "-o", folder_ + "/unspool.pb.gz", "true"})
+          .status != 0)
+    GTEST_SKIP() << "the kernel may not be sampled here";
+  ExpectSharesOf(Serve(
+      "",
+      R"sh(
+    (exec -a redis-server redis-check-rdb --port 0 --unixsocket socket --save '' >log) & servers=$!
+    # Each switch of context restarts both samplers' timers, one after the other, which skews them.
+    chrt --batch --pid 0 $servers
+    await redis-cli -s socket ping)sh" +
+          WhileSampled(
+              "chrt --batch 0 redis-benchmark -s socket -t set,get -n 200000",
+              "--kernel", "cpu-clock"),
+      true));
+  EXPECT_GT(Recorded(folder_ + "/unspool.pb.gz").ShareOf("do_syscall_64"), 30);
 }
 
 }  // namespace

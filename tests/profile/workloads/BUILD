@@ -65,3 +65,16 @@ cc_binary(
     "loaders",
     "unsampled",
 ]]
+
+cc_binary(
+    name = "waits",
+    srcs = ["waits.cc"],
+    # /proc does not tell the frame pointer.
+    copts = COPTS + ["-fno-omit-frame-pointer"],
+    linkopts = ["-pthread"],
+    tags = ["no_sanitize"],
+    deps = [
+        ":spin",
+        "//tests/crash/scenarios:scenario",
+    ],
+)

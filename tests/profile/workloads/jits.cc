@@ -1,6 +1,7 @@
 // Generated code whose address is used again.
 #include <unistd.h>
 #include <unspool/jit.h>
+#include <unspool/perf.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -42,6 +43,29 @@ SCENARIO(Registered) {
   });
 }
 
+[[gnu::noipa]] void InOld(const ChainLink* /*next*/) {
+  Spin(240000);
+  asm("");
+}
+[[gnu::noipa]] void InNew(const ChainLink* /*next*/) {
+  Spin(120000);
+  asm("");
+}
+
+// Long enough to be seen from outside. The callee tells which name is right.
+SCENARIO(RegisteredForLonger) {
+  const CodeHeap heap(4096);
+  const GeneratedLink link(heap.at(0), UNSPOOL_JIT_UNWIND_STEPS, 32);
+  unspool_jit_handle handle = 0;
+  for (int i = 0; i < 4; ++i) {
+    const unspool_jit_code code = link.Describe(i % 2 == 0 ? "old" : "new");
+    unspool_jit_unregister(handle);
+    if (unspool_jit_register(&code, &handle) != UNSPOOL_JIT_OK) std::abort();
+    const ChainLink last = {i % 2 == 0 ? InOld : InNew};
+    link.link().function(&last);
+  }
+}
+
 SCENARIO(InPerfMap) {
   const std::string path = "/tmp/perf-" + std::to_string(getpid()) + ".map";
   std::puts(path.c_str());
@@ -52,6 +76,24 @@ SCENARIO(InPerfMap) {
     std::fflush(map);
   });
   std::fclose(map);
+}
+
+SCENARIO(Exported) {
+  std::printf("%d\n", getpid());
+  const CodeHeap heap(4096);
+  const GeneratedLink link(heap.at(0), UNSPOOL_JIT_UNWIND_STEPS, 32);
+  const unspool_jit_position position = {0, 17};
+  unspool_jit_code code = link.Describe("scan");
+  code.positions = &position;
+  code.position_count = 1;
+  code.file = "query.sql";
+  unspool_jit_handle handle = 0;
+  if (unspool_perf_export_start(UNSPOOL_PERF_JITDUMP | UNSPOOL_PERF_MAP, ".") !=
+          UNSPOOL_PERF_OK ||
+      unspool_jit_register(&code, &handle) != UNSPOOL_JIT_OK)
+    std::abort();
+  const ChainLink last = {InNew};
+  link.link().function(&last);
 }
 
 SCENARIO(Orc) {

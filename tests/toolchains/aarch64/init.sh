@@ -31,5 +31,6 @@ expect '#0 .* shop::OpenTable' unspool run -- /throwing future
 /program wait &
 until grep -q '^State:.S' /proc/$!/status; do sleep 1; done
 expect 'main at .*program.cc:24' unspool stack -p $!
-expect 'complete: +(100|9[0-9])' unspool record -F 1000 -o a.folded -- /program print
+expect 'complete: +(100|9[0-9])' unspool record -F 1000 -o a.folded -o a.html -- /program print
+expect 'function ' cat a.html
 echo all passed

@@ -1,6 +1,6 @@
 // unspool report: lists or converts a profile.
-#ifndef UNSPOOL_CLI_REPORT_H_
-#define UNSPOOL_CLI_REPORT_H_
+#ifndef UNSPOOL_CLI_REPORT_COMMAND_H_
+#define UNSPOOL_CLI_REPORT_COMMAND_H_
 
 #include <memory>
 
@@ -12,4 +12,4 @@ std::unique_ptr<Command> MakeReportCommand();
 
 }  // namespace unspool::cli
 
-#endif  // UNSPOOL_CLI_REPORT_H_
+#endif  // UNSPOOL_CLI_REPORT_COMMAND_H_
