@@ -177,4 +177,31 @@ void LabelProcess(Profile& profile, uint32_t process_id) {
   }
 }
 
+void RootAlike(Profile& profile) {
+  const auto program_of = [&](const Sample& sample) {
+    const std::vector<Label>& labels = profile.label_sets[sample.label_set];
+    const auto found =
+        std::ranges::find(labels, kProcessNameLabel, &Label::key);
+    return found != labels.end() && !sample.locations.empty() ? found->text
+                                                              : "";
+  };
+  const auto is_on_program = [&](const Sample& sample) {
+    if (program_of(sample).empty()) return false;
+    const Location& root = profile.locations[sample.locations.back()];
+    return !root.mapping && root.address == 0 && root.places.size() == 1 &&
+           !root.places[0].function.starts_with('[');
+  };
+  if (std::ranges::none_of(profile.samples, is_on_program)) return;
+  absl::flat_hash_map<std::string, uint32_t> roots;
+  for (Sample& sample : profile.samples) {
+    const std::string program = program_of(sample);
+    if (program.empty() || is_on_program(sample)) continue;
+    const auto [root, is_new] =
+        roots.try_emplace(program, profile.locations.size());
+    if (is_new)
+      profile.locations.push_back({.places = {{.function = program}}});
+    sample.locations.push_back(root->second);
+  }
+}
+
 }  // namespace unspool::profile

@@ -52,6 +52,10 @@ class Merger {
 // be 0.
 void LabelProcess(Profile& profile, uint32_t process_id);
 
+// If some stacks stand on their program's name, as in a merged recording, puts
+// the others on theirs. Otherwise the same calls would not add up.
+void RootAlike(Profile& profile);
+
 }  // namespace unspool::profile
 
 #endif  // UNSPOOL_PROFILE_MERGER_H_

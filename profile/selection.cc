@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -41,14 +42,23 @@ absl::Status Select(Profile& profile, const std::string& kind,
         absl::StrCat("Only the ", kind, " '", wanted, "' is shown."));
     return absl::OkStatus();
   }
-  std::map<std::string, uint32_t> ids;
+  std::map<std::string, std::set<uint32_t>> ids;
   for (const Thread& owner : owners) {
-    if (owner.id != 0 || !owner.name.empty()) ids.emplace(owner.name, owner.id);
+    if (owner.id != 0 || !owner.name.empty()) ids[owner.name].insert(owner.id);
   }
   std::vector<std::string> choices;
   choices.reserve(ids.size());
-  for (const auto& [name, id] : ids)
-    choices.push_back(id != 0 ? absl::StrCat(name, " (", id, ")") : name);
+  for (auto& [name, all] : ids) {
+    all.erase(0);
+    choices.push_back(
+        all.empty()
+            ? name
+            : absl::StrCat(name, " (", *all.begin(),
+                           all.size() > 1
+                               ? absl::StrCat(" and ", all.size() - 1, " more")
+                               : "",
+                           ")"));
+  }
   return NoneIs(kind, wanted, choices);
 }
 
@@ -68,7 +78,13 @@ absl::Status SelectProcess(Profile& profile, const std::string& wanted) {
       if (label.key == kProcessNameLabel) process.name = label.text;
     }
   }
-  return Select(profile, "process", wanted, processes, &Sample::label_set);
+  absl::Status status =
+      Select(profile, "process", wanted, processes, &Sample::label_set);
+  if (!status.ok()) return status;
+  if (const std::string& name = processes[profile.samples[0].label_set].name;
+      name != BaseName(profile.program))
+    profile.program = name;
+  return status;
 }
 
 absl::Status SelectValue(Profile& profile, const std::string& wanted) {

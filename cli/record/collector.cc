@@ -296,6 +296,8 @@ void Collector::WriteMain(Process& main, profile::Profile profile,
   if (outside_ != nullptr) {
     statistics.lost_samples = outside_->lost_count();
     statistics.missed_threads = outside_->missed_threads();
+    statistics.short_threads = children_.short_threads =
+        replay_->short_threads();
     if (outside_->could_not_see_waits())
       profile.notes.emplace_back(
           "Waits have no stacks, since the threads cannot be looked at. That "

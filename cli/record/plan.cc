@@ -196,7 +196,7 @@ absl::StatusOr<Plan> RecordOptions::MakePlan(const SamplerWish& wish) const {
     if (wish.name == "inside")
       return absl::InvalidArgumentError(reason +
                                         ", which needs --sampler outside");
-    const absl::Status status =
+    absl::Status status =
         PlanOutside(*event, wish.has_kernel,
                     max_overhead_percent_ != static_cast<double>(kUnset), plan);
     if (status.ok()) {
@@ -206,10 +206,12 @@ absl::StatusOr<Plan> RecordOptions::MakePlan(const SamplerWish& wish) const {
     if (!wish.obstacle.empty())
       return absl::Status(
           status.code(),
-          absl::StrCat(
-              reason, ", which needs the outside sampler, but ",
-              status.message(),
-              ". The program can profile itself with unspool_profile_start"));
+          absl::StrCat(reason, ", which needs the outside sampler, but ",
+                       status.message(),
+                       event->clock != nullptr && !wish.has_kernel
+                           ? ". The program can profile itself with "
+                             "unspool_profile_start"
+                           : ""));
     if (wish.has_kernel || !wish.name.empty()) return status;
     plan.sampler =
         absl::StrCat("inside, since the outside sampler ", status.message());

@@ -63,7 +63,8 @@ class ReportCommand : public Command {
 
   int Run() override {
     if (is_full_) AskForFullText();
-    if (count_ < 1) return Fail("--top takes a positive number", kExitBadUsage);
+    if (count_ < 1)
+      return Fail("-n or --top takes a positive number", kExitBadUsage);
     if (order_ != "self" && order_ != "total")
       return Fail("--sort is self or total", kExitBadUsage);
     const int list_count =
@@ -131,10 +132,14 @@ class ReportCommand : public Command {
         if (paths == &base_paths_) MakeBaseline(*part);
         if (const absl::Status added = merger.Add(*std::move(part));
             !added.ok())
-          return About("cannot add", path, added);
+          return About(
+              paths == &base_paths_ ? "cannot compare with" : "cannot add",
+              path, added);
       }
     }
-    return merger.Take();
+    Profile sum = merger.Take();
+    RootAlike(sum);
+    return sum;
   }
 
   absl::StatusOr<Profile> ReadAll(const symbolize::Options& symbols) const {
@@ -144,7 +149,18 @@ class ReportCommand : public Command {
       status = SelectProcess(*profile, process_);
     if (status.ok() && !thread_.empty())
       status = SelectThread(*profile, thread_);
-    return status.ok() ? std::move(profile) : status;
+    if (!status.ok()) return status;
+    const size_t in_base = std::ranges::count_if(
+        profile->samples, [&](const profile::Sample& sample) {
+          return std::ranges::count(profile->label_sets[sample.label_set],
+                                    profile::BaseLabel()) != 0;
+        });
+    if (!base_paths_.empty() && !(thread_ + process_).empty() &&
+        (in_base == 0 || in_base == profile->samples.size()))
+      return absl::NotFoundError(
+          "only one side of the difference has that thread or process. IDs "
+          "differ between runs, so give a name that both have");
+    return profile;
   }
 
   int List(const Profile& profile) const {

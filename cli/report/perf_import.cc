@@ -189,7 +189,7 @@ absl::StatusOr<profile::Profile> ImportPerfData(
   Progress progress(data);
   uint64_t lost_count = 0;
   AddressRange times;
-  const absl::Status read =
+  absl::Status read =
       data.ReadRecords(*chosen, [&](const profile::PerfRecord& record) {
         if (const auto* const loss =
                 std::get_if<profile::PerfRecord::Loss>(&record.body))

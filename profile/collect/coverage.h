@@ -69,6 +69,8 @@ struct ChildCoverage {
   remote::CpuTime profiled;
   // Of the others, as far as they were seen.
   uint64_t unsampled_count = 0;
+  // As in Statistics, for the whole tree.
+  uint64_t short_threads = 0;
   Gaps gaps = {};
 };
 

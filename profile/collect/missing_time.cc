@@ -133,10 +133,24 @@ std::string DescribeAbandoned(const Coverage& coverage) {
   return text;
 }
 
+// Empty if there are too few of them to matter.
+std::string DescribeShortThreads(uint64_t count, const Config& config) {
+  if (static_cast<double>(count) * config.period_ns < kLeastUnexplainedNs)
+    return "";
+  return absl::StrCat(count,
+                      " threads or processes ended with no sample. From "
+                      "outside, the first comes only after ",
+                      Duration(config.period_ns),
+                      " of CPU time. Raise -F, or use the inside sampler.");
+}
+
 // What is known to have cost samples, though not how many.
-std::string Suspects(const Statistics& statistics) {
+std::string Suspects(const Statistics& statistics, const Config& config) {
   if (statistics.lost_samples != 0 || statistics.was_ring_damaged)
     return "Samples were lost.";
+  if (std::string text = DescribeShortThreads(statistics.short_threads, config);
+      !text.empty())
+    return text;
   const std::string abandoned = DescribeAbandoned(statistics.coverage);
   return abandoned.empty() ? kUnknownCause : abandoned;
 }
@@ -235,6 +249,10 @@ std::vector<std::string> DescribeMissingTime(const Profile& profile,
     // There is no total to compare with.
     if (notes.size() == note_count && !coverage.abandoned_threads.empty())
       notes.push_back(DescribeAbandoned(coverage));
+    if (std::string text =
+            DescribeShortThreads(statistics.short_threads, config);
+        !text.empty() && config.counts_time != 0)
+      notes.push_back(std::move(text));
     return notes;
   }
   // Caps the period that counts as noise, so that a very low sampling rate does
@@ -250,7 +268,7 @@ std::vector<std::string> DescribeMissingTime(const Profile& profile,
     notes.push_back(
         absl::StrCat(Part(missing, total), " is missing from the profile",
                      WhereaboutsOfUnexplained(coverage.gaps, kThreads, missing),
-                     ". ", Suspects(statistics)));
+                     ". ", Suspects(statistics, config)));
   }
   return notes;
 }
@@ -269,6 +287,8 @@ std::vector<std::string> DescribeMissingChildren(const ChildCoverage& children,
       !IsBeyondNoise(missing, total, config.period_ns))
     return notes;
   const double system = std::min(missing, Real(unprofiled.system_ns));
+  const std::string too_short =
+      DescribeShortThreads(children.short_threads, config);
   notes.push_back(absl::StrCat(
       Part(missing, total), " was used by child processes and is in no profile",
       WhereaboutsOfUnexplained(children.gaps, kChildren, missing), ". ",
@@ -276,7 +296,8 @@ std::vector<std::string> DescribeMissingChildren(const ChildCoverage& children,
           ? ""
           : absl::StrCat("At least ", children.unsampled_count,
                          " of them had no samples. "),
-      config.source == kPerfEvent && IsNotable(system, total, kLeastShare)
+      !too_short.empty() ? too_short
+      : config.source == kPerfEvent && IsNotable(system, total, kLeastShare)
           ? "Up to " + Duration(system) +
                 " of it was spent in the kernel, and any other cause is "
                 "unknown."

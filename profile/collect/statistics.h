@@ -19,6 +19,8 @@ struct Statistics {
 
   uint64_t lost_samples = 0;
   uint64_t missed_threads = 0;
+  // Those that ended before the outside sampler had taken a sample.
+  uint64_t short_threads = 0;
   uint64_t timer_threads = 0;
   bool was_ring_damaged = false;
   // Of the samples that have a guessed frame.

@@ -32,12 +32,15 @@ std::string Heading(const Profile& profile, uint64_t whole) {
   std::string text =
       profile.program.empty() ? "" : Escaped(profile.program) + ": ";
   text += profile.AmountOfEvent(whole);
-  if (profile.event != "samples" && profile.TotalCount() != 0)
+  if (profile.event != "samples" && profile.TotalCount() != 0 &&
+      !profile.HasNegativeWeights())
     absl::StrAppend(&text, " in ", profile.TotalCount(), " samples");
   for (const std::string& note : profile.ShownNotes())
     absl::StrAppend(&text, "\nNote: ", Escaped(note));
   if (profile.HasNegativeWeights())
-    text += "\nNote: This is a difference of profiles, so shares are changes.";
+    text +=
+        "\nNote: This is a difference of profiles, so shares are changes, "
+        "relative to that amount.";
   return text + "\n\n";
 }
 

@@ -125,7 +125,9 @@ void Replay::OnExit(const PerfRecord& record) {
   const auto id = static_cast<pid_t>(record.process);
   const auto found = processes_.find(id);
   if (found == processes_.end()) return;
-  found->second.threads.erase(record.thread);
+  if (const auto ended = found->second.threads.extract(record.thread);
+      ended && !ended.mapped().has_sample && record.time >= options_.begin_time)
+    ++short_threads_;
   if (!found->second.threads.empty()) return;
   processes_.erase(found);
   sink_.on_end(id);
@@ -251,6 +253,7 @@ void Replay::OnSample(const PerfRecord& record,
   builder.AddSample(
       summary, machine, stack.frames,
       {stack.cut_off, options_.tells_running_from_waiting ? "[running]" : ""});
+  process.threads[record.thread].has_sample = true;
   if (options_.tells_running_from_waiting)
     process.threads[record.thread].last_run = std::move(stack);
 }

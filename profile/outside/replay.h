@@ -63,11 +63,15 @@ class Replay {
   void ForgetMemory() { ++epoch_; }
   void Add(const PerfRecord& record);
 
+  // How many threads have ended with no sample.
+  uint64_t short_threads() const { return short_threads_; }
+
  private:
   struct Thread {
     std::string name = {};
     DescribedStack last_run = {};
     DescribedStack last_wait = {};
+    bool has_sample = false;
   };
 
   struct Process {
@@ -103,6 +107,7 @@ class Replay {
   std::map<pid_t, Process> processes_;
   uint64_t epoch_ = 1;
   uint64_t epoch_of_loss_ = 0;
+  uint64_t short_threads_ = 0;
   std::optional<KernelSymbols> kernel_symbols_;
   // Why they cannot be used, or "".
   std::string kernel_problem_;

@@ -1,9 +1,8 @@
 #include "profile/outside/wait_watch.h"
 
 #include <algorithm>
-#include <bit>
 #include <cerrno>
-#include <numeric>
+#include <cmath>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -37,7 +36,7 @@ void WaitWatch::EndWait(uint32_t id, Thread& thread, uint64_t time,
           {time, thread.process, id,
            Waited{Waited::kForCpu, std::exchange(thread.preempted_ns, 0)}});
   } else if (thread.state != State::kRunning && length != 0) {
-    uint64_t& unseen_ns = thread.unseen_ns[(std::bit_width(length) + 1) / 2];
+    uint64_t& unseen_ns = thread.unseen_ns[std::lround(2 * std::log2(length))];
     unseen_ns += length;
     // If it woke during the look, what was read may be of no stack at all.
     if (thread.seen_at != 0 && thread.seen_at < time)
@@ -50,10 +49,10 @@ void WaitWatch::EndWait(uint32_t id, Thread& thread, uint64_t time,
 void WaitWatch::EndThread(uint32_t id, Thread& thread, uint64_t time,
                           std::vector<PerfRecord>& out) const {
   EndWait(id, thread, time, out);
-  for (const Waited rest :
-       {Waited{Waited::kForCpu, thread.preempted_ns},
-        Waited{Waited::kUnseen, std::reduce(thread.unseen_ns.begin(),
-                                            thread.unseen_ns.end())}}) {
+  uint64_t unseen_ns = 0;
+  for (const auto& [step, sum] : thread.unseen_ns) unseen_ns += sum;
+  for (const Waited rest : {Waited{Waited::kForCpu, thread.preempted_ns},
+                            Waited{Waited::kUnseen, unseen_ns}}) {
     if (rest.nanoseconds != 0) out.push_back({time, thread.process, id, rest});
   }
 }

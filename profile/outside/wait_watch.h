@@ -7,7 +7,6 @@
 #ifndef UNSPOOL_PROFILE_OUTSIDE_WAIT_WATCH_H_
 #define UNSPOOL_PROFILE_OUTSIDE_WAIT_WATCH_H_
 
-#include <array>
 #include <cstdint>
 #include <deque>
 #include <vector>
@@ -49,8 +48,8 @@ class WaitWatch {
     // When the look at this wait was over, or 0.
     uint64_t seen_at = 0;
     uint64_t preempted_ns = 0;
-    // For each power of four of a wait's nanoseconds.
-    std::array<uint64_t, 33> unseen_ns = {};
+    // By length, in steps of a factor of √2.
+    absl::flat_hash_map<int64_t, uint64_t> unseen_ns = {};
   };
 
   void Queue(uint32_t id, Thread& thread);

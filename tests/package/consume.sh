@@ -69,6 +69,7 @@ use_tarball() {
   "$root/dev" package dist
   mkdir prefix
   tar -C prefix --strip-components=1 -xzf dist/*.tar.gz
+  # shellcheck disable=SC2016
   if readelf --dynamic prefix/bin/unspool prefix/lib/*.so* prefix/lib/unspool/*.so* |
     sed -n 's/.*R[UN]*PATH.*\[\(.*\)\]/\1/p' | tr : '\n' | grep -vE '^(\$ORIGIN(/\.\.|/lib|/unspool|/fallback)*|/usr/\$LIB)$'; then
     die "the package looks in the folders above, which are not its own"

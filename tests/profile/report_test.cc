@@ -60,6 +60,21 @@ TEST_F(Listing, AddsFilesUp) {
             "10\nmain;run;alloc 20\nmain;run;realloc 50\n");
 }
 
+TEST_F(Listing, ComparesAMergedProfileWithAPlainOne) {
+  const std::string work =
+      " -F 2000 -- awk 'BEGIN { while (++i < 3e6); }' 2>/dev/null";
+  Shell(folder_, UnspoolPath() + " record -o plain.pb.gz" + work + "; " +
+                     UnspoolPath() + " record --merge -o merged.pb.gz" + work);
+  Run("merged.pb.gz --base plain.pb.gz -o change.folded");
+  EXPECT_EQ(Shell(folder_, "cut -d ';' -f 1 change.folded | sort -u | wc -l"),
+            "1\n");
+  const std::string id = Shell(
+      folder_, UnspoolPath() +
+                   " report plain.pb.gz --thread none 2>&1 | tr -dc 0-9; true");
+  EXPECT_THAT(Run("merged.pb.gz --base plain.pb.gz --thread " + id),
+              HasSubstr("only one side"));
+}
+
 TEST_F(Listing, ShowsADifferenceAsPprofDoes) {
   EXPECT_THAT(Run("b.folded --base a.folded -n 3"),
               EndsWith(" 30.0%   30.0%  alloc\n-30.0%  -30.0%  realloc\n-10.0% "

@@ -92,6 +92,7 @@ int main(int /*count*/,
       {"thread", [] { std::thread(OpenTable).join(); }},
       {"noexcept", [] { Promise(OpenTable); }},
       {"nested", [] { Nest([] { OpenTable(); }); }},
+      // NOLINTNEXTLINE(bugprone-unused-return-value)
       {"library", [] { (void)std::vector<int>().at(1); }},  // mark: at
       {"mixed", [] { Throw(Mixed()); }},
       {"int", [] { Throw(7); }},

@@ -100,8 +100,8 @@ class Server : public testing::Test {
     std::istringstream lines(report);
     double compared = 0;
     double share = 0;
-    for (std::string percent, module; lines >> share >> percent >> module;
-         compared += share) {
+    for (std::string percent, module; lines >> share >> percent >> module;) {
+      compared += share;
       std::cout << module << ": " << shares[module] << "%, by perf " << share
                 << "%\n";
       EXPECT_NEAR(shares[module], share, 3) << module << Log();

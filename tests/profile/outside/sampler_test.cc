@@ -209,6 +209,24 @@ TEST(Wall, ShowsWhereAProgramBlocksAndInterruptsNothing) {
                 Not(ContainsRegex("^\\[waiting\\].*Working")));
 }
 
+TEST(Wall, GivesALongWaitNoneOfTheTimeOfShortOnesBetween) {
+  const Recording recording = Record({"-e", "wall", kWaits, "Alternating"});
+  double long_ns = 0;
+  double short_ns = 0;
+  std::istringstream(recording.outcome.output) >> long_ns >> short_ns;
+  EXPECT_LT(recording.WeightOf("LongWait"), long_ns + short_ns / 4);
+  EXPECT_GT(recording.WeightOf("ShortWait"), short_ns / 3);
+}
+
+TEST(Outside, SaysThatShortThreadsHaveNoSamples) {
+  for (const char* event : {"cpu", "wall"}) {
+    const Recording recording = Record({"--sampler", "outside", "-e", event,
+                                        "-F", "99", kWaits, "ShortThreads"});
+    EXPECT_THAT(recording.outcome.errors,
+                HasSubstr("threads or processes ended with no sample"));
+  }
+}
+
 TEST(Wall, WakesNoneOfAThousandIdleThreads) {
   const Recording recording = Record({"-e", "wall", kWaits, "IdleThreads"});
   EXPECT_EQ(recording.outcome.output, "0\n");

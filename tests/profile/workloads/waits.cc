@@ -54,6 +54,21 @@ SCENARIO(Mixed) {
   std::printf("%d %ld %ld\n", interruptions.load(), long_ns, short_ns);
 }
 
+SCENARIO(Alternating) {
+  int64_t long_ns = 0;
+  int64_t short_ns = 0;
+  for (int round = 0; round < 200; ++round) {
+    long_ns += LongWait(3);
+    short_ns += ShortWait(1);
+  }
+  std::printf("%ld %ld\n", long_ns, short_ns);
+}
+
+// Each uses a tenth of the default period.
+SCENARIO(ShortThreads) {
+  for (int i = 0; i < 1000; ++i) std::thread([] { Working(200); }).join();
+}
+
 // It prints how often the idle threads were woken.
 SCENARIO(IdleThreads) {
   for (int i = 0; i < 1000; ++i) std::thread([] { Idle(-1); }).detach();
