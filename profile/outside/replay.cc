@@ -21,9 +21,9 @@ std::vector<PerfRecord> DescribeRunning(pid_t process) {
   const remote::ProcFolder live = folder.OfLiveThread();
   const std::string program = live.ReadLink("exe");
   std::vector<remote::Mapping> mappings = live.Mappings();
-  std::ranges::stable_partition(mappings, [&](const remote::Mapping& each) {
-    return each.path == program;
-  });
+  std::stable_partition(
+      mappings.begin(), mappings.end(),
+      [&](const remote::Mapping& each) { return each.path == program; });
   for (const remote::Mapping& mapping : mappings) {
     if (mapping.is_executable)
       records.push_back({0, id, id, PerfRecord::Map{mapping}});

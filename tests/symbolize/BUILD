@@ -64,6 +64,8 @@ unspool_test(
     name = "toolchains_test",
     size = "medium",
     data = glob(["programs/*"]),
+    # It runs five compilers. CI has it among the other toolchains.
+    tags = ["manual"],
     deps = [
         ":oracle",
         "//:unspool_shared",

@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
 # capture_with.sh gcc-15|libc++ [BAZEL ARGUMENTS]: builds the core with another toolchain, and
-# runs its capture tests. GCC 15 builds for glibc 2.28, and its tests run on Debian 11's 2.31.
+# runs its quicker capture tests, and any that are named.
+# GCC 15 builds for glibc 2.28, and its tests run on Debian 11's 2.31.
 set -euo pipefail
 cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../.."
 # shellcheck source=bazel/tools.sh
 source bazel/tools.sh
 require_packages "${TOOLCHAIN_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
 tools=$PWD/.tools
-tests=(//tests/unwind:{api,process,remembered_stacks,single_step}_test)
+tests=(//tests/unwind:{api,process,remembered_stacks}_test)
 
 case ${1:-} in
   gcc-15)

@@ -75,7 +75,7 @@ class Server : public testing::Test {
     return "\ntree/bin/unspool record -F 3989 -p ${servers%%,*} " + flags +
            R"sh( 2>>log & ours=$!
       mkfifo control done
-      perf record -qN -F 4001 -D -1 --control fifo:control,done -p $servers -e )sh" +
+      perf record -qN --no-bpf-event -F 4001 -D -1 --control fifo:control,done -p $servers -e )sh" +
            event + R"sh( 2>/dev/null & theirs=$!
       await grep 'sampling process' log
       echo enable >control; read -r _ <done

@@ -27,11 +27,10 @@ class PerfData : public testing::Test {
   }
 
   std::string Run(const std::string& script) const {
-    return Shell(
-        folder_,
-        "export HOME=$PWD; unspool() { " + UnspoolPath() +
-            " \"$@\"; }; record() { perf record -q -e cpu-clock:u \"$@\"; }\n" +
-            script);
+    return Shell(folder_, "export HOME=$PWD; unspool() { " + UnspoolPath() +
+                              " \"$@\"; }; record() { perf record -q "
+                              "--no-bpf-event -e cpu-clock:u \"$@\"; }\n" +
+                              script);
   }
 
   Recorded Convert(const std::string& file = "perf.data") const {

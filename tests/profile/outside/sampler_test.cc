@@ -221,7 +221,7 @@ TEST(Wall, GivesALongWaitNoneOfTheTimeOfShortOnesBetween) {
 TEST(Outside, SaysThatShortThreadsHaveNoSamples) {
   for (const char* event : {"cpu", "wall"}) {
     const Recording recording = Record({"--sampler", "outside", "-e", event,
-                                        "-F", "99", kWaits, "ShortThreads"});
+                                        "-F", "99", kWaits, "BriefThreads"});
     EXPECT_THAT(recording.outcome.errors,
                 HasSubstr("threads or processes ended with no sample"));
   }

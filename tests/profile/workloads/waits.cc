@@ -65,7 +65,7 @@ SCENARIO(Alternating) {
 }
 
 // Each uses a tenth of the default period.
-SCENARIO(ShortThreads) {
+SCENARIO(BriefThreads) {
   for (int i = 0; i < 1000; ++i) std::thread([] { Working(200); }).join();
 }
 
