@@ -154,6 +154,17 @@ cc_binary(
     ],
 )
 
+# A collector for INTEL_JIT_PROFILER64. It is opened, and never linked.
+shared_library(
+    name = "libunspool_intel_jit.so.0",
+    linkopts = ["-Wl,-rpath,$$ORIGIN"],
+    exports = "//interpose/intel_jit:exports.lds",
+    deps = [
+        ":unspool_shared",
+        "//interpose/intel_jit",
+    ],
+)
+
 # Has stack overflows reported on every thread, whoever starts it. Add :unspool
 # or :unspool_shared beside it.
 cc_library(

@@ -33,7 +33,7 @@ unspool_part(sampler FOLDERS profile/inside APART)
 unspool_shared(profile WHOLE unspool_sampler USES ${common} BESIDE_CORE)
 unspool_part(interposing FOLDERS interpose APART)
 set(unwinder -Wl,--push-state,--no-as-needed,-l:libgcc_s.so.1,--pop-state)
-foreach(name backtrace libunwind register_frame threads unwind_backtrace)
+foreach(name backtrace intel_jit libunwind register_frame threads unwind_backtrace)
   unspool_part(${name}_hooks FOLDERS interpose/${name})
   unspool_shared(${name} WHOLE unspool_${name}_hooks USES unspool_interposing ${common} BESIDE_CORE
     EXPORTS interpose/${name}/exports.lds)

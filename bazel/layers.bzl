@@ -33,9 +33,11 @@ _LAYERS = [
     "crash/handler",
     "profile",
     "profile/inside",
+    "profile/heap",
     "profile/format",
     "profile/collect",
     "profile/outside",
+    "profile/calls",
 ]
 
 def later_layers(layer):

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -19,6 +20,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/environment.h"
 #include "cli/command.h"
 #include "interpose/preload/variables.h"
 
@@ -34,24 +36,70 @@ std::string Appended(const char* name, const std::string& item) {
   return name + ("=" + (has_old ? std::string(old) + ":" : "")) + item;
 }
 
-absl::StatusOr<std::vector<std::string>> PreloadVariables() {
-  const std::string folder =
-      std::filesystem::path(OwnPath()).parent_path().parent_path() /
-      "lib/unspool";
-  const std::string library = folder + "/" + kPreloadName;
-  if (access(library.c_str(), R_OK) != 0) {
-    return absl::InternalError("the installation lacks '" + library + "'");
+std::string LibraryFolder() {
+  return std::filesystem::path(OwnPath()).parent_path().parent_path() / "lib";
+}
+
+absl::Status CheckPrivateLibraries(const Launch& launch,
+                                   const std::string& folder) {
+  for (const char* const name :
+       {launch.watch_from_outside ? nullptr : kPreloadName,
+        launch.first_library, launch.auditor}) {
+    if (name == nullptr) continue;
+    if (const std::string path = folder + "/" + name;
+        access(path.c_str(), R_OK) != 0)
+      return absl::InternalError("the installation lacks '" + path + "'");
+    if (folder.find_first_of(":;") != std::string::npos) {
+      return absl::InternalError("the loader cannot preload from '" + folder +
+                                 "': install unspool in a path without : or ;");
+    }
   }
-  if (folder.find_first_of(":;") != std::string::npos) {
-    return absl::InternalError("the loader cannot preload from '" + folder +
-                               "': install unspool in a path without : or ;");
-  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::string>> LoaderVariables(const Launch& launch) {
+  const std::string folder = LibraryFolder() + "/unspool";
+  if (absl::Status status = CheckPrivateLibraries(launch, folder); !status.ok())
+    return status;
+  std::vector<std::string> variables;
+  if (launch.auditor != nullptr)
+    variables.push_back(Appended("LD_AUDIT", folder + "/" + launch.auditor));
+  if (launch.watch_from_outside) return variables;
   // LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
-  if (folder.find(' ') != std::string::npos) {
-    return std::vector{Appended("LD_PRELOAD", kPreloadName),
-                       Appended("LD_LIBRARY_PATH", folder)};
+  const bool has_space = folder.find(' ') != std::string::npos;
+  if (has_space) variables.push_back(Appended("LD_LIBRARY_PATH", folder));
+  const std::string prefix = has_space ? "" : folder + "/";
+  std::string& preload =
+      variables.emplace_back(Appended("LD_PRELOAD", prefix + kPreloadName));
+  if (launch.first_library != nullptr)
+    preload.insert(preload.find('=') + 1, prefix + launch.first_library + ":");
+  return variables;
+}
+
+// Our collector passes events on to the user's.
+std::vector<std::string> IntelJitVariables() {
+  constexpr char kVariable[] = "INTEL_JIT_PROFILER64";
+  const std::string name = "/libunspool_intel_jit.so.0";
+  const std::string library = LibraryFolder() + name;
+  const std::string users(Variable(kVariable));
+  if (access(library.c_str(), R_OK) != 0) return {};
+  std::vector<std::string> variables = {kVariable + ("=" + library)};
+  if (!users.empty() &&
+      users.find("libunspool_intel_jit.so") == std::string::npos)
+    variables.push_back(preload::kNextIntelCollectorVariable + ("=" + users));
+  return variables;
+}
+
+// For a child that has been seized. Returns false if it ends first.
+bool AwaitExec(pid_t child) {
+  for (siginfo_t info = {};
+       waitid(P_PID, child, &info, WEXITED | WSTOPPED | WNOWAIT) == 0 &&
+       info.si_code == CLD_TRAPPED;) {
+    const int event = info.si_status >> 8;
+    if (event == PTRACE_EVENT_EXEC) return true;
+    ptrace(PTRACE_CONT, child, nullptr, event == 0 ? info.si_status : 0);
   }
-  return std::vector{Appended("LD_PRELOAD", library)};
+  return false;
 }
 
 std::string NoticeVariable() {
@@ -90,8 +138,7 @@ std::vector<char*> Pointers(const std::vector<std::string>& strings) {
 }
 
 std::string WitnessPath() {
-  return std::filesystem::path(OwnPath()).parent_path().parent_path() /
-         "lib/unspool/signal-witness";
+  return LibraryFolder() + "/unspool/signal-witness";
 }
 
 sigset_t AllSignals() {
@@ -155,9 +202,9 @@ std::string OwnPath() {
 }
 
 absl::StatusOr<Program> Program::Start(const Launch& launch) {
-  auto variables = launch.watch_from_outside ? std::vector<std::string>()
-                                             : PreloadVariables();
+  auto variables = LoaderVariables(launch);
   if (!variables.ok()) return variables.status();
+  std::ranges::move(IntelJitVariables(), std::back_inserter(*variables));
   if (!launch.watch_from_outside)
     variables->insert(variables->end(), {SanitizerOptions(), NoticeVariable()});
   variables->insert(variables->end(), launch.variables.begin(),
@@ -208,7 +255,10 @@ absl::StatusOr<Program> Program::Start(const Launch& launch) {
     close(channel[0]);
     return status;
   }
+  const bool is_seized = launch.is_held && ptrace(PTRACE_SEIZE, pid, nullptr,
+                                                  PTRACE_O_TRACEEXEC) == 0;
   shutdown(channel[0], SHUT_WR);
+  const bool is_held = is_seized && AwaitExec(pid);
   int error = 0;
   const bool failed = read(channel[0], &error, sizeof error) > 0;
   close(channel[0]);
@@ -221,7 +271,13 @@ absl::StatusOr<Program> Program::Start(const Launch& launch) {
             launch.path + "'");
   }
   LetGoOfStreams({STDIN_FILENO, STDOUT_FILENO});
-  return Program(pid, std::move(watch));
+  Program program(pid, std::move(watch));
+  program.is_held_ = is_held;
+  return program;
+}
+
+void Program::Release() {
+  if (std::exchange(is_held_, false)) ptrace(PTRACE_DETACH, pid_, nullptr, 0);
 }
 
 Program::Watch::Watch(const std::string& witness_path)
@@ -291,6 +347,7 @@ void Program::PassOn(const siginfo_t& info) {
   const bool must_continue =
       signal == SIGCONT && std::exchange(has_passed_on_a_stop_, false);
   if (ReachedProgramToo(info) && !must_continue) return;
+  if (signal == kept_signal_) return handle_kept_();
   has_passed_on_a_stop_ |=
       signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
   if (info.si_code == SI_QUEUE) {

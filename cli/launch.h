@@ -37,6 +37,12 @@ struct Launch {
   // If set, nothing is preloaded, and this gets the child before its exec. A
   // failure ends the child.
   std::function<absl::Status(pid_t)> watch_from_outside = {};
+  // Of our private libraries: one to preload before all others, and one for
+  // LD_AUDIT. Either may be null.
+  const char* first_library = nullptr;
+  const char* auditor = nullptr;
+  // Holds the program at its first instruction until Release, if ptrace may.
+  bool is_held = false;
 };
 
 class Program {
@@ -49,6 +55,15 @@ class Program {
   static absl::StatusOr<Program> Start(const Launch& launch);
 
   pid_t pid() const { return pid_; }
+
+  bool is_held() const { return is_held_; }
+  void Release();
+
+  // If we get that signal, `handle` is called and the program does not get it.
+  void KeepSignal(int signal, std::function<void()> handle) {
+    kept_signal_ = signal;
+    handle_kept_ = std::move(handle);
+  }
 
   // `look` is called once the program has ended, while it is still a zombie.
   void BeforeReaping(std::function<void()> look) { look_ = std::move(look); }
@@ -86,6 +101,9 @@ class Program {
   pid_t pid_;
   std::unique_ptr<Watch> watch_;
   std::function<void()> look_;
+  int kept_signal_ = 0;
+  std::function<void()> handle_kept_;
+  bool is_held_ = false;
   std::optional<int> wait_status_;
   bool was_interrupted_ = false;
   bool was_asked_to_stop_ = false;

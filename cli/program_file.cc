@@ -105,28 +105,31 @@ std::optional<SamplingObstacle> ElfObstacle(const File& file,
 
 std::optional<SamplingObstacle> FindObstacle(const std::string& path,
                                              bool needs_glibc) {
-  std::string program = path;
-  for (int i = 0; i <= kMaxInterpreters; ++i) {
-    File file;
-    const std::string start =
-        file.Open(program.c_str()) == 0 ? FirstBytes(file) : "";
-    if (start.starts_with("#!")) {
-      program = InterpreterIn(start);
-      continue;
-    }
-    std::optional<SamplingObstacle> obstacle;
-    if (const char* const privilege = GainedPrivilege(program)) {
-      obstacle = {privilege, true};
-    } else if (start.starts_with(ELFMAG)) {
-      obstacle = ElfObstacle(file, program, needs_glibc);
-    }
-    if (obstacle) obstacle->reason = "'" + program + "' " + obstacle->reason;
-    return obstacle;
+  const std::string program = ExecutableOf(path);
+  std::optional<SamplingObstacle> obstacle;
+  if (const char* const privilege = GainedPrivilege(program)) {
+    obstacle = {privilege, true};
+  } else if (File file; file.Open(program.c_str()) == 0 &&
+                        FirstBytes(file).starts_with(ELFMAG)) {
+    obstacle = ElfObstacle(file, program, needs_glibc);
   }
-  return std::nullopt;
+  if (obstacle) obstacle->reason = "'" + program + "' " + obstacle->reason;
+  return obstacle;
 }
 
 }  // namespace
+
+std::string ExecutableOf(const std::string& path) {
+  std::string program = path;
+  for (int i = 0; i < kMaxInterpreters; ++i) {
+    File file;
+    const std::string start =
+        file.Open(program.c_str()) == 0 ? FirstBytes(file) : "";
+    if (!start.starts_with("#!")) break;
+    program = InterpreterIn(start);
+  }
+  return program;
+}
 
 absl::StatusOr<std::string> FindProgram(const std::string& name) {
   if (name.find('/') != std::string::npos) {

@@ -13,6 +13,9 @@ namespace unspool::cli {
 // PermissionDenied.
 absl::StatusOr<std::string> FindProgram(const std::string& name);
 
+// The ELF file that runs: the interpreter, for a script.
+std::string ExecutableOf(const std::string& path);
+
 // Why the loader would preload nothing into the program, or into the
 // interpreter of a script: "'PATH' is statically linked".
 std::optional<std::string> PreloadObstacle(const std::string& path);

@@ -7,11 +7,9 @@
 #include <csignal>
 #include <filesystem>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "base/environment.h"
+#include "cli/dump_signal.h"
 #include "cli/launch.h"
 #include "cli/program_file.h"
 #include "cli/terminal.h"
@@ -21,26 +19,6 @@ namespace unspool::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-absl::StatusOr<int> ParseDumpSignal(const std::string& given) {
-  static constexpr std::pair<const char*, int> kSignals[] = {{"", 0},
-                                                             {"HUP", SIGHUP},
-                                                             {"QUIT", SIGQUIT},
-                                                             {"USR1", SIGUSR1},
-                                                             {"USR2", SIGUSR2}};
-  const std::string upper = absl::AsciiStrToUpper(given);
-  int number = 0;
-  const bool is_number = absl::SimpleAtoi(given, &number);
-  if (is_number && number >= SIGRTMIN && number <= SIGRTMAX) return number;
-  for (const auto& [name, signal] : kSignals) {
-    if (is_number ? number == signal : absl::StripPrefix(upper, "SIG") == name)
-      return signal;
-  }
-  return absl::InvalidArgumentError(
-      "--dump-signal takes HUP, QUIT, USR1, USR2 or the number of a real-time "
-      "signal, not '" +
-      given + "'");
-}
 
 // The program may change its directory.
 absl::StatusOr<std::string> AbsoluteFolder(const std::string& option,

@@ -51,6 +51,14 @@ class Module {
 
   const SymbolIndex& symbols() const { return symbols_; }
 
+  // Those that the debug info describes.
+  void ForEachFunction(const dwarf::FunctionVisitor& visit) {
+    if (debug_info_ != nullptr) debug_info_->ForEachFunction(visit);
+  }
+
+  // Whether it lacks the symbols of its private functions.
+  bool is_stripped() const { return gap_ != NameGap::kNoSymbol; }
+
   // Lookups are quickest in rising order of this.
   size_t OrderOf(uint64_t address) const {
     return debug_info_ != nullptr ? debug_info_->OrderOf(address) : 0;

@@ -159,16 +159,22 @@ std::vector<AddressRange> SymbolIndex::Extents() const {
   return extents;
 }
 
+void SymbolIndex::ForEach(
+    const std::function<void(uint64_t, std::string_view, int)>& visit) const {
+  for (const RangeMap<Symbol>* map : {&sized_, &labels_}) {
+    for (const auto& [range, symbol, reach] : map->entries())
+      visit(range.start,
+            elf::WithoutVersion(names_[symbol.table].StringAt(symbol.name)),
+            ELF64_ST_TYPE(symbol.info));
+  }
+}
+
 std::vector<uint64_t> SymbolIndex::AddressesWhere(
     const std::function<bool(std::string_view)>& is_wanted) const {
   std::vector<uint64_t> addresses;
-  for (const RangeMap<Symbol>* map : {&sized_, &labels_}) {
-    for (const auto& [range, symbol, reach] : map->entries()) {
-      if (is_wanted(
-              elf::WithoutVersion(names_[symbol.table].StringAt(symbol.name))))
-        addresses.push_back(range.start);
-    }
-  }
+  ForEach([&](uint64_t address, std::string_view name, int /*type*/) {
+    if (is_wanted(name)) addresses.push_back(address);
+  });
   std::ranges::sort(addresses);
   return addresses;
 }

@@ -49,6 +49,9 @@ class SymbolIndex {
   }
   std::vector<uint64_t> AddressesWhere(
       const std::function<bool(std::string_view)>& is_wanted) const;
+  // Calls visit(address, name, STT_* type) for every alias.
+  void ForEach(
+      const std::function<void(uint64_t, std::string_view, int)>& visit) const;
 
  private:
   struct Symbol {

@@ -16,6 +16,7 @@ host_library(
         "//cli:input_file",
         "//cli:terminal",
         "//cli/symbolize:isolated_symbolizer",
+        "//profile/calls",
         "//symbolize",
         "@unspool_system//:json",
     ],

@@ -18,7 +18,7 @@ class FileCommand : public Command {
     const auto refuse = [](const absl::Status& status) {
       return Fail(status, kExitBadFile);
     };
-    auto filter = FunctionFilter::Make(included_, excluded_);
+    auto filter = profile::FunctionFilter::Make(included_, excluded_);
     if (!filter.ok()) return refuse(filter.status());
     for (const std::string& folder : debug_directories_) {
       if (const absl::Status status = CheckDebugDirectory(folder); !status.ok())
@@ -36,7 +36,7 @@ class FileCommand : public Command {
     Subject subject(**binary);
     subject.filter = *std::move(filter);
     if (std::ranges::none_of(subject.functions, [&](const Function& function) {
-          return subject.filter.Accepts(function);
+          return function.IsChosenBy(subject.filter);
         }))
       return Fail(
           "--include and --exclude leave no function of '" + path_ + "'",

@@ -44,10 +44,10 @@ void AddUncovered(Binary& binary, AddressRange gap,
 
 Coverage MeasureCoverage(Binary& binary, const DeclaredRules& rules,
                          const std::vector<Function>& functions,
-                         const FunctionFilter& filter) {
+                         const profile::FunctionFilter& filter) {
   Coverage coverage;
   for (const Function& function : functions) {
-    if (!filter.Accepts(function)) continue;
+    if (!function.IsChosenBy(filter)) continue;
     Coverage::Uncovered uncovered = {function};
     AddressRange rest = function.code;
     const auto& spans = rules.spans();

@@ -28,7 +28,7 @@ struct Coverage {
 
 Coverage MeasureCoverage(Binary& binary, const DeclaredRules& rules,
                          const std::vector<Function>& functions,
-                         const FunctionFilter& filter);
+                         const profile::FunctionFilter& filter);
 
 }  // namespace unspool::cli
 

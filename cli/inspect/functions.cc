@@ -9,37 +9,6 @@
 namespace unspool::cli {
 namespace {
 
-using Patterns = std::vector<std::shared_ptr<regex_t>>;
-
-absl::Status Compile(const std::vector<std::string>& texts,
-                     const std::string& option, Patterns* patterns) {
-  for (const std::string& text : texts) {
-    auto pattern = std::make_unique<regex_t>();
-    if (const int error =
-            regcomp(pattern.get(), text.c_str(), REG_EXTENDED | REG_NOSUB)) {
-      char reason[128];
-      regerror(error, pattern.get(), reason, sizeof reason);
-      return absl::InvalidArgumentError(
-          option + " '" + text + "' is not a regular expression: " + reason);
-    }
-    patterns->emplace_back(pattern.release(), [](regex_t* compiled) {
-      regfree(compiled);
-      delete compiled;
-    });
-  }
-  return absl::OkStatus();
-}
-
-bool MatchesAny(const Patterns& patterns, const Function& function) {
-  return std::ranges::any_of(patterns, [&](const auto& pattern) {
-    return regexec(pattern.get(), function.Title().c_str(), 0, nullptr, 0) ==
-               0 ||
-           (!function.symbol.empty() &&
-            regexec(pattern.get(), std::string(function.symbol).c_str(), 0,
-                    nullptr, 0) == 0);
-  });
-}
-
 // The first of `ranges` that ends after `address`, or an empty one at the top.
 AddressRange NextOf(const std::vector<AddressRange>& ranges, uint64_t address) {
   const auto next =
@@ -87,21 +56,6 @@ const Function* FunctionAt(const std::vector<Function>& functions,
       [](const Function& function) { return function.code.end; });
   return found != functions.end() && found->code.Contains(address) ? &*found
                                                                    : nullptr;
-}
-
-absl::StatusOr<FunctionFilter> FunctionFilter::Make(
-    const std::vector<std::string>& included,
-    const std::vector<std::string>& excluded) {
-  FunctionFilter filter;
-  absl::Status status = Compile(included, "--include", &filter.included_);
-  status.Update(Compile(excluded, "--exclude", &filter.excluded_));
-  if (!status.ok()) return status;
-  return filter;
-}
-
-bool FunctionFilter::Accepts(const Function& function) const {
-  return (included_.empty() || MatchesAny(included_, function)) &&
-         !MatchesAny(excluded_, function);
 }
 
 }  // namespace unspool::cli

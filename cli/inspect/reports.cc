@@ -232,7 +232,7 @@ absl::StatusOr<FileReport> ReportDisagreements(const Subject& subject) {
     // That of a signal trampoline starts a byte early.
     const Function* function =
         FunctionAt(subject.functions, fde.start + (fde.size() > 1));
-    if (function == nullptr || !subject.filter.Accepts(*function)) continue;
+    if (function == nullptr || !function->IsChosenBy(subject.filter)) continue;
     ++fde_count;
     CheckFde(subject.binary, subject.rules, fde, &result);
   }
@@ -242,7 +242,7 @@ absl::StatusOr<FileReport> ReportDisagreements(const Subject& subject) {
         subject.rules.rule(span).section == nullptr
             ? FunctionAt(subject.functions, span.code.start)
             : nullptr;
-    if (function != nullptr && subject.filter.Accepts(*function))
+    if (function != nullptr && function->IsChosenBy(subject.filter))
       notes.push_back("The CFI is malformed from " +
                       Escaped(PlaceOf(subject, span.code.start)) + " on.");
   }

@@ -18,7 +18,7 @@ struct Subject {
   Binary& binary;
   DeclaredRules rules;
   std::vector<Function> functions;
-  FunctionFilter filter;
+  profile::FunctionFilter filter;
 };
 
 struct FileReport {

@@ -13,8 +13,8 @@ host_library(
         "//cli:command",
         "//cli:launch",
         "//cli/symbolize:isolated_symbolizer",
-        "//profile/collect",
+        "//profile/calls",
         "//profile/format",
-        "//profile/outside",
+        "//profile/heap:hook_table",
     ],
 )

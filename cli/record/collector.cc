@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 #include <thread>
 #include <utility>
 
@@ -11,6 +12,8 @@
 #include "base/os/clock.h"
 #include "base/os/descriptor_limit.h"
 #include "base/text/short_name.h"
+#include "cli/record/heap.h"
+#include "profile/collect/leaves.h"
 #include "profile/collect/missing_time.h"
 #include "remote/proc/proc_folder.h"
 
@@ -60,6 +63,7 @@ Collector::Collector(Plan plan, std::unique_ptr<Listener> listener,
   }
   outside_ =
       std::make_unique<profile::OutsideSampler>(*plan_.outside, begin_ns);
+  if (plan_.calls) calls_.emplace(*plan_.calls, *outside_);
   const auto builder_of = [this](pid_t id) -> profile::Builder& {
     Process& process = ProcessOf(id);
     if (process.builder == nullptr) StartProfile(id, process);
@@ -75,7 +79,10 @@ Collector::Collector(Plan plan, std::unique_ptr<Listener> listener,
                             [this](pid_t id, const std::string& program) {
                               ProcessOf(id).program = program;
                             },
-                            [this](pid_t id) { CloseEnded(id); }});
+                            [this](pid_t id) {
+                              if (calls_) calls_->EndProcess(id);
+                              CloseEnded(id);
+                            }});
 }
 
 std::string Collector::ConfigText() const {
@@ -96,6 +103,9 @@ void Collector::SetMainProcess(pid_t process, Origin origin) {
       if (attached != process) earlier_children_.insert(attached);
     }
     outside_->Start();
+    for (const pid_t attached : outside_->attached()) {
+      if (calls_) SetTraps(attached);
+    }
   }
   // Each process may hold its perf map and its modules open here.
   RaiseDescriptorLimit();
@@ -105,12 +115,30 @@ void Collector::NoteEndOfMainProcess() {
   ProcessOf(main_process_).watch.ReadClockForLastTime();
 }
 
+void Collector::SetTraps(pid_t process) {
+  outside_->CatchUp();
+  ReplayOutside();
+  calls_->SetTraps(process);
+}
+
+std::chrono::milliseconds Collector::poll_interval() const {
+  using std::chrono::milliseconds;
+  // The program waits for us: in its loader, or when its ring is full.
+  constexpr uint64_t kShortHeapInterval = 4096;
+  if (drained_ > profile::Ring::kCapacity / 8) return milliseconds(0);
+  if (calls_ || (plan_.config.source == profile::kHeap &&
+                 plan_.blank.period < kShortHeapInterval))
+    return milliseconds(1);
+  // A ring holds far more than comes in this time.
+  return milliseconds(20);
+}
+
 void Collector::Wait() const {
   // The time of a profile counts from the first visit, so that must not wait.
   if (processes_.at(main_process_).watch.has_had_sampler()) {
-    std::this_thread::sleep_for(kPollInterval);
+    std::this_thread::sleep_for(poll_interval());
   } else {
-    listener_->Wait(kPollInterval);
+    listener_->Wait(poll_interval());
   }
 }
 
@@ -140,7 +168,7 @@ void Collector::Greet(const Visit& visit) {
   if (process.builder == nullptr) StartProfile(visit.process, process);
   if (process.watch.has_had_sampler()) {
     process.builder->EndImage();
-    CloseRing(process);
+    CloseRing(process, true);
     process.builder->BeginImage();
   } else if (visit.process == main_process_ &&
              origin_ == Origin::kProfileStart) {
@@ -181,7 +209,7 @@ void Collector::Scan() {
 }
 
 void Collector::Drain(Process& process) {
-  const bool was_unused = process.position == 0;
+  const uint64_t before = process.position;
   const auto add = [&](profile::RecordType type, std::string_view bytes) {
     if (begin_ns_ == 0 || type != profile::RecordType::kSample)
       process.builder->Add(type, bytes);
@@ -194,40 +222,81 @@ void Collector::Drain(Process& process) {
     process.builder->statistics().was_ring_damaged = true;
     process.watch.NoteLoss();
   }
-  if (process.ring != nullptr && process.ring->counters().lost_samples != 0)
-    process.watch.NoteLoss();
+  if (process.ring == nullptr) return;
+  drained_ += process.position - before;
+  if (process.ring->counters().lost_samples != 0) process.watch.NoteLoss();
+  process.is_allocator_hidden = process.ring->counters().is_allocator_hidden;
   // Here and not in the handler, and only for a process that lives to be
   // sampled.
-  if (was_unused && process.position != 0 && process.is_main)
+  if (before == 0 && process.position != 0 && process.is_main)
     madvise(process.ring.get(), sizeof(profile::Ring), kPopulateForWriting);
 }
 
-void Collector::CloseRing(Process& process) {
+void Collector::DrainAll() {
+  for (auto& [id, process] : processes_) {
+    process.watch.ReadClock();
+    Drain(process);
+  }
+}
+
+void Collector::CloseRing(Process& process, bool has_ended) {
   Drain(process);
   if (process.ring == nullptr) return;
+  if (has_ended)
+    process.ring->ReadRemains(process.position, [&](auto type, auto bytes) {
+      process.builder->Add(type, bytes);
+    });
   const profile::Ring::Counters& counters = process.ring->counters();
   profile::Statistics& statistics = process.builder->statistics();
   statistics.lost_samples += counters.lost_samples;
   statistics.missed_threads += counters.missed_threads;
   statistics.timer_threads += counters.timer_threads;
+  statistics.abandonment =
+      std::max(statistics.abandonment, counters.abandonment.load());
+  statistics.has_process_ended = has_ended;
+  process.snapshots_served = 0;
   process.ring = nullptr;
   process.position = 0;
+}
+
+void Collector::Describe(const Process& process, profile::Profile& profile) {
+  profile.program =
+      !process.program.empty() ? process.program : GuessProgram(profile);
+  profile.start_ns = std::max(process.start_ns, start_ns_);
+  if (calls_) DropInlinedLeaves(profile);
+  if (plan_.config.source != profile::kHeap) return;
+  DropOperatorNew(profile);
+  Append(profile.notes, DescribeUnseenAllocators(profile.program,
+                                                 process.is_allocator_hidden));
 }
 
 profile::Profile Collector::MakeProfile(Process& process) {
   const int64_t end_ns = Nanoseconds(CLOCK_REALTIME);
   // The others go on meanwhile.
-  profile::Profile profile = namer_.Finish(*process.builder, [this] {
-    for (auto& [id, other] : processes_) {
-      other.watch.ReadClock();
-      Drain(other);
-    }
-  });
-  profile.program =
-      !process.program.empty() ? process.program : GuessProgram(profile);
-  profile.start_ns = std::max(process.start_ns, start_ns_);
+  profile::Profile profile =
+      namer_.Finish(*process.builder, [this] { DrainAll(); });
+  Describe(process, profile);
   profile.duration_ns = end_ns - profile.start_ns;
   return profile;
+}
+
+void Collector::WriteSnapshot(pid_t id, Process& process) {
+  Drain(process);
+  const int64_t end_ns = Nanoseconds(CLOCK_REALTIME);
+  profile::Profile profile =
+      namer_.Snapshot(*process.builder, [this] { DrainAll(); });
+  Describe(process, profile);
+  profile.duration_ns = end_ns - profile.start_ns;
+  profile::Statistics statistics;
+  statistics.has_process_ended = false;
+  std::fputs(files_.WriteSnapshot(id, profile, statistics).c_str(), stderr);
+}
+
+void Collector::WriteSnapshots() {
+  Poll();
+  for (auto& [id, process] : processes_) {
+    if (process.ring != nullptr) WriteSnapshot(id, process);
+  }
 }
 
 void Collector::SumChildren(Process& main) {
@@ -243,11 +312,12 @@ void Collector::SumChildren(Process& main) {
 }
 
 void Collector::Close(pid_t id, Process& process) {
-  CloseRing(process);
+  CloseRing(process, !IsRunning(id));
   const profile::Coverage coverage = process.watch.Finish();
   if (!process.is_main) children_.used += coverage.used;
   if (!process.is_main &&
-      (process.builder == nullptr || !process.builder->has_samples())) {
+      (process.builder == nullptr || !process.builder->has_samples()) &&
+      !process.is_allocator_hidden) {
     ++children_.unsampled_count;
     for (const auto& [reason, gap] : coverage.gaps.by_reason())
       children_.gaps.Add(reason, process.watch.name(), gap.time);
@@ -293,7 +363,10 @@ void Collector::WriteMain(Process& main, profile::Profile profile,
   // The outside sampler misses no process, so one account serves for all.
   const bool has_all_children = plan_.merges && outside_ != nullptr;
   if (has_all_children) (statistics.coverage.used = own_time) += children_.used;
-  if (outside_ != nullptr) {
+  if (calls_) {
+    Append(profile.notes, calls_->Notes());
+    statistics.missed_threads = outside_->missed_threads();
+  } else if (outside_ != nullptr) {
     statistics.lost_samples = outside_->lost_count();
     statistics.missed_threads = outside_->missed_threads();
     statistics.short_threads = children_.short_threads =
@@ -321,8 +394,21 @@ void Collector::CloseEnded(pid_t id) {
 
 void Collector::ReplayOutside() {
   replay_->ForgetMemory();
-  for (const profile::PerfRecord& record : outside_->Take())
-    replay_->Add(record);
+  for (const profile::PerfRecord& record : outside_->Take()) {
+    if (!calls_ || calls_->Add(record)) replay_->Add(record);
+  }
+}
+
+void Collector::PollOutside() {
+  for (auto& [id, process] : processes_) process.watch.ReadClock();
+  ReplayOutside();
+  if (!calls_) return;
+  // A loader mostly calls within this time, and no other is to be waited for.
+  calls_->SetOverdueTraps(listener_ != nullptr ? 250 * kMillisecond : 0);
+  // The loader goes on as its connection is closed.
+  if (const auto visit =
+          listener_ != nullptr ? listener_->Next() : std::nullopt)
+    SetTraps(visit->process);
 }
 
 void Collector::Begin() {
@@ -331,6 +417,7 @@ void Collector::Begin() {
   children_ = {};
   for (auto& [id, process] : processes_) {
     process.watch.StartNow();
+    if (process.builder != nullptr) process.builder->ForgetAllocations();
     if (!process.is_main) earlier_children_.insert(id);
   }
 }
@@ -346,10 +433,10 @@ std::unique_ptr<File> Collector::Poll() {
     Begin();
   }
   if (outside_ != nullptr) {
-    for (auto& [id, process] : processes_) process.watch.ReadClock();
-    ReplayOutside();
+    PollOutside();
     return nullptr;
   }
+  drained_ = 0;
   // Before the visits are taken, so that none of a dead process is still to
   // come.
   std::vector<pid_t> ended;
@@ -367,13 +454,24 @@ std::unique_ptr<File> Collector::Poll() {
       asker = std::move(visit->connection);
     if (visit->ring != nullptr) Greet(*visit);
   }
-  for (auto& [id, process] : processes_) Drain(process);
+  for (auto& [id, process] : processes_) {
+    Drain(process);
+    if (process.ring == nullptr || plan_.snapshot_signal == 0) continue;
+    if (const uint32_t requests = process.ring->counters().snapshot_requests;
+        std::exchange(process.snapshots_served, requests) != requests)
+      WriteSnapshot(id, process);
+  }
   Scan();
   for (const pid_t id : ended) CloseEnded(id);
   return asker;
 }
 
 Collector::Result Collector::Finish() {
+  if (calls_) {
+    outside_->CatchUp();
+    ReplayOutside();
+    calls_->Stop();
+  }
   if (outside_ != nullptr) {
     outside_->Stop();
     for (auto& [id, process] : processes_) process.watch.ReadClockForLastTime();
@@ -386,7 +484,7 @@ Collector::Result Collector::Finish() {
     running +=
         id != main_process_ && process.watch.has_had_sampler() && IsRunning(id);
     process.watch.ReadClockForLastTime();
-    CloseRing(process);
+    CloseRing(process, !IsRunning(id));
   }
   listener_ = nullptr;
   for (auto& [id, process] : processes_) {

@@ -18,6 +18,7 @@
 #include "cli/record/plan.h"
 #include "cli/record/process_watch.h"
 #include "cli/record/profile_files.h"
+#include "profile/calls/counter.h"
 #include "profile/collect/builder.h"
 #include "profile/merger.h"
 #include "profile/outside/replay.h"
@@ -27,9 +28,6 @@ namespace unspool::cli {
 
 class Collector {
  public:
-  // A ring holds far more than comes in this time.
-  static constexpr std::chrono::milliseconds kPollInterval{20};
-
   struct Result {
     // Lines that are safe to print.
     std::string summary;
@@ -37,8 +35,8 @@ class Collector {
     bool has_files_of_children = false;
   };
 
-  // `listener` is null for the outside sampler. Samples before `begin_ns`, by
-  // CLOCK_MONOTONIC, are left out.
+  // `listener` is null for the outside sampler, unless a loader is to call.
+  // Samples before `begin_ns`, by CLOCK_MONOTONIC, are left out.
   Collector(Plan plan, std::unique_ptr<Listener> listener,
             const symbolize::Options& options, int64_t begin_ns = 0);
 
@@ -55,6 +53,14 @@ class Collector {
   // Call it while the main process is a zombie, whose times can still be read.
   void NoteEndOfMainProcess();
 
+  // For a process that has loaded code and is held, when calls are counted.
+  void SetTraps(pid_t process);
+
+  // For a heap profile: one for each process, with a summary on standard error.
+  void WriteSnapshots();
+  int snapshot_signal() const { return plan_.snapshot_signal; }
+
+  std::chrono::milliseconds poll_interval() const;
   // Waits until it is time to poll.
   void Wait() const;
 
@@ -79,6 +85,9 @@ class Collector {
     // Only the main process's ring is kept in memory whole.
     bool is_main = false;
     int64_t start_ns = 0;
+    // These two are for a heap profile.
+    uint32_t snapshots_served = 0;
+    bool is_allocator_hidden = false;
   };
 
   Process& ProcessOf(pid_t id);
@@ -87,7 +96,11 @@ class Collector {
   void NoteEarlierChildren();
   void Scan();
   void Drain(Process& process);
-  void CloseRing(Process& process);
+  void DrainAll();
+  void CloseRing(Process& process, bool has_ended);
+  void WriteSnapshot(pid_t id, Process& process);
+  void Describe(const Process& process, profile::Profile& profile);
+  void PollOutside();
   void Begin();
   void ReplayOutside();
   void CloseEnded(pid_t id);
@@ -105,6 +118,9 @@ class Collector {
   ProfileFiles files_{plan_};
   std::unique_ptr<profile::OutsideSampler> outside_;
   std::optional<profile::Replay> replay_;
+  std::optional<profile::CallCounter> calls_;
+  // How many bytes the last poll found in the rings.
+  uint64_t drained_ = 0;
   // 0 once that time has come.
   int64_t begin_ns_;
   // By CLOCK_REALTIME.

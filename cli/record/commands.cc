@@ -11,7 +11,9 @@
 #include "base/os/clock.h"
 #include "cli/launch.h"
 #include "cli/program_file.h"
+#include "cli/record/calls.h"
 #include "cli/record/collector.h"
+#include "cli/record/heap.h"
 #include "cli/symbolize/symbol_options.h"
 #include "cli/terminal.h"
 #include "remote/proc/proc_folder.h"
@@ -36,15 +38,22 @@ sigset_t EndingSignals() {
 void FollowProcesses(Collector& collector, int64_t end_ns) {
   // A daemon's sampler may not have called in by the time that its parent has
   // gone.
-  constexpr int kIdlePolls = 5;
-  const sigset_t signals = EndingSignals();
-  for (int idle = 0; idle < kIdlePolls && FastNanoseconds() < end_ns;) {
+  constexpr int64_t kPatienceNs = 100 * kMillisecond;
+  sigset_t signals = EndingSignals();
+  if (collector.snapshot_signal() != 0)
+    sigaddset(&signals, collector.snapshot_signal());
+  for (int64_t seen_ns = FastNanoseconds();
+       FastNanoseconds() < std::min(end_ns, seen_ns + kPatienceNs);) {
     const timespec pause = AsTimespec(std::clamp<int64_t>(
         end_ns - FastNanoseconds(), 0,
-        std::chrono::nanoseconds(Collector::kPollInterval).count()));
-    if (sigtimedwait(&signals, nullptr, &pause) > 0) return;
+        std::chrono::nanoseconds(collector.poll_interval()).count()));
+    if (const int signal = sigtimedwait(&signals, nullptr, &pause);
+        signal > 0) {
+      if (signal != collector.snapshot_signal()) return;
+      collector.WriteSnapshots();
+    }
     collector.Poll();
-    idle = collector.HasProcesses() ? 0 : idle + 1;
+    if (collector.HasProcesses()) seen_ns = FastNanoseconds();
   }
 }
 
@@ -80,13 +89,17 @@ class RecordCommand : public Command {
             "  unspool record -o flames.html -- ./engine\n"
             "  unspool record -p 4711 --duration 10 --kernel\n"
             "  unspool record -e page-faults -- ./engine && unspool report "
-            "--hot unspool.pb.gz\n\n"
+            "--hot unspool.pb.gz\n"
+            "  unspool record -e heap -- ./engine\n"
+            "  unspool record -e calls --include '^fsync$' -- ./engine\n\n"
             "Without --merge, each child process gets FILE with its ID before "
             "the extension.\n"
             "The exit status is as for 'unspool run'.",
         &program_,
         true};
     options_.AddTo(usage);
+    heap_options_.AddTo(usage);
+    call_options_.AddTo(usage);
     symbol_options_.AddTo(usage);
     return usage;
   }
@@ -116,7 +129,22 @@ class RecordCommand : public Command {
       return "--delay takes a number of seconds that is not negative";
     if (!sampler_.empty() && sampler_ != "inside" && sampler_ != "outside")
       return "--sampler is inside or outside";
+    if (heap_options_.has_any() && options_.event() != "heap")
+      return "--interval, --value and --dump-signal need -e heap";
+    if (call_options_.has_any() && options_.event() != "calls")
+      return "--include, --exclude and --dry-run need -e calls";
     return merges_ && separates_ ? "--merge cannot go with --no-merge" : "";
+  }
+
+  absl::StatusOr<Plan> MakePlan(const std::string& obstacle,
+                                const symbolize::Options& symbols) const {
+    const SamplerWish wish = {sampler_, has_kernel_, obstacle};
+    const bool is_heap = options_.event() == "heap";
+    if (!is_heap && options_.event() != "calls") return options_.MakePlan(wish);
+    absl::StatusOr<Plan> bare = options_.MakeBarePlan();
+    if (!bare.ok()) return bare;
+    return is_heap ? heap_options_.Complete(*std::move(bare), wish)
+                   : call_options_.Complete(*std::move(bare), wish, symbols);
   }
 
   int64_t BeginTime() const {
@@ -132,9 +160,11 @@ class RecordCommand : public Command {
     const absl::StatusOr<pid_t> process =
         remote::FindProcess(static_cast<pid_t>(process_));
     if (!process.ok()) return FailWith(process.status());
-    auto plan = options_.MakePlan(
-        {sampler_, has_kernel_, "the process is running already"});
+    auto plan = MakePlan("the process is running already", symbols);
     if (!plan.ok()) return FailWith(plan.status());
+    if (call_options_.is_dry_run())
+      return ListCallTargets(*plan, FilesOfProcess(*process)) ? 0
+                                                              : kExitFailure;
     plan->merges = !separates_;
     const sigset_t signals = EndingSignals();
     sigprocmask(SIG_BLOCK, &signals, nullptr);
@@ -162,42 +192,53 @@ class RecordCommand : public Command {
                       ", so it cannot be sampled as it starts. It can profile "
                       "itself with unspool_profile_start.",
                   kExitOwnFailure);
-    auto plan = options_.MakePlan({sampler_, has_kernel_, obstacle.reason});
+    auto plan = MakePlan(obstacle.reason, symbols);
     if (!plan.ok()) return FailWith(plan.status());
+    if (call_options_.is_dry_run())
+      return ListCallTargets(*plan, FilesOfProgram(*path)) ? 0 : kExitFailure;
     plan->merges = merges_;
     if (!plan->warning.empty()) Say("warning: " + plan->warning);
     const Origin origin = plan->outside ? Origin::kOutside : Origin::kPreloaded;
     absl::StatusOr<std::unique_ptr<Listener>> listener =
-        plan->outside ? std::unique_ptr<Listener>() : Listener::Open();
+        plan->outside && !plan->calls ? std::unique_ptr<Listener>()
+                                      : Listener::Open();
     if (!listener.ok()) return FailWith(listener.status());
+    Launch launch = {*path, program_, {}};
+    if (plan->config.source == profile::kHeap) PrepareHeapLaunch(*plan, launch);
+    if (plan->calls)
+      PrepareCallsLaunch((*listener)->path(), !obstacle.reason.empty(), launch);
 
     const int64_t begin_ns = BeginTime();
     Collector collector(*std::move(plan), *std::move(listener), symbols,
                         begin_ns);
-    Launch launch = {*path, program_, {}};
     if (origin == Origin::kOutside) {
       launch.watch_from_outside = [&](pid_t child) {
         return collector.outside()->FollowExec(child);
       };
     } else {
-      launch.variables = {profile::kConfigVariable +
-                          ("=" + collector.ConfigText())};
+      launch.variables.push_back(profile::kConfigVariable +
+                                 ("=" + collector.ConfigText()));
     }
     auto program = Program::Start(launch);
     if (!program.ok())
       return FailWith(program.status(),
                       ExitStatusOfFailedStart(program.status()));
     collector.SetMainProcess(program->pid(), origin);
+    if (program->is_held()) collector.SetTraps(program->pid());
+    program->Release();
+    program->KeepSignal(collector.snapshot_signal(),
+                        [&] { collector.WriteSnapshots(); });
     program->BeforeReaping([&] { collector.NoteEndOfMainProcess(); });
     const int64_t end_ns = EndTime(begin_ns);
     std::optional<int> status;
     while (FastNanoseconds() < end_ns &&
-           !(status = program->WaitFor(Collector::kPollInterval)))
+           !(status = program->WaitFor(collector.poll_interval())))
       collector.Poll();
     // A daemon's parent ends at once, and well.
     if (status == 0 && (duration_ != kUnset || delay_ > 0))
       FollowProcesses(collector, end_ns);
     const absl::Status written = FinishRecording(collector);
+    program->KeepSignal(collector.snapshot_signal(), [] {});
     if (!status) status = program->Wait();
     if (!written.ok())
       status = FailWith(written, *status == 0 ? kExitOwnFailure : *status);
@@ -214,6 +255,8 @@ class RecordCommand : public Command {
   bool merges_ = false;
   bool separates_ = false;
   RecordOptions options_;
+  HeapOptions heap_options_;
+  CallOptions call_options_;
   SymbolOptions symbol_options_;
 };
 

@@ -17,12 +17,13 @@ symbolize::Answer Namer::Symbolize(const Request& request) {
   return symbolizer_->Find(request);
 }
 
-profile::Profile Namer::Finish(profile::Builder& builder,
-                               const std::function<void()>& meanwhile) {
+profile::Profile Namer::Name(decltype(&profile::Builder::Finish) make,
+                             profile::Builder& builder,
+                             const std::function<void()>& meanwhile) {
   std::set<std::string> problems;
   profile::Profile profile =
-      builder.Finish([&](const symbolize::ModuleSource& source,
-                         const std::vector<uint64_t>& addresses) {
+      (builder.*make)([&](const symbolize::ModuleSource& source,
+                          const std::vector<uint64_t>& addresses) {
         if (meanwhile) meanwhile();
         symbolize::Answer answer = Symbolize({source, addresses});
         if (!answer.problem.ok()) problems.emplace(answer.problem.message());

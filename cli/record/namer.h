@@ -20,9 +20,18 @@ class Namer {
   // A module can take seconds, so `meanwhile` is called before each, if it is
   // set.
   profile::Profile Finish(profile::Builder& builder,
-                          const std::function<void()>& meanwhile = {});
+                          const std::function<void()>& meanwhile = {}) {
+    return Name(&profile::Builder::Finish, builder, meanwhile);
+  }
+  profile::Profile Snapshot(profile::Builder& builder,
+                            const std::function<void()>& meanwhile) {
+    return Name(&profile::Builder::Snapshot, builder, meanwhile);
+  }
 
  private:
+  profile::Profile Name(decltype(&profile::Builder::Finish) make,
+                        profile::Builder& builder,
+                        const std::function<void()>& meanwhile);
   symbolize::Answer Symbolize(const Request& request);
 
   symbolize::Options options_;

@@ -63,6 +63,10 @@ constexpr Event kEvents[] = {
      PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES},
 };
 
+constexpr std::pair<const char*, const char*> kEventsWithoutRate[] = {
+    {"heap", "Allocations: all, those that are live, and those at the peak"},
+    {"calls", "Every call of the functions that --include matches"}};
+
 std::string WhyNotCounted(const Event& event, int error) {
   const std::string start = absl::StrCat("cannot count ", event.name, ": ");
   if (event.source != profile::kPerfEvent) return start + std::strerror(error);
@@ -159,9 +163,16 @@ absl::StatusOr<Plan> RecordOptions::MakePlan(const SamplerWish& wish) const {
       kEvents, event_,
       [](const Event& known) { return std::string(known.name); });
   if (event == std::end(kEvents)) {
+    for (const auto& [name, description] : kEventsWithoutRate) {
+      if (event_ == name)
+        return absl::InvalidArgumentError("the event '" + event_ +
+                                          "' needs unspool record");
+    }
     std::string message = "there is no event '" + event_ + "'; there are";
     for (const Event& known : kEvents)
       absl::StrAppend(&message, &known == kEvents ? " " : ", ", known.name);
+    for (const auto& [name, description] : kEventsWithoutRate)
+      absl::StrAppend(&message, ", ", name);
     return absl::InvalidArgumentError(message);
   }
   const int64_t frequency =
@@ -240,10 +251,41 @@ absl::StatusOr<Plan> RecordOptions::MakePlan(const SamplerWish& wish) const {
   return plan;
 }
 
+absl::StatusOr<Plan> RecordOptions::MakeBarePlan() const {
+  if (frequency_ != kUnset ||
+      max_overhead_percent_ != static_cast<double>(kUnset))
+    return absl::InvalidArgumentError(
+        "-F and --max-overhead cannot go with -e " + event_);
+  if (absl::Status writable = profile::CheckOutputPath(output_path_);
+      !writable.ok())
+    return writable;
+  return Plan{output_path_,
+              {.counts_time = 0,
+               .period_ns = kSecond / kDefaultFrequency,
+               .max_overhead_ppm = 1000000},
+              {.event = event_}};
+}
+
+absl::Status TryOutsideSampler(const char* event,
+                               const profile::OutsideConfig& config) {
+  // This trial survives a seccomp filter that kills.
+  int error = TryEvent({.perf_type = PERF_TYPE_SOFTWARE,
+                        .perf_config = PERF_COUNT_SW_TASK_CLOCK,
+                        .period_ns = static_cast<uint32_t>(config.period_ns),
+                        .max_overhead_ppm = 1000000})
+                  .error;
+  if (error == 0) error = profile::EventRings(config).Try();
+  return error == 0 ? absl::OkStatus()
+                    : absl::UnimplementedError(WhyNotCounted(
+                          {event, "", profile::kPerfEvent}, error));
+}
+
 std::string ListOfEvents() {
   std::string list;
   for (const Event& event : kEvents)
     absl::StrAppendFormat(&list, "  %-15s%s\n", event.name, event.description);
+  for (const auto& [name, description] : kEventsWithoutRate)
+    absl::StrAppendFormat(&list, "  %-15s%s\n", name, description);
   return list;
 }
 

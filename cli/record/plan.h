@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "cli/command.h"
+#include "profile/calls/targets.h"
 #include "profile/inside/config.h"
 #include "profile/outside/event_rings.h"
 #include "profile/profile.h"
@@ -29,6 +30,10 @@ struct Plan {
   // Which sampler and why, for the summary.
   std::string sampler = {};
   bool merges = false;
+  // For a heap profile, or 0.
+  int snapshot_signal = 0;
+  // Set if calls are counted.
+  std::optional<profile::CallChoice> calls = {};
 };
 
 struct SamplerWish {
@@ -47,6 +52,10 @@ class RecordOptions {
   // and with Unimplemented for an event that cannot be counted here.
   absl::StatusOr<Plan> MakePlan(const SamplerWish& wish = {}) const;
 
+  const std::string& event() const { return event_; }
+  // The start of a plan for "heap" or "calls", which have no rate.
+  absl::StatusOr<Plan> MakeBarePlan() const;
+
  private:
   static constexpr int64_t kUnset = INT64_MIN;
 
@@ -55,6 +64,10 @@ class RecordOptions {
   int64_t frequency_ = kUnset;
   double max_overhead_percent_ = kUnset;
 };
+
+// Fails with Unimplemented if the kernel cannot take samples for us at all.
+absl::Status TryOutsideSampler(const char* event,
+                               const profile::OutsideConfig& config);
 
 // For --help.
 std::string ListOfEvents();

@@ -175,6 +175,8 @@ bool ProcessWatch::HasLeftImage() const {
 
 std::string ProcessWatch::ObstacleOfThread(pid_t id,
                                            const Thread& thread) const {
+  // The allocator's hooks see every thread.
+  if (config_.source == profile::kHeap) return "";
   const ThreadLog::Entry entry = log_.Of(thread.inner_id);
   if (entry.state && entry.state != profile::kSampled)
     return ObstacleOfState(*entry.state);

@@ -45,6 +45,18 @@ void ProfileFiles::WriteChild(pid_t id, const profile::Profile& profile,
     largest_children_.erase(std::prev(largest_children_.end()));
 }
 
+std::string ProfileFiles::WriteSnapshot(pid_t id,
+                                        const profile::Profile& profile,
+                                        const profile::Statistics& statistics) {
+  const std::string path = profile::TaggedPath(
+      plan_.output_path, absl::StrCat("snapshot-", ++snapshot_count_));
+  if (const absl::Status saved = profile::Save(profile, path); !saved.ok())
+    return absl::StrCat("unspool: ", Escaped(std::string(saved.message())),
+                        "\n");
+  return absl::StrCat("unspool: wrote ", Escaped(path), ", of process ", id,
+                      "\n", profile::Summarise(profile, statistics));
+}
+
 std::string ProfileFiles::Summary() const {
   std::string text = main_summary_;
   for (const auto& [count, summary] : largest_children_) text += summary;

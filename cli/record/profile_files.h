@@ -24,6 +24,9 @@ class ProfileFiles {
                  const profile::Statistics& statistics, size_t process_count);
   void WriteChild(pid_t id, const profile::Profile& profile,
                   const profile::Statistics& statistics);
+  // Returns its summary, or why it could not be written, as safe lines.
+  std::string WriteSnapshot(pid_t id, const profile::Profile& profile,
+                            const profile::Statistics& statistics);
 
   // Lines that are safe to print.
   std::string Summary() const;
@@ -42,6 +45,7 @@ class ProfileFiles {
   // The summary of each of the children with the most samples.
   std::multimap<uint64_t, std::string, std::greater<>> largest_children_;
   size_t child_count_ = 0;
+  size_t snapshot_count_ = 0;
 };
 
 }  // namespace unspool::cli

@@ -6,12 +6,21 @@
 #ifndef UNSPOOL_LLVM_ORC_HPP_
 #define UNSPOOL_LLVM_ORC_HPP_
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Config/llvm-config.h>
 #include <llvm/ExecutionEngine/JITEventListener.h>
 #include <llvm/ExecutionEngine/JITLink/JITLink.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 #include <llvm/ExecutionEngine/Orc/RTDyldObjectLinkingLayer.h>
+#include <llvm/IR/AssemblyAnnotationWriter.h>
+#include <llvm/IR/DIBuilder.h>
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Module.h>
 #include <llvm/Object/ELF.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/FormattedStream.h>
+#include <llvm/Support/Path.h>
 #include <llvm/Support/raw_ostream.h>
 #include <unspool/jit.h>
 
@@ -210,7 +219,93 @@ class JitLinkPlugin : public llvm::orc::ObjectLinkingLayer::Plugin {
   Registrations registrations_;
 };
 
+// Notes the line at which each function and instruction is printed.
+struct IrLines : llvm::AssemblyAnnotationWriter {
+  void emitFunctionAnnot(const llvm::Function* function,
+                         llvm::formatted_raw_ostream& out) override {
+    lines[function] = out.getLine() + 1;
+  }
+  void emitInstructionAnnot(const llvm::Instruction* instruction,
+                            llvm::formatted_raw_ostream& out) override {
+    lines[instruction] = out.getLine() + 1;
+  }
+
+  llvm::DenseMap<const llvm::Value*, unsigned> lines;
+};
+
+inline void DescribeIr(llvm::Module& module, llvm::StringRef path,
+                       llvm::StringRef text, const IrLines& printed) {
+  llvm::SmallVector<llvm::StringRef, 0> lines;
+  text.split(lines, '\n');
+  llvm::DIBuilder builder(module);
+  llvm::DIFile* const file = builder.createFile(
+      llvm::sys::path::filename(path), llvm::sys::path::parent_path(path));
+  builder.createCompileUnit(llvm::dwarf::DW_LANG_C, file, "unspool",
+                            /*isOptimized=*/true, "", 0, "",
+                            llvm::DICompileUnit::LineTablesOnly);
+  llvm::DISubroutineType* const type =
+      builder.createSubroutineType(builder.getOrCreateTypeArray({}));
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration()) continue;
+    // Comments come first.
+    unsigned line = printed.lines.lookup(&function);
+    while (line < lines.size() && lines[line - 1].take_front(6) != "define")
+      ++line;
+    llvm::DISubprogram* const scope =
+        builder.createFunction(file, function.getName(), "", file, line, type,
+                               line, llvm::DINode::FlagZero,
+                               llvm::DISubprogram::SPFlagDefinition |
+                                   llvm::DISubprogram::SPFlagOptimized);
+    function.setSubprogram(scope);
+    for (llvm::Instruction& instruction : llvm::instructions(function))
+      instruction.setDebugLoc(llvm::DILocation::get(
+          module.getContext(), printed.lines.lookup(&instruction), 0, scope));
+  }
+  builder.finalize();
+  if (module.getModuleFlag("Debug Info Version") == nullptr)
+    module.addModuleFlag(llvm::Module::Warning, "Debug Info Version",
+                         llvm::DEBUG_METADATA_VERSION);
+}
+
 }  // namespace orc_internal
+
+// Writes the module's IR to a new file in `folder`, which is made if need be,
+// and gives the module debug info that refers to that file in place of any that
+// it had. Call it before or after your optimiser, for the IR that you want to
+// see. Returns the file's path. A failure costs only lines.
+inline llvm::Expected<std::string> AddIrDebugInfo(llvm::Module& module,
+                                                  const llvm::Twine& folder) {
+  namespace fs = llvm::sys::fs;
+  std::string name = module.getName().take_back(64).str();
+  for (char& letter : name) letter = llvm::isAlnum(letter) ? letter : '_';
+  llvm::SmallString<256> path;
+  std::error_code error = fs::create_directories(folder);
+  if (!error) error = fs::real_path(folder, path);
+  if (error) return llvm::createFileError(folder, error);
+  // Only the name is a pattern, since the folder's may have a % too.
+  llvm::SmallString<128> unique;
+  fs::createUniquePath(name + "-%%%%%%%%%%%%.ll", unique,
+                       /*MakeAbsolute=*/false);
+  llvm::sys::path::append(path, unique);
+  llvm::raw_fd_ostream file(path, error, fs::CD_CreateNew);
+  if (error) return llvm::createFileError(path, error);
+
+  llvm::StripDebugInfo(module);
+  std::string text;
+  orc_internal::IrLines printed;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream, &printed);
+  file << stream.str();
+  file.close();
+  if (file.has_error()) {
+    error = file.error();
+    // Or its destructor would end the process.
+    file.clear_error();
+    return llvm::createFileError(path, error);
+  }
+  orc_internal::DescribeIr(module, path, text, printed);
+  return path.str().str();
+}
 
 // Call it once for a layer, before code is added. Returns false, and does
 // nothing, if the layer is neither RTDyld's nor JITLink's. An object that

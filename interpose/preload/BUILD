@@ -1,22 +1,34 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("//bazel:rules.bzl", "core_library")
+load(":rules.bzl", "guest_library")
 
 core_library(
     name = "variables",
     hdrs = ["variables.h"],
-    visibility = ["//cli:__subpackages__"],
+    visibility = [
+        "//cli:__subpackages__",
+        "//interpose:__subpackages__",
+    ],
 )
 
 core_library(
     name = "libc_functions",
-    srcs = [
-        "imports.h",
-        "libc_functions.cc",
-    ],
+    srcs = ["libc_functions.cc"],
     # Or GCC would turn the loop of memcpy into a call of memcpy.
     copts = [
         "-ffreestanding",
         "-fno-builtin",
+    ],
+    visibility = ["//interpose:__subpackages__"],
+    alwayslink = True,
+)
+
+# Apart, since the others see libc's declarations of these names.
+core_library(
+    name = "libc_state",
+    srcs = [
+        "imports.h",
+        "libc_state.cc",
     ],
     alwayslink = True,
 )
@@ -32,18 +44,21 @@ core_library(
         ],
         exclude = [
             "libc_functions.cc",
+            "libc_state.cc",
             "variables.h",
         ],
     ),
     assembly_hdrs = ["imports.inc"],
     deps = [
         ":libc_functions",
+        ":libc_state",
         ":variables",
         "//analysis:decoder",
         "//crash/handler",
         "//interpose/exceptions:throw_hook",
         "//interpose/register_frame:hooks",
         "//interpose/threads:thread_start",
+        "//profile/heap",
         "//profile/inside",
         "//unwind/api",
     ],
@@ -61,6 +76,7 @@ core_library(
             "-Wl,-soname," + name,
         ],
         linkshared = True,
+        visibility = ["//interpose:__subpackages__"],
     )
     for name in [
         "libc.so.6",
@@ -69,34 +85,14 @@ core_library(
 ]
 
 # It holds the core and the sampler, and loads on any libc; see imports.h.
-cc_binary(
+guest_library(
     name = "libunspool_preload.so",
-    additional_linker_inputs = [
-        ":stubs/libc.so.6",
-        ":stubs/libdl.so.2",
-    ],
-    features = ["-supports_start_end_lib"],
     linkopts = [
-        "-fuse-ld=bfd",
-        "-nostdlib",
-        "-lgcc",
-        "-Wl,--push-state,--no-as-needed",
-        "$(location :stubs/libc.so.6)",
-        "$(location :stubs/libdl.so.2)",
-        "-Wl,--pop-state",
-        "-Wl,-soname,libunspool_preload.so",
         # The tarball has Zydis there.
         "-Wl,-rpath,$$ORIGIN",
         "-Wl,-T,$(location constructors.lds)",
         "-Wl,--version-script=$(location exports.lds)",
-        "-Wl,--as-needed,--gc-sections,-Bsymbolic",
-        "-Wl,-init,UnspoolPreloadStart",
-        "-Wl,-z,initfirst,-z,nodelete,-z,now",
-    ],
-    linkshared = True,
-    visibility = [
-        "//cli:__pkg__",
-        "//tests:__subpackages__",
+        "-Wl,-Bsymbolic,-init,UnspoolPreloadStart,-z,initfirst",
     ],
     deps = [
         "constructors.lds",

@@ -1,7 +1,6 @@
 #include "interpose/preload/exceptions.h"
 
 #include "base/hash.h"
-#include "base/os/call_on_stack.h"
 #include "interpose/exceptions/throw_hook.h"
 #include "interpose/preload/later_exports.h"
 #include "unwind/api/stack_id.h"
@@ -10,24 +9,6 @@ namespace unspool::preload {
 namespace {
 
 using interpose::RaiseFunction;
-
-// The program's stack may be a fiber's, with no room to spare. Our alternate
-// stack is free whenever the thread is not on it.
-void CallOnAlternateStack(void (*function)(void*), void* argument) {
-  AlternateStack* const own =
-      duties.any() ? AlternateStack::OfCallingThread() : nullptr;
-  if (own == nullptr) return function(argument);
-  const stack_t stack = own->description();
-  if (AddressRange::Sized(reinterpret_cast<uint64_t>(stack.ss_sp),
-                          stack.ss_size)
-          .Contains(reinterpret_cast<uint64_t>(&stack)))
-    return function(argument);
-  // A handler of the program's might switch away, and leave our frames to the
-  // next signal.
-  const SignalMask mask = SetMask(~MaskOf(SIGSYS));
-  cpu::UnspoolCallOnStack(function, argument, own);
-  SetMask(mask);
-}
 
 // Null unless there is just one. A plugin's constructor may hold the loader's
 // lock while it waits for a thread that throws.

@@ -5,7 +5,9 @@
 #include <atomic>
 #include <cerrno>
 
+#include "base/address_range.h"
 #include "base/memory/wiped_on_fork.h"
+#include "base/os/call_on_stack.h"
 #include "interpose/preload/actions.h"
 #include "interpose/preload/masks.h"
 #include "profile/inside/session.h"
@@ -50,10 +52,28 @@ void AdoptThread(AlternateStack& stack) {
   errno = saved_errno;
 }
 
+// It is free whenever the thread is not on it.
+void CallOnAlternateStack(void (*function)(void*), void* argument) {
+  AlternateStack* const own =
+      duties.any() ? AlternateStack::OfCallingThread() : nullptr;
+  if (own == nullptr) return function(argument);
+  const stack_t stack = own->description();
+  if (AddressRange::Sized(reinterpret_cast<uint64_t>(stack.ss_sp),
+                          stack.ss_size)
+          .Contains(reinterpret_cast<uint64_t>(&stack)))
+    return function(argument);
+  // A handler of the program's might switch away, and leave our frames to the
+  // next signal.
+  const SignalMask mask = SetMask(~MaskOf(SIGSYS));
+  cpu::UnspoolCallOnStack(function, argument, own);
+  SetMask(mask);
+}
+
 void StandDown() {
   RevealMask();
   duties.reports_crashes = false;
   duties.records = false;
+  duties.records_heap = false;
   RestoreProgramsActions();
   if (const GuestThread* thread = GuestThread::Of(PresentSignalStack())) {
     stack_t programs = thread->programs_stack;

@@ -15,13 +15,14 @@
 
 namespace unspool::preload {
 
-// Set before the program runs any code, and cleared only by StandDown. If both
+// Set before the program runs any code, and cleared only by StandDown. If all
 // are false, the process is not served. They order no other data.
 struct Duties {
-  bool any() const { return reports_crashes || records; }
+  bool any() const { return reports_crashes || records || records_heap; }
 
   std::atomic<bool> reports_crashes = false;
   std::atomic<bool> records = false;
+  std::atomic<bool> records_heap = false;
 };
 inline constinit Duties duties;
 
@@ -47,6 +48,10 @@ struct GuestThread {
 
 // Makes `stack` the calling thread's, and starts our duties there.
 void AdoptThread(AlternateStack& stack);
+
+// Calls function(argument) on our alternate stack, if the thread has one. The
+// program's stack may be a fiber's, with no room to spare.
+void CallOnAlternateStack(void (*function)(void*), void* argument);
 
 // Gives the kernel the program's own actions, and the calling thread's own mask
 // and alternate stack. From then on, the hooks only forward.

@@ -1,26 +1,15 @@
-// The functions of libc's that the library has its own hidden copies of. It
-// calls them before imports.h has bound anything, or glibc's would not do.
+// Hidden copies of libc's functions on bytes. The preloaded library calls them
+// before imports.h has bound anything, and the auditor has no libc.
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
-
-#include "interpose/preload/imports.h"
 
 namespace unspool::preload {
-
-[[gnu::visibility("default")]] extern char** libc_environment asm("environ");
 
 namespace {
 
 using Word [[gnu::may_alias, gnu::aligned(1)]] = uint64_t;
 
-char** initial_environment = nullptr;
-
 }  // namespace
-
-void SetInitialEnvironment(char** environment) {
-  initial_environment = environment;
-}
 
 void* MoveBytes(void* to, const void* from, size_t size) asm("memmove");
 void* MoveBytes(void* to, const void* from, size_t size) {
@@ -84,33 +73,6 @@ int ComparePrefix(const uint8_t* a, const uint8_t* b, size_t size) {
 int CompareText(const uint8_t* a, const uint8_t* b) asm("strcmp");
 int CompareText(const uint8_t* a, const uint8_t* b) {
   return ComparePrefix(a, b, SIZE_MAX);
-}
-
-const char* FindVariable(const char* name) asm("getenv");
-const char* FindVariable(const char* name) {
-  const std::string_view wanted = name;
-  for (char** entry = libc_environment != nullptr ? libc_environment
-                                                  : initial_environment;
-       entry != nullptr && *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    if (text.starts_with(wanted) && (*entry)[wanted.size()] == '=')
-      return *entry + wanted.size() + 1;
-  }
-  return nullptr;
-}
-
-// The loader preloads nothing of ours into a program that gains privileges.
-[[gnu::alias("getenv")]] const char* FindTrustedVariable(const char* name) asm(
-    "secure_getenv");
-
-using ForkHandler = void (*)();
-int RegisterAtFork(ForkHandler before, ForkHandler in_parent,
-                   ForkHandler in_child,
-                   void* library) asm("__register_atfork");
-int AtFork(ForkHandler before, ForkHandler in_parent,
-           ForkHandler in_child) asm("pthread_atfork");
-int AtFork(ForkHandler before, ForkHandler in_parent, ForkHandler in_child) {
-  return RegisterAtFork(before, in_parent, in_child, nullptr);
 }
 
 }  // namespace unspool::preload

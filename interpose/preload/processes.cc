@@ -10,6 +10,7 @@
 #include "interpose/preload/guest.h"
 #include "interpose/preload/hook.h"
 #include "interpose/preload/masks.h"
+#include "profile/heap/recorder.h"
 #include "profile/inside/session.h"
 
 namespace unspool::preload {
@@ -91,8 +92,10 @@ UNSPOOL_EXEC_LIST_HOOK(execlp, execvp, false)
 // It runs no pthread_atfork handlers.
 UNSPOOL_HOOK(pid_t, _Fork) {
   const pid_t child = UNSPOOL_NEXT(_Fork)();
-  if (child == 0 && duties.any() && !IsBorrowingMemory())
+  if (child == 0 && duties.any() && !IsBorrowingMemory()) {
     profile::RestartInForkedChild();
+    profile::RestartHeapRecorderInChild();
+  }
   return child;
 }
 

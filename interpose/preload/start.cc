@@ -21,6 +21,7 @@
 #include "interpose/preload/hook.h"
 #include "interpose/preload/imports.h"
 #include "interpose/preload/variables.h"
+#include "profile/heap/recorder.h"
 #include "profile/inside/seccomp.h"
 #include "profile/inside/session.h"
 #include "unwind/self/loader.h"
@@ -33,6 +34,10 @@ using Constructor = void (*)();
 #pragma GCC visibility push(hidden)
 extern "C" const Constructor unspool_constructors[], unspool_constructors_end[];
 #pragma GCC visibility pop
+
+// Defined by libunspool_heap.so, if that is loaded.
+[[gnu::weak, gnu::visibility("default")]] extern profile::HeapHookTable* const
+    heap_hooks asm("_unspool_heap_hooks");
 
 namespace {
 
@@ -98,18 +103,43 @@ bool StartCrashReports() {
   return error == 0;
 }
 
-bool StartRecording() {
+AddressRange ModuleAround(const void* address) {
+  const auto object = FindLibrary(reinterpret_cast<uint64_t>(address));
+  return object ? AddressRange{object->placement.header, object->placement.end}
+                : AddressRange{};
+}
+
+bool StartHeapProfile(const profile::Config& config) {
+  if (&heap_hooks == nullptr) return false;
+  profile::HeapSettings settings = {
+      config,
+      0,
+      0,
+      heap_hooks,
+      {ModuleAround(heap_hooks), ModuleAround(&duties)},
+      CallOnAlternateStack};
+  return std::sscanf(Variable(kHeapVariable).data(), "%u %d",
+                     &settings.interval, &settings.snapshot_signal) == 2 &&
+         profile::StartHeapRecorder(settings) == 0;
+}
+
+void StartRecording() {
   const auto config =
       profile::Config::Parse(Variable(profile::kConfigVariable).data());
-  if (!config) return false;
+  if (!config) return;
   const profile::Allowance allowance = profile::TrySeccompFilters();
   profile::AssumeAllowance(allowance);
   TrustSeccompFilters(allowance >= profile::Allowance::kPrivateThreads &&
                       IsSandboxed());
-  return profile::StartSession(*config) == 0;
+  if (config->source == profile::kHeap) {
+    duties.records_heap = StartHeapProfile(*config);
+  } else {
+    duties.records = profile::StartSession(*config) == 0;
+  }
 }
 
 void Serve() {
+  if (&heap_hooks != nullptr) heap_hooks->bind();
   if (!BindLibc()) return SayNotServed("does not use glibc 2.35 or later");
   if (NeedsNoLibrary())
     return SayNotServed("does not use the C library, as Go without cgo");
@@ -132,7 +162,7 @@ void Serve() {
     SetAction(signal, {});
   }
   duties.reports_crashes = StartCrashReports();
-  duties.records = StartRecording();
+  StartRecording();
   TakeOverActions(ignored);
   if (!duties.any()) StandDown();
 }
@@ -159,7 +189,7 @@ UNSPOOL_HOOK(int, __libc_start_main, void* main, void* count, void* arguments,
              void* init, void* fini, void* loaders_fini, void* stack_end) {
   if (duties.any()) {
     const int saved_errno = errno;
-    BindZydis();
+    profile::RunUnrecorded(BindZydis);
     errno = saved_errno;
   }
   return UNSPOOL_NEXT(__libc_start_main)(main, count, arguments, init, fini,

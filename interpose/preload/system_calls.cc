@@ -11,6 +11,7 @@
 #include "interpose/preload/hook.h"
 #include "interpose/preload/masks.h"
 #include "interpose/preload/processes.h"
+#include "profile/heap/recorder.h"
 #include "profile/inside/seccomp.h"
 #include "profile/inside/session.h"
 
@@ -39,8 +40,10 @@ bool EntersSandbox(const profile::FilterCall& call) {
   using profile::Allowance;
   if (!duties.any() || !EntersSandbox(call) || IsBorrowingMemory()) return;
   profile::TryNewSeccompFilter(call);
-  if (!profile::TriedFiltersAllow(Allowance::kTimers))
+  if (!profile::TriedFiltersAllow(Allowance::kTimers)) {
     profile::GiveUpAllThreads(profile::kInSandbox);
+    profile::AbandonHeapRecorder();
+  }
   if (!profile::TriedFiltersAllow(Allowance::kAlternateStacks)) StandDown();
 }
 

@@ -9,6 +9,17 @@ namespace unspool::preload {
 inline constexpr char kCrashVariable[] = "_UNSPOOL_CRASH";
 inline constexpr char kCrashDirectoryVariable[] = "_UNSPOOL_CRASH_DIRECTORY";
 
+// For a heap profile: "INTERVAL SNAPSHOT-SIGNAL".
+inline constexpr char kHeapVariable[] = "_UNSPOOL_HEAP";
+
+// For libunspool_audit.so: how many seccomp filters the command has, a space,
+// and the collector's socket.
+inline constexpr char kAuditVariable[] = "_UNSPOOL_AUDIT";
+
+// What INTEL_JIT_PROFILER64 was before the command set it.
+inline constexpr char kNextIntelCollectorVariable[] =
+    "_UNSPOOL_NEXT_INTEL_JIT_PROFILER64";
+
 // The command's standard error, as "DEVICE INODE". A notice goes nowhere else,
 // since a program may be reading what its child prints.
 inline constexpr char kNoticeVariable[] = "_UNSPOOL_NOTICES";

@@ -30,9 +30,23 @@ Builder::Builder(Profile start, uint32_t process_id, bool touches_memory,
     : profile_(std::move(start)),
       touches_memory_(touches_memory),
       bytes_left_(max_bytes / 2),
-      code_(profile_, process_id, max_bytes / 2) {}
+      code_(profile_, process_id, max_bytes / 2) {
+  if (!profile_.sample_types.empty()) heap_.emplace(profile_.period);
+}
+
+void Builder::BeginImage() {
+  code_.BeginImage();
+  stacks_by_id_.clear();
+  if (heap_) heap_->FreeAll();
+}
 
 void Builder::Add(RecordType type, std::string_view bytes) {
+  if (heap_ && type == RecordType::kAllocation) return AddAllocation(bytes);
+  if (heap_ && type == RecordType::kBlockMove) {
+    if (const auto move = Take<BlockMoveRecord>(bytes))
+      heap_->Move(move->from, move->to);
+    return;
+  }
   if (type == RecordType::kModuleFile) code_.AddModuleFile(bytes);
   if (type == RecordType::kPerfMap) code_.AddPerfMap(bytes);
   if (type == RecordType::kModule) code_.AddModule(bytes);
@@ -43,6 +57,7 @@ void Builder::Add(RecordType type, std::string_view bytes) {
 
 // Threads beyond kMaxThreads are all counted as thread 0.
 uint32_t Builder::ThreadOf(const SampleRecord& sample) {
+  if (heap_) return 0;
   const std::pair key(sample.thread_id, NameOf(sample));
   if (const auto found = threads_.find(key); found != threads_.end())
     return found->second;
@@ -93,27 +108,45 @@ void Builder::AddDataAddress(const SampleRecord& sample,
   entry->second += sample.weight;
 }
 
-void Builder::AddSample(std::string_view bytes) {
+void Builder::AddAllocation(std::string_view bytes) {
+  constexpr uint64_t kMaxStackId = 1 << 21;
+  const auto allocation = Take<AllocationRecord>(bytes);
+  if (!allocation || allocation->stack_id > kMaxStackId) return;
+  const uint64_t id = allocation->stack_id;
+  if (id >= stacks_by_id_.size()) stacks_by_id_.resize(id + 1);
+  std::optional<uint32_t> stack = AddSample(bytes);
+  if (stack && id != 0) stacks_by_id_[id] = *stack + 1;
+  if (!stack)
+    stack = stacks_by_id_[id] != 0
+                ? stacks_by_id_[id] - 1
+                : AddSampleAt(0, {}, {}, {}, {"not captured"});
+  heap_->Allocate(allocation->address, allocation->size, *stack);
+}
+
+std::optional<uint32_t> Builder::AddSample(std::string_view bytes) {
   const auto sample = Take<SampleRecord>(bytes);
   const auto machine =
       touches_memory_ ? Take<MachineRecord>(bytes) : std::nullopt;
-  if (!sample || bytes.size() > kMaxFrames * sizeof(FrameRecord)) return;
+  if (!sample || bytes.size() / sizeof(FrameRecord) > kMaxFrames)
+    return std::nullopt;
   std::vector<FrameRecord> frames;
   frames.reserve(bytes.size() / sizeof(FrameRecord));
   while (const auto frame = Take<FrameRecord>(bytes)) frames.push_back(*frame);
-  AddSample(*sample, machine, frames);
+  return AddSampleAt(Take<uint64_t>(bytes).value_or(0), *sample, machine,
+                     frames, {});
 }
 
-void Builder::AddSample(const SampleRecord& sample,
-                        const std::optional<MachineRecord>& machine,
-                        std::span<const FrameRecord> frames,
-                        const SampleRemarks& remarks) {
+uint32_t Builder::AddSampleAt(uint64_t time, const SampleRecord& sample,
+                              const std::optional<MachineRecord>& machine,
+                              std::span<const FrameRecord> frames,
+                              const SampleRemarks& remarks) {
+  if (time != 0) code_.ReadJitdumpUntil(time);
   std::pair<uint32_t, std::vector<uint32_t>> key(ThreadOf(sample), {});
   std::vector<uint32_t>& stack = key.second;
   bool is_shortened = false;
   for (size_t i = 0; i < frames.size() && !is_shortened; ++i) {
     const std::optional<uint32_t> location =
-        code_.LocationOf(frames[i], sample.perf_map_size);
+        code_.LocationOf(frames[i], sample.perf_map_size, time);
     if (location) stack.push_back(*location);
     is_shortened = !location;
   }
@@ -158,7 +191,11 @@ void Builder::AddSample(const SampleRecord& sample,
     bytes_left_ -= size;
   }
   // A copy has no spare capacity.
-  Totals& totals = stacks_[key];
+  Totals& totals =
+      stacks_
+          .try_emplace(key,
+                       Totals{.number = static_cast<uint32_t>(stacks_.size())})
+          .first->second;
   ++totals.count;
   totals.weight += sample.weight;
   if (const uint64_t cost = sample.previous_cost_ns; cost != 0) {
@@ -166,24 +203,53 @@ void Builder::AddSample(const SampleRecord& sample,
     ++statistics_.costs[cost >> dropped << dropped];
   }
   if (sample.has_guess != 0) statistics_.guessed_weight += sample.weight;
+  return totals.number;
+}
+
+void Builder::AppendSample(uint32_t thread, std::vector<uint32_t> locations,
+                           const Totals& totals, Profile& profile) const {
+  Sample sample = {std::move(locations), thread, totals.count, totals.weight};
+  if (heap_) {
+    sample.count = heap_->SampleCountOf(totals.number);
+    if (sample.count == 0) return;
+    sample.values = heap_->ValuesOf(totals.number);
+    sample.weight = sample.values[profile.chosen_type];
+  }
+  profile.samples.push_back(std::move(sample));
+}
+
+void Builder::Complete(Profile& profile, const Lookup& lookup) const {
+  std::ranges::sort(profile.samples, [](const Sample& a, const Sample& b) {
+    return std::tie(a.thread, a.locations) < std::tie(b.thread, b.locations);
+  });
+  // The leaf of an allocation is inside a call, where no instruction starts.
+  std::vector<uint32_t> leaves;
+  for (const Sample& sample : profile.samples) {
+    if (!heap_) leaves.push_back(sample.locations[0]);
+  }
+  code_.Name(profile, lookup, leaves);
+  std::ranges::move(statistics_.DescribeLosses(),
+                    std::back_inserter(profile.notes));
 }
 
 Profile Builder::Finish(const Lookup& lookup) {
-  std::vector<uint32_t> leaves;
   profile_.samples.reserve(stacks_.size());
   for (auto next = stacks_.begin(); next != stacks_.end();) {
     auto node = stacks_.extract(next++);
-    leaves.push_back(node.key().second[0]);
-    profile_.samples.push_back({std::move(node.key().second), node.key().first,
-                                node.mapped().count, node.mapped().weight});
+    AppendSample(node.key().first, std::move(node.key().second), node.mapped(),
+                 profile_);
   }
-  std::ranges::sort(profile_.samples, [](const Sample& a, const Sample& b) {
-    return std::tie(a.thread, a.locations) < std::tie(b.thread, b.locations);
-  });
-  code_.Name(lookup, leaves);
-  std::ranges::move(statistics_.DescribeLosses(),
-                    std::back_inserter(profile_.notes));
+  code_.ReadLastNames();
+  Complete(profile_, lookup);
   return std::move(profile_);
+}
+
+Profile Builder::Snapshot(const Lookup& lookup) {
+  Profile profile = profile_;
+  for (const auto& [key, totals] : stacks_)
+    AppendSample(key.first, key.second, totals, profile);
+  Complete(profile, lookup);
+  return profile;
 }
 
 }  // namespace unspool::profile

@@ -12,6 +12,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "profile/collect/code_table.h"
+#include "profile/collect/heap_ledger.h"
 #include "profile/collect/statistics.h"
 #include "profile/profile.h"
 
@@ -30,18 +31,26 @@ class Builder {
   // Half is for stacks and half for code.
   static constexpr size_t kMaxBytes = 256 << 20;
 
-  // `start` has all but the samples.
+  // `start` has all but the samples. If it has sample types, it is from
+  // BlankHeapProfile.
   Builder(Profile start, uint32_t process_id, bool touches_memory,
           size_t max_bytes = kMaxBytes);
 
   void Add(RecordType type, std::string_view bytes);
+
+  // For a heap profile: leaves out all that has been allocated so far.
+  void ForgetAllocations() {
+    if (heap_) heap_->Clear();
+  }
 
   // For a sampler that has no ring. It announces its code to the table.
   CodeTable& code() { return code_; }
   void AddSample(const SampleRecord& sample,
                  const std::optional<MachineRecord>& machine,
                  std::span<const FrameRecord> frames,
-                 const SampleRemarks& remarks = {});
+                 const SampleRemarks& remarks = {}) {
+    AddSampleAt(0, sample, machine, frames, remarks);
+  }
 
   // From now on, stacks stand on a frame with this name, or else with their
   // thread's.
@@ -50,21 +59,34 @@ class Builder {
   // After exec, call these before and after the last records of the earlier
   // image are added.
   void EndImage() { code_.EndImage(); }
-  void BeginImage() { code_.BeginImage(); }
+  void BeginImage();
 
   Statistics& statistics() { return statistics_; }
   bool has_samples() const { return !stacks_.empty(); }
 
   // Call it once, last.
   Profile Finish(const Lookup& lookup);
+  // The profile so far. Records may be added while `lookup` runs.
+  Profile Snapshot(const Lookup& lookup);
 
  private:
   struct Totals {
     uint64_t count = 0;
     uint64_t weight = 0;
+    // Stacks are numbered as they come.
+    uint32_t number = 0;
   };
 
-  void AddSample(std::string_view bytes);
+  // These return the number of the stack.
+  std::optional<uint32_t> AddSample(std::string_view bytes);
+  uint32_t AddSampleAt(uint64_t time, const SampleRecord& sample,
+                       const std::optional<MachineRecord>& machine,
+                       std::span<const FrameRecord> frames,
+                       const SampleRemarks& remarks);
+  void AddAllocation(std::string_view bytes);
+  void AppendSample(uint32_t thread, std::vector<uint32_t> locations,
+                    const Totals& totals, Profile& profile) const;
+  void Complete(Profile& profile, const Lookup& lookup) const;
   void AddDataAddress(const SampleRecord& sample, const MachineRecord& machine,
                       Location& leaf);
   uint32_t ThreadOf(const SampleRecord& sample);
@@ -79,6 +101,9 @@ class Builder {
   // By thread and locations.
   absl::flat_hash_map<std::pair<uint32_t, std::vector<uint32_t>>, Totals>
       stacks_;
+  std::optional<HeapLedger> heap_;
+  // By stack ID, one more than the stack's number, or 0.
+  std::vector<uint32_t> stacks_by_id_;
 };
 
 }  // namespace unspool::profile

@@ -16,6 +16,11 @@ namespace {
 // With what the tables and the names will take, roughly.
 constexpr size_t kBytesPerEntry = 400;
 
+void NoteOnce(const std::string& sentence, Profile& profile) {
+  if (std::ranges::count(profile.notes, sentence) == 0)
+    profile.notes.push_back(sentence);
+}
+
 // Stripping leaves the FDEs, and there is one for each function.
 symbolize::RangeMap<bool> FunctionsByCfi(const symbolize::ElfFile& file) {
   constexpr size_t kMaxSize = 256 << 20;
@@ -54,7 +59,57 @@ void CodeTable::NameAwaiting(AddressRange code) {
   }
 }
 
+void CodeTable::NameFromJitdump(const JitdumpLog::Function& function,
+                                uint32_t index) {
+  Location& location = profile_.locations[index];
+  const JitdumpLog::Line* const line = function.LineAt(location.address);
+  location.places = {{.function = function.name,
+                      .file = line != nullptr ? line->file : "",
+                      .line = line != nullptr ? line->number : 0}};
+  location.mapping = MappingNamed(kGeneratedPath);
+  awaiting_names_.erase(location.address);
+  Afford(function.name.size() + location.places[0].file.size());
+}
+
+void CodeTable::OnJitdumpCode(const JitdumpLog::Function& function) {
+  for (auto next = unsettled_.lower_bound({function.addresses.start, 0});
+       next != unsettled_.end() &&
+       next->first.first < function.addresses.end;) {
+    const Sightings& seen = next->second;
+    if (function.time <= seen.first_time) {
+      NameFromJitdump(function, seen.location);
+      ++next;
+      continue;
+    }
+    if (function.time <= seen.last_time) {
+      Location& location = profile_.locations[seen.location];
+      location.places.clear();
+      location.mapping = MappingNamed(kAnonymousPath);
+      Note(
+          "Some generated code has no name, since other code took its place "
+          "before the jitdump told of that.");
+    }
+    next = unsettled_.erase(next);
+  }
+}
+
+void CodeTable::ReadJitdumpUntil(uint64_t time) {
+  if (jitdump_ == nullptr) jitdump_ = jitdump_search_.Find(process_);
+  if (jitdump_ != nullptr)
+    jitdump_->ReadUntil(time,
+                        [this](const auto& code) { OnJitdumpCode(code); });
+}
+
+void CodeTable::ReadLastNames() {
+  if (jitdump_ != nullptr) ReadJitdumpUntil(UINT64_MAX);
+  if (!awaiting_names_.empty()) perf_map_.Advance(UINT64_MAX);
+}
+
 void CodeTable::BeginImage() {
+  if (jitdump_ != nullptr) ReadJitdumpUntil(UINT64_MAX);
+  jitdump_ = nullptr;
+  jitdump_search_ = {};
+  unsettled_.clear();
   code_.clear();
   objects_.clear();
   stamps_.clear();
@@ -138,8 +193,7 @@ void CodeTable::AddKernelFunction(uint64_t key, std::string name) {
 }
 
 void CodeTable::Note(const std::string& sentence) {
-  if (std::ranges::count(profile_.notes, sentence) == 0)
-    profile_.notes.push_back(sentence);
+  NoteOnce(sentence, profile_);
 }
 
 void CodeTable::AddObject(std::string_view bytes) {
@@ -209,21 +263,51 @@ Location CodeTable::Describe(const FrameRecord& frame, uint32_t index,
   return location;
 }
 
+std::optional<uint32_t> CodeTable::AddLocation(const FrameRecord& frame,
+                                               uint64_t perf_map_size) {
+  if (!Afford(kBytesPerEntry)) return std::nullopt;
+  const uint32_t index = profile_.locations.size();
+  profile_.locations.push_back(Describe(frame, index, perf_map_size));
+  return index;
+}
+
 std::optional<uint32_t> CodeTable::LocationOf(const FrameRecord& frame,
-                                              uint64_t perf_map_size) {
+                                              uint64_t perf_map_size,
+                                              uint64_t time) {
   uint64_t variant = frame.position;
   if (!perf_map_.IsBegun(perf_map_size)) perf_map_size = 0;
   if (frame.key == 0 && perf_map_size != 0) {
     perf_map_.Advance(perf_map_size);
     variant = perf_map_.LineAt(frame.address) + 1;
   }
+  const JitdumpLog::Function* const function =
+      frame.key == 0 && jitdump_ != nullptr
+          ? jitdump_->FunctionAt(frame.address)
+          : nullptr;
+  // Another thread's later sample may have come first.
+  if (frame.key == 0 && time != 0 &&
+      (function == nullptr || function->time <= time)) {
+    auto found = unsettled_.find({frame.address, variant});
+    if (found == unsettled_.end()) {
+      const std::optional<uint32_t> index = AddLocation(frame, perf_map_size);
+      if (!index) return std::nullopt;
+      if (function != nullptr) NameFromJitdump(*function, *index);
+      found = unsettled_
+                  .emplace(std::pair(frame.address, variant),
+                           Sightings{*index, time, time})
+                  .first;
+    }
+    Sightings& seen = found->second;
+    seen.first_time = std::min(seen.first_time, time);
+    seen.last_time = std::max(seen.last_time, time);
+    return seen.location;
+  }
   const std::tuple key(frame.address, frame.key, variant);
   if (const auto found = locations_.find(key); found != locations_.end())
     return found->second;
-  if (!Afford(kBytesPerEntry)) return std::nullopt;
-  const uint32_t index = profile_.locations.size();
-  profile_.locations.push_back(Describe(frame, index, perf_map_size));
-  return locations_[key] = index;
+  const std::optional<uint32_t> index = AddLocation(frame, perf_map_size);
+  if (index) locations_[key] = *index;
+  return index;
 }
 
 uint32_t CodeTable::Label(const std::string& name) {
@@ -234,7 +318,7 @@ uint32_t CodeTable::Label(const std::string& name) {
 }
 
 void CodeTable::NameFrom(const Source& source, const Lookup& lookup,
-                         const std::vector<bool>& is_leaf) {
+                         const std::vector<bool>& is_leaf, Profile& profile) {
   if (std::holds_alternative<std::monostate>(source.contents)) return;
   const auto* held =
       std::get_if<std::shared_ptr<const remote::ModuleFile>>(&source.contents);
@@ -242,15 +326,17 @@ void CodeTable::NameFrom(const Source& source, const Lookup& lookup,
       held != nullptr ? (*held)->Source()
                       : std::get<symbolize::ModuleSource>(source.contents);
   if (!module) {
-    return Note("'" + (*held)->path() +
-                "' has no build ID, and the file that was loaded could not be "
-                "found, so its code has no names.");
+    return NoteOnce(
+        "'" + (*held)->path() +
+            "' has no build ID, and the file that was loaded could not be "
+            "found, so its code has no names.",
+        profile);
   }
   std::vector<uint64_t> addresses;
   addresses.reserve(source.locations.size());
   for (const auto& entry : source.locations) addresses.push_back(entry.second);
   auto [found, problem, gap] = lookup(*module, addresses);
-  Mapping& mapping = profile_.mappings[source.mapping];
+  Mapping& mapping = profile.mappings[source.mapping];
   mapping.gap = gap;
   const auto file = symbolize::OpenModuleFile(*module);
   CloneSuffixStripper suffixes(file.ok() ? file->get() : nullptr);
@@ -260,7 +346,7 @@ void CodeTable::NameFrom(const Source& source, const Lookup& lookup,
           : symbolize::RangeMap<bool>();
   for (size_t i = 0; i < found.size(); ++i) {
     const uint32_t index = source.locations[i].first;
-    Location& location = profile_.locations[index];
+    Location& location = profile.locations[index];
     if (is_leaf[index] && location.instruction.empty() && file.ok())
       location.instruction =
           (*file)->ReadLoaded(addresses[i], cfi::kMaxInstructionSize);
@@ -282,15 +368,15 @@ void CodeTable::NameFrom(const Source& source, const Lookup& lookup,
   }
 }
 
-void CodeTable::Name(const Lookup& lookup,
-                     const std::vector<uint32_t>& leaves) {
-  if (!awaiting_names_.empty()) perf_map_.Advance(UINT64_MAX);
+void CodeTable::Name(Profile& profile, const Lookup& lookup,
+                     const std::vector<uint32_t>& leaves) const {
   if (!perf_map_.problem().empty())
-    profile_.notes.push_back(perf_map_.problem() + ".");
-  std::vector<bool> is_leaf(profile_.locations.size());
+    profile.notes.push_back(perf_map_.problem() + ".");
+  std::vector<bool> is_leaf(profile.locations.size());
   for (const uint32_t leaf : leaves) is_leaf[leaf] = true;
-  for (const Source& source : sources_) {
-    if (!source.locations.empty()) NameFrom(source, lookup, is_leaf);
+  // A copy, since records may come during a lookup.
+  for (const Source& source : std::vector(sources_)) {
+    if (!source.locations.empty()) NameFrom(source, lookup, is_leaf, profile);
   }
 }
 

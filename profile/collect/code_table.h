@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "profile/collect/jitdump_search.h"
 #include "profile/collect/perf_map.h"
 #include "profile/inside/records.h"
 #include "profile/profile.h"
@@ -72,15 +73,23 @@ class CodeTable {
   // It is said once.
   void Note(const std::string& sentence);
 
-  // Empty if there is no room for it.
+  // For a sampler inside the process. Call it before LocationOf.
+  void ReadJitdumpUntil(uint64_t time);
+
+  // Empty if there is no room for it. `time` is 0 unless a jitdump may name it.
   std::optional<uint32_t> LocationOf(const FrameRecord& frame,
-                                     uint64_t perf_map_size);
+                                     uint64_t perf_map_size, uint64_t time = 0);
 
   // A location that is only a name.
   uint32_t Label(const std::string& name);
 
+  // Call it after the last sample. A JIT may write its names late.
+  void ReadLastNames();
+
   // Gives locations their places, and those in `leaves` their instruction.
-  void Name(const Lookup& lookup, const std::vector<uint32_t>& leaves);
+  // `profile` is the table's own, or a copy of it as it is now.
+  void Name(Profile& profile, const Lookup& lookup,
+            const std::vector<uint32_t>& leaves) const;
 
  private:
   // A file or an image that can name addresses.
@@ -100,14 +109,25 @@ class CodeTable {
     std::string file = {};
   };
 
+  // A location that has no key, and when it was sampled.
+  struct Sightings {
+    uint32_t location;
+    uint64_t first_time;
+    uint64_t last_time;
+  };
+
   void NameAwaiting(AddressRange code);
+  void OnJitdumpCode(const JitdumpLog::Function& function);
+  void NameFromJitdump(const JitdumpLog::Function& function, uint32_t index);
+  std::optional<uint32_t> AddLocation(const FrameRecord& frame,
+                                      uint64_t perf_map_size);
   bool Afford(size_t bytes);
   uint32_t MappingNamed(std::string_view path);
   Location Describe(const FrameRecord& frame, uint32_t index,
                     uint64_t perf_map_size);
   void NameFromPerfMap(Location& location);
-  void NameFrom(const Source& source, const Lookup& lookup,
-                const std::vector<bool>& is_leaf);
+  static void NameFrom(const Source& source, const Lookup& lookup,
+                       const std::vector<bool>& is_leaf, Profile& profile);
 
   Profile& profile_;
   size_t bytes_left_;
@@ -124,6 +144,11 @@ class CodeTable {
   absl::flat_hash_map<std::string, uint32_t> labels_;
   // By address: those that were sampled before the perf map was begun.
   std::map<uint64_t, uint32_t> awaiting_names_;
+  JitdumpSearch jitdump_search_;
+  std::unique_ptr<JitdumpLog> jitdump_;
+  // By address and line of the perf map: those that a record of the jitdump may
+  // still turn out to cover. JITs buffer it, so it lags behind the samples.
+  std::map<std::pair<uint64_t, uint64_t>, Sightings> unsettled_;
 };
 
 }  // namespace unspool::profile

@@ -12,6 +12,8 @@ Statistics& Statistics::operator+=(const Statistics& other) {
         &Statistics::agreeing_addresses})
     this->*count += other.*count;
   was_ring_damaged |= other.was_ring_damaged;
+  abandonment = std::max(abandonment, other.abandonment);
+  has_process_ended &= other.has_process_ended;
   for (const auto& [cost, times] : other.costs) costs[cost] += times;
   coverage.used += other.coverage.used;
   coverage.is_lower_bound |= other.coverage.is_lower_bound;
@@ -26,6 +28,15 @@ std::vector<std::string> Statistics::DescribeLosses() const {
   if (was_ring_damaged) {
     notes.emplace_back(
         "The program wrote over its samples, so the later ones are missing.");
+  }
+  if (abandonment != Ring::kNone) {
+    notes.push_back(absl::StrCat(
+        "The recording stopped early, since ",
+        abandonment == Ring::kStalled
+            ? "the program had waited 30 s for unspool"
+            : "the program installed a seccomp filter that may kill for its "
+              "system calls",
+        ". The profile is of the heap at that time."));
   }
   if (lost_samples != 0) {
     notes.push_back(

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "profile/collect/coverage.h"
+#include "profile/inside/ring.h"
 
 namespace unspool::profile {
 
@@ -23,6 +24,9 @@ struct Statistics {
   uint64_t short_threads = 0;
   uint64_t timer_threads = 0;
   bool was_ring_damaged = false;
+  // For a heap profile.
+  Ring::Abandonment abandonment = Ring::kNone;
+  bool has_process_ended = true;
   // Of the samples that have a guessed frame.
   uint64_t guessed_weight = 0;
   // These count samples.

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/text/escaping.h"
+#include "profile/collect/heap_summary.h"
 #include "profile/collect/missing_time.h"
 
 namespace unspool::profile {
@@ -24,10 +25,13 @@ std::vector<std::pair<std::string, uint64_t>> Largest(const Weights& weights) {
   return largest;
 }
 
-// All of it is weight, as the graph shows it.
+// All of it is weight, as the graph shows it, or else what was allocated.
 struct Tally {
-  explicit Tally(const Profile& profile) : total(profile.TotalWeight()) {
+  explicit Tally(const Profile& profile) {
     for (const Sample& sample : profile.samples) {
+      const uint64_t weight =
+          sample.values.empty() ? sample.weight : sample.values[kAllocSpace];
+      total += weight;
       // After the frames come any reason, state and program.
       size_t depth = sample.locations.size();
       while (depth > 0 &&
@@ -38,36 +42,36 @@ struct Tally {
               ? profile.NamesAt(profile.locations[sample.locations[depth]])[0]
               : "";
       const bool is_cut = label.starts_with(kCutOffPrefix);
-      if (is_cut) AddStop(profile, sample, depth, label);
-      complete += is_cut ? 0 : sample.weight;
+      if (is_cut) AddStop(profile, sample, depth, label, weight);
+      complete += is_cut ? 0 : weight;
       for (size_t i = 0; i < depth; ++i) {
         const Location& location = profile.locations[sample.locations[i]];
-        frames += sample.weight;
+        frames += weight;
         if (location.places.empty() || location.is_named_by_offset ||
             location.places.back().function.empty()) {
           unnamed[location.mapping ? profile.mappings[*location.mapping].path
-                                   : ""] += sample.weight;
+                                   : ""] += weight;
         } else {
-          named += sample.weight;
+          named += weight;
         }
       }
     }
   }
 
   void AddStop(const Profile& profile, const Sample& sample, size_t depth,
-               const std::string& label) {
+               const std::string& label, uint64_t weight) {
     std::string stop = label.substr(kCutOffPrefix.size(),
                                     label.size() - kCutOffPrefix.size() - 1);
     if (depth > 0) {
       const Location& last = profile.locations[sample.locations[depth - 1]];
       absl::StrAppend(&stop, ", in ",
                       profile.NamesAt(last).back().substr(0, 100));
-      stops_in_generated_code += profile.IsGenerated(last) ? sample.weight : 0;
+      stops_in_generated_code += profile.IsGenerated(last) ? weight : 0;
     }
-    stops[stop] += sample.weight;
+    stops[stop] += weight;
   }
 
-  uint64_t total;
+  uint64_t total = 0;
   uint64_t complete = 0, frames = 0, named = 0, stops_in_generated_code = 0;
   Weights stops;
   // Frames, by the path of their module.
@@ -169,7 +173,9 @@ std::string Summarise(const Profile& profile, const Statistics& statistics) {
   const uint64_t weight = tally.total;
   const uint64_t samples = profile.TotalCount();
   std::string text = absl::StrCat("  samples:   ", samples);
-  if (weight == 0) {
+  if (!profile.sample_types.empty()) {
+    text += SummariseHeap(profile, statistics);
+  } else if (weight == 0) {
     text += "\n";
   } else {
     absl::StrAppend(&text, ", for ", profile.Amount(weight));
@@ -182,6 +188,8 @@ std::string Summarise(const Profile& profile, const Statistics& statistics) {
           static_cast<double>(samples) * 1e9 / static_cast<double>(weight));
     absl::StrAppend(&text, "\n  used:      ", DescribeUse(statistics.coverage),
                     "\n", DescribeCosts(statistics.costs));
+  }
+  if (weight != 0) {
     absl::StrAppend(&text, "  complete:  ", Percent(tally.complete, weight),
                     " of stacks");
     if (statistics.guessed_weight != 0)

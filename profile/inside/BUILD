@@ -14,6 +14,7 @@ core_library(
     ],
     hdrs = [
         "config.h",
+        "file_gate.h",
         "pacer.h",
         "perf_event.h",
         "private_descriptors.h",

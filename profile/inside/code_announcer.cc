@@ -277,6 +277,7 @@ std::optional<FrameRecord> CodeAnnouncer::Find(const unspool_frame& frame,
   if (!*is_in_module) return DescribeGenerated(address, ring);
   const std::optional<uint64_t> key = AnnounceModule(address, module, ring);
   if (!key) return std::nullopt;
+  has_unmarked_module_ |= *key != module.id;
   if (module.is_permanent != 0)
     permanent_[next_permanent_++ % std::size(permanent_)] = module;
   return FrameRecord{address, *key, 0, 0};

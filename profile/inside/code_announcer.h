@@ -38,13 +38,18 @@ class CodeAnnouncer {
     char mapped_path[PATH_MAX];
   };
 
+  void BeginSample() {
+    ++sample_count_;
+    has_unmarked_module_ = false;
+  }
+  // Whether the sample has had a frame in an UnmarkedModule.
+  bool has_unmarked_module() const { return has_unmarked_module_; }
+
   // For a frame of the calling thread. Empty if the ring is full, or no
   // descriptor could be had.
   std::optional<FrameRecord> Describe(const unspool_frame& frame, Ring& ring,
                                       bool* is_in_module) {
     const uint64_t address = frame.pc - frame.is_return_address;
-    // Each sample starts with such a frame.
-    sample_count_ += frame.is_return_address == 0;
     for (const unspool_module& module : permanent_) {
       if (address - module.start < module.end - module.start) {
         *is_in_module = true;
@@ -75,6 +80,7 @@ class CodeAnnouncer {
   size_t next_permanent_;
   size_t unmarked_count_;
   uint64_t sample_count_;
+  bool has_unmarked_module_;
   Text* text_;
 };
 

@@ -25,7 +25,7 @@ inline constexpr char kConfigVariable[] = "_UNSPOOL_PROFILE";
 // this version.
 inline constexpr char kHelperSubcommand[] = "profile-helper-1";
 
-enum Source : uint32_t { kPerfEvent, kCpuTimer, kWallTimer };
+enum Source : uint32_t { kPerfEvent, kCpuTimer, kWallTimer, kHeap };
 
 struct Config {
   static constexpr size_t kMaxTextSize = 256;
@@ -77,6 +77,8 @@ enum Message : char {
   kHello = 'h',
   // The reply is "0 SUMMARY", or an errno value and a message.
   kFinish = 'f',
+  // It has loaded code, and waits until the connection is closed.
+  kLoaded = 'l',
 };
 
 }  // namespace unspool::profile

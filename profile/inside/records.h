@@ -20,7 +20,9 @@ enum class RecordType : uint32_t {
   kSample,
   kThread,
   kModuleFile,
-  kPerfMap
+  kPerfMap,
+  kAllocation,
+  kBlockMove
 };
 
 inline constexpr int kMaxFrames = 1024;
@@ -80,7 +82,8 @@ struct FrameRecord {
   uint32_t position_kind;
 };
 
-// Then a MachineRecord if the event touches memory, and the frames.
+// Then a MachineRecord if the event touches memory, and the frames. If a frame
+// has no key, all but older samplers add a word: the time, by CLOCK_MONOTONIC.
 struct SampleRecord {
   uint64_t weight;
   // How much of the perf map had been written, if a frame has no key.
@@ -103,6 +106,25 @@ struct MachineRecord {
   uint64_t thread_pointer;
   // What the kernel says that the event touched, or 0.
   uint64_t kernel_address;
+};
+
+// Written after the allocator has given the block. A sample follows, unless an
+// earlier record had this stack ID. Later ones with the ID mean that sample's
+// stack.
+struct AllocationRecord {
+  uint64_t address;
+  uint64_t size;
+  // 0 stands for no other allocation.
+  uint64_t stack_id;
+};
+
+// Written before the allocator gets a block back, and so before another thread
+// can be given its address. It may be of a block that has no record.
+struct BlockMoveRecord {
+  uint64_t from;
+  // 0 if it is freed. During a realloc, which may fail, a block goes by a
+  // number that is no address of the heap.
+  uint64_t to;
 };
 
 enum ThreadState : uint32_t {

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/memory/checked_memory.h"
+#include "base/os/clock.h"
 #include "base/syscall.h"
 #include "base/text/text_writer.h"
 #include "base/trampolines.h"
@@ -14,7 +15,16 @@
 
 namespace unspool::profile {
 
+namespace {
+
 static_assert(sizeof(unspool_frame) == sizeof(FrameRecord));
+
+template <typename T>
+std::span<const std::byte> BytesOf(const T& value, bool is_wanted = true) {
+  return std::as_bytes(std::span(&value, is_wanted ? 1 : 0));
+}
+
+}  // namespace
 
 void SampleWriter::Reset(uint32_t thread) {
   count_ = 0;
@@ -51,6 +61,7 @@ bool SampleWriter::Capture(const ucontext_t& context, uint64_t address,
   sample_.instruction_size = 0;
 
   bool has_unknown_code = false;
+  announcer_.BeginSample();
   for (int i = 0; i < result.count; ++i) {
     const unspool_frame frame = frames_[i].captured;
     bool is_in_module = false;
@@ -63,6 +74,7 @@ bool SampleWriter::Capture(const ucontext_t& context, uint64_t address,
     if (i == 0 && (!is_in_module || config.touches_memory != 0))
       ReadInstruction(frame.pc);
   }
+  time_ = has_unknown_code ? FastNanoseconds() : 0;
   sample_.perf_map_size = 0;
   if (struct stat map = {};
       has_unknown_code &&
@@ -78,20 +90,45 @@ bool SampleWriter::Capture(const ucontext_t& context, uint64_t address,
   return true;
 }
 
+bool SampleWriter::Write(RecordType type,
+                         std::initializer_list<std::span<const std::byte>> head,
+                         size_t first_frame, Ring& ring) {
+  const std::span<const std::byte> tail[] = {
+      std::as_bytes(std::span(frames_ + first_frame, frames_ + frame_count_)),
+      BytesOf(time_, time_ != 0)};
+  size_t size = tail[0].size() + tail[1].size();
+  for (const auto part : head) size += part.size();
+  return ring.Write(type, size, [&](std::span<char> bytes) {
+    const auto append = [&](std::span<const std::byte> part) {
+      std::memcpy(bytes.data(), part.data(), part.size());
+      bytes = bytes.subspan(part.size());
+    };
+    std::ranges::for_each(head, append);
+    std::ranges::for_each(tail, append);
+  });
+}
+
 bool SampleWriter::Commit(uint64_t weight, uint64_t cost_ns,
                           const Config& config, Ring& ring) {
   sample_.weight = weight;
   sample_.previous_cost_ns = cost_ns;
-  const size_t machine_size = config.touches_memory != 0 ? sizeof machine_ : 0;
-  const size_t frames_size = frame_count_ * sizeof(FrameRecord);
-  return ring.Write(
-      RecordType::kSample, sizeof sample_ + machine_size + frames_size,
-      [&](std::span<char> bytes) {
-        std::memcpy(bytes.data(), &sample_, sizeof sample_);
-        std::memcpy(bytes.data() + sizeof sample_, &machine_, machine_size);
-        std::memcpy(bytes.data() + sizeof sample_ + machine_size, frames_,
-                    frames_size);
-      });
+  return Write(
+      RecordType::kSample,
+      {BytesOf(sample_), BytesOf(machine_, config.touches_memory != 0)}, 0,
+      ring);
+}
+
+bool SampleWriter::Commit(const AllocationRecord& allocation,
+                          std::span<const AddressRange> hooks, Ring& ring) {
+  size_t first = 0;
+  const auto holds_first = [&](AddressRange range) {
+    return range.Contains(frames_[first].described.address);
+  };
+  while (first < frame_count_ && std::ranges::any_of(hooks, holds_first))
+    ++first;
+  sample_.instruction_size = 0;
+  return Write(RecordType::kAllocation, {BytesOf(allocation), BytesOf(sample_)},
+               first, ring);
 }
 
 }  // namespace unspool::profile

@@ -4,7 +4,10 @@
 
 #include <ucontext.h>
 
+#include <cstddef>
 #include <cstdint>
+#include <initializer_list>
+#include <span>
 
 #include "profile/inside/code_announcer.h"
 #include "profile/inside/config.h"
@@ -25,12 +28,25 @@ class SampleWriter {
                const Config& config, Ring& ring);
   bool Commit(uint64_t weight, uint64_t cost_ns, const Config& config,
               Ring& ring);
+  // Leaves out the innermost frames that are in `hooks`.
+  bool Commit(const AllocationRecord& allocation,
+              std::span<const AddressRange> hooks, Ring& ring);
+
+  // Whether the capture's stack ID could come again with other names.
+  bool may_be_renamed() const {
+    return time_ != 0 || announcer_.has_unmarked_module();
+  }
 
  private:
+  bool Write(RecordType type,
+             std::initializer_list<std::span<const std::byte>> head,
+             size_t first_frame, Ring& ring);
   void ReadInstruction(uint64_t pc);
 
   uint64_t count_;
   size_t frame_count_;
+  // 0 unless a frame has no key.
+  uint64_t time_;
   SampleRecord sample_;
   MachineRecord machine_;
   char perf_map_path_[32];

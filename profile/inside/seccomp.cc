@@ -53,6 +53,7 @@ void MakeTheSamplersCalls(volatile Allowance& reached) {
   PendingSignals();
   Discard(kUnblockableSignal);
   Nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+  Syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, nullptr, nullptr);
   char name[16];
   Syscall(SYS_prctl, PR_GET_NAME, name);
   Syscall(SYS_prlimit64, 0, RLIMIT_SIGPENDING, nullptr, nullptr);

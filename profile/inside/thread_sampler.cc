@@ -5,8 +5,6 @@
 
 #include "base/hash.h"
 #include "base/os/clock.h"
-#include "profile/inside/private_descriptors.h"
-#include "profile/inside/seccomp.h"
 
 namespace unspool::profile {
 namespace {
@@ -17,10 +15,7 @@ constexpr size_t kSampleStackSize = 64 << 10;
 }  // namespace
 
 void Recording::ReportThread(uint32_t thread, ThreadState state) const {
-  const ThreadRecord record = {thread, state};
-  ring->Write(RecordType::kThread, sizeof record, [&](std::span<char> bytes) {
-    std::memcpy(bytes.data(), &record, sizeof record);
-  });
+  ring->Write(RecordType::kThread, ThreadRecord{thread, state});
 }
 
 ThreadSampler* ThreadSampler::Map(uint32_t thread) {
@@ -115,35 +110,6 @@ void ThreadSampler::ProvideAlternateStack(ucontext_t& context) {
     context.uc_stack = alternate_stack_->description();
 }
 
-int ThreadSampler::RefuseFile() {
-  if (file_access_ == FileAccess::kAllowed) return 0;
-  if (file_access_ == FileAccess::kDeferred)
-    file_access_ = SeccompAllows(Allowance::kPrivateThreads)
-                       ? FileAccess::kWanted
-                       : FileAccess::kDenied;
-  // The core tries again after a shortage, and remembers any other failure.
-  return file_access_ == FileAccess::kWanted ? EMFILE : EPERM;
-}
-
-// A capture reads a file once for each module or so. Such a capture is repeated
-// where its descriptors cannot collide with the program's.
-bool ThreadSampler::Capture(const ucontext_t& context,
-                            const Trigger::Firing& firing,
-                            Recording& recording) {
-  bool is_captured = false;
-  const auto capture = [&](FileAccess access) {
-    file_access_ = access;
-    is_captured = writer_.Capture(context, firing.address, recording.config,
-                                  *recording.ring);
-  };
-  capture(FileAccess::kDeferred);
-  if (file_access_ == FileAccess::kWanted &&
-      !RunOnPrivateThread([&] { capture(FileAccess::kAllowed); }))
-    capture(FileAccess::kDenied);
-  file_access_ = FileAccess::kAllowed;
-  return is_captured;
-}
-
 void ThreadSampler::Sample(ucontext_t& context) {
   WhileStarted([&](Recording& recording) {
     Ring& ring = *recording.ring;
@@ -154,7 +120,11 @@ void ThreadSampler::Sample(ucontext_t& context) {
     const std::optional<Trigger::Firing> firing = trigger_.BeginSample();
     if (!firing) return;
     writer_.NoteThreadName();
-    const bool is_captured = Capture(context, *firing, recording);
+    bool is_captured = false;
+    file_gate_.Run([&] {
+      is_captured =
+          writer_.Capture(context, firing->address, recording.config, ring);
+    });
     const uint64_t cost_ns = trigger_.CostOfSample();
     pacer_.Add(recording.config, cost_ns,
                recording.sampled_ns.fetch_add(pacer_.period_ns(),

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "base/os/signal_stack.h"
+#include "profile/inside/file_gate.h"
 #include "profile/inside/pacer.h"
 #include "profile/inside/sample_writer.h"
 #include "profile/inside/trigger.h"
@@ -52,7 +53,7 @@ class alignas(64) ThreadSampler {
   void FallBackToTimer();
 
   // What File::Open is to fail with, or 0.
-  int RefuseFile();
+  int RefuseFile() { return file_gate_.Refuse(); }
 
   // The session's list.
   ThreadSampler* next = nullptr;
@@ -60,23 +61,19 @@ class alignas(64) ThreadSampler {
   uint64_t epoch = 0;
 
  private:
-  enum class FileAccess : uint8_t { kAllowed, kDeferred, kWanted, kDenied };
-
   // Runs body(Recording&), unless it is stopped or another thread has it.
   template <typename Body>
   void WhileStarted(Body body);
   void StartTrigger(Recording& recording, Source source);
   void ReportState(const Recording& recording);
   void ProvideAlternateStack(ucontext_t& context);
-  bool Capture(const ucontext_t& context, const Trigger::Firing& firing,
-               Recording& recording);
 
   // Whoever sets it has the other fields. All access to these two is
   // sequentially consistent.
   std::atomic<bool> is_busy_ = false;
   std::atomic<Recording*> recording_ = nullptr;
   uint32_t thread_ = 0;
-  FileAccess file_access_ = FileAccess::kAllowed;
+  FileGate file_gate_;
   AlternateStack* alternate_stack_ = nullptr;
   Trigger trigger_;
   Pacer pacer_;

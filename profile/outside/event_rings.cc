@@ -1,5 +1,8 @@
 #include "profile/outside/event_rings.h"
 
+#include <elf.h>
+#include <linux/hw_breakpoint.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -11,6 +14,7 @@
 #include <cerrno>
 #include <string>
 
+#include "base/cpu.h"
 #include "base/os/clock.h"
 #include "profile/outside/field_reader.h"
 
@@ -28,7 +32,8 @@ int OpenEvent(perf_event_attr attributes, pid_t thread, int cpu, File& event) {
 
 }  // namespace
 
-EventRings::EventRings(const OutsideConfig& config) {
+EventRings::EventRings(const OutsideConfig& config)
+    : has_traps_(config.has_traps) {
   perf_event_attr& event = attributes_;
   event.size = PERF_ATTR_SIZE_VER5;
   event.type = config.perf_type;
@@ -67,6 +72,8 @@ int EventRings::MapAll() {
   idle.config = PERF_COUNT_SW_DUMMY;
   idle.disabled = idle.exclude_kernel = idle.use_clockid = 1;
   idle.clockid = attributes_.clockid;
+  idle.watermark = has_traps_;
+  idle.wakeup_watermark = has_traps_ ? ring_size_ / 16 : 0;
   const size_t size = ring_size_ + getpagesize();
   for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); ++cpu) {
     Ring& ring = rings_.emplace_back();
@@ -99,28 +106,75 @@ int EventRings::Map() {
   if (error != 0) return error;
   const size_t share =
       std::bit_floor((size_t{256} << 20) / sysconf(_SC_NPROCESSORS_CONF));
-  for (ring_size_ = std::clamp<size_t>(share, kLeastSize, 8 << 20);
+  for (ring_size_ =
+           std::clamp<size_t>(share, kLeastSize, (has_traps_ ? 64 : 8) << 20);
        ring_size_ >= kLeastSize / 2; ring_size_ /= 2) {
     if ((error = MapAll()) == 0) break;
     Unmap();
   }
+  // A sample takes the room of a whole snapshot, and a ring must hold a burst.
+  if (has_traps_)
+    attributes_.sample_stack_user =
+        std::clamp<size_t>(ring_size_ / 256, 16 << 10, kSnapshotSize);
   return error;
+}
+
+int EventRings::OpenOnEachCpu(const perf_event_attr& attributes, pid_t thread,
+                              std::list<File>& events) const {
+  for (const Ring& ring : rings_) {
+    File& event = events.emplace_back();
+    if (const int error = OpenEvent(attributes, thread, ring.cpu, event))
+      return error;
+    if (ioctl(event.descriptor(), PERF_EVENT_IOC_SET_OUTPUT,
+              ring.owner.descriptor()) != 0 ||
+        (!attributes.enable_on_exec &&
+         ioctl(event.descriptor(), PERF_EVENT_IOC_ENABLE, 0) != 0))
+      return errno;
+  }
+  return 0;
 }
 
 int EventRings::Attach(pid_t thread, bool waits_for_exec) {
   perf_event_attr attributes = attributes_;
   attributes.enable_on_exec = waits_for_exec;
-  for (const Ring& ring : rings_) {
-    File& event = events_.emplace_back();
-    if (const int error = OpenEvent(attributes, thread, ring.cpu, event))
-      return error;
-    if (ioctl(event.descriptor(), PERF_EVENT_IOC_SET_OUTPUT,
-              ring.owner.descriptor()) != 0 ||
-        (!waits_for_exec &&
-         ioctl(event.descriptor(), PERF_EVENT_IOC_ENABLE, 0) != 0))
-      return errno;
-  }
-  return 0;
+  return OpenOnEachCpu(attributes, thread, events_);
+}
+
+perf_event_attr EventRings::AttributesOf(const CallTrap& trap) const {
+  perf_event_attr event = attributes_;
+  event.mmap = event.mmap2 = event.comm = event.comm_exec = event.task =
+      event.freq = 0;
+  event.read_format = 0;
+  event.sample_period = 1;
+  event.type = trap.address != 0 ? PERF_TYPE_BREAKPOINT : PERF_TYPE_TRACEPOINT;
+  event.config = trap.tracepoint;
+  if (trap.address == 0) return event;
+  event.remove_on_exec = 1;
+  event.bp_type = HW_BREAKPOINT_X;
+  event.bp_addr = trap.address;
+  event.bp_len = cpu::kElfMachine == EM_X86_64 ? sizeof(long) : 4;
+  return event;
+}
+
+int EventRings::SetTrap(const CallTrap& trap, pid_t thread,
+                        std::list<File>& events) const {
+  return OpenOnEachCpu(AttributesOf(trap), thread, events);
+}
+
+int EventRings::TryBreakpoint() const {
+  File event;
+  return OpenEvent(
+      AttributesOf({.address = reinterpret_cast<uint64_t>(OpenEvent)}), 0, -1,
+      event);
+}
+
+void EventRings::Wait(int64_t nanoseconds) const {
+  std::vector<pollfd> owners;
+  owners.reserve(rings_.size());
+  for (const Ring& ring : rings_)
+    owners.push_back({ring.owner.descriptor(), POLLIN, 0});
+  const timespec limit = AsTimespec(nanoseconds);
+  ppoll(owners.data(), owners.size(), &limit, nullptr);
 }
 
 uint64_t EventRings::Detach() {

@@ -25,6 +25,14 @@ struct OutsideConfig {
   bool touches_memory = false;
   bool has_kernel = false;
   bool has_waits = false;
+  // The samples come from traps, as fast as the program runs into them.
+  bool has_traps = false;
+};
+
+// The tracepoint of some uprobes, or else a breakpoint.
+struct CallTrap {
+  uint64_t tracepoint = 0;
+  uint64_t address = 0;
 };
 
 // As much as the kernel puts in a sample.
@@ -40,14 +48,21 @@ class EventRings {
 
   // Whether we may have such an event at all.
   int Try();
-  // As large as the system allows, up to 8 MiB each and 256 MiB in all.
+  // As large as the system allows, up to 256 MiB in all.
   int Map();
   size_t ring_size() const { return ring_size_; }
 
   int Attach(pid_t thread, bool waits_for_exec);
+  // Each hit is a sample, until `events` are closed. Reading one gives its
+  // count. A breakpoint goes with exec.
+  int SetTrap(const CallTrap& trap, pid_t thread,
+              std::list<File>& events) const;
+  int TryBreakpoint() const;
   // Returns how many records the kernel has had no room for, if it can tell.
   uint64_t Detach();
 
+  // Returns early if a ring is filling up.
+  void Wait(int64_t nanoseconds) const;
   // In the order of each ring.
   void Read(std::vector<PerfRecord>& records);
 
@@ -59,10 +74,14 @@ class EventRings {
     std::span<char> pages;
   };
 
+  perf_event_attr AttributesOf(const CallTrap& trap) const;
+  int OpenOnEachCpu(const perf_event_attr& attributes, pid_t thread,
+                    std::list<File>& events) const;
   int MapAll();
   void Unmap();
 
   perf_event_attr attributes_ = {};
+  bool has_traps_;
   size_t ring_size_ = 0;
   std::list<Ring> rings_;
   std::list<File> events_;

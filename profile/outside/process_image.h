@@ -10,9 +10,9 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "profile/collect/jitdump_log.h"
 #include "profile/outside/code_file.h"
 #include "profile/outside/code_sightings.h"
-#include "profile/outside/jitdump_log.h"
 #include "remote/remote_space.h"
 
 namespace unspool::profile {

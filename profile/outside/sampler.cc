@@ -147,15 +147,21 @@ void OutsideSampler::Start() {
   // A sample takes the room of a whole snapshot, however little it holds.
   const uint64_t ring_lasts_ns =
       rings_.ring_size() / kSnapshotSize * config_.period_ns;
-  const std::chrono::nanoseconds pause(
+  const auto pause = static_cast<int64_t>(
       std::min<uint64_t>({ring_lasts_ns / 4, 10 * kMillisecond,
                           waits_ ? config_.period_ns : UINT64_MAX}));
   reader_ = std::thread([this, pause] {
-    for (; !is_stopping_; std::this_thread::sleep_for(pause)) {
+    for (; !is_stopping_; rings_.Wait(pause)) {
+      const std::scoped_lock lock(reading_);
       Drain(FastNanoseconds());
       if (waits_) waits_->Look(unsorted_);
     }
   });
+}
+
+void OutsideSampler::CatchUp() {
+  const std::scoped_lock lock(reading_);
+  Drain(FastNanoseconds());
 }
 
 void OutsideSampler::Stop() {

@@ -39,6 +39,15 @@ class OutsideSampler {
   void Start();
   void Stop();
 
+  // As EventRings has it.
+  int SetTrap(const CallTrap& trap, pid_t thread,
+              std::list<File>& events) const {
+    return rings_.SetTrap(trap, thread, events);
+  }
+
+  // Makes the next Take have all that has happened so far.
+  void CatchUp();
+
   // What has come since the last call, in order of time.
   std::vector<PerfRecord> Take();
 
@@ -72,6 +81,8 @@ class OutsideSampler {
 
   std::atomic<bool> is_stopping_ = false;
   std::thread reader_;
+  // For reading the rings, once that thread runs.
+  std::mutex reading_;
   // For the two below.
   std::mutex mutex_;
   std::vector<PerfRecord> ready_;

@@ -122,6 +122,14 @@ Places DebugInfo::Find(uint64_t address) {
   return places;
 }
 
+void DebugInfo::ForEachFunction(const FunctionVisitor& visit) {
+  for (Unit& unit : state_->units) {
+    state_->cursor.Approach(*state_->object, unit.root_offset);
+    state_->TablesOf(unit).functions.ForEach(visit);
+    unit.tables = nullptr;
+  }
+}
+
 size_t DebugInfo::OrderOf(uint64_t address) const {
   const size_t* unit = state_->units_by_address.Find(address);
   return unit != nullptr ? *unit : 0;

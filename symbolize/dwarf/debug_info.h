@@ -3,8 +3,10 @@
 #define UNSPOOL_SYMBOLIZE_DWARF_DEBUG_INFO_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "symbolize/debug_files.h"
@@ -13,6 +15,10 @@
 #include "symbolize/status.h"
 
 namespace unspool::symbolize::dwarf {
+
+// Gets a function's name, and where its code starts, or 0 for a function that
+// has been inlined. One may come both ways.
+using FunctionVisitor = std::function<void(std::string_view, uint64_t)>;
 
 class DebugInfo {
  public:
@@ -24,6 +30,9 @@ class DebugInfo {
   ~DebugInfo();
 
   Places Find(uint64_t address);
+
+  // It reads every entry.
+  void ForEachFunction(const FunctionVisitor& visit);
 
   // Lookups are quickest in rising order of this.
   size_t OrderOf(uint64_t address) const;

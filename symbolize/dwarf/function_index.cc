@@ -28,16 +28,17 @@ void FunctionIndex::AddScope(const Die& die, RangeMap<size_t>& map) {
   memory_ += 2 * sizeof(Scope);
 }
 
-void FunctionIndex::AddFunctions(const Die& parent, int depth) {
+void FunctionIndex::VisitFunctions(
+    const Die& parent, int depth, bool is_everywhere,
+    const std::function<void(const Die&)>& visit) {
   if (depth == kMaxNesting) return;
   for (Die die = parent.FirstChild(); die && die.Offset() > last_visited_;
        die = die.NextSibling()) {
     last_visited_ = die.Offset();
     const uint16_t tag = die.Tag();
-    if (tag == DW_TAG_subprogram) AddScope(die, functions_);
-    if (search_ == Search::kEverywhere || tag == DW_TAG_namespace ||
-        tag == DW_TAG_module)
-      AddFunctions(die, depth + 1);
+    if (tag == DW_TAG_subprogram) visit(die);
+    if (is_everywhere || tag == DW_TAG_namespace || tag == DW_TAG_module)
+      VisitFunctions(die, depth + 1, is_everywhere, visit);
   }
 }
 
@@ -54,6 +55,18 @@ void FunctionIndex::AddInlinedCalls(const Die& parent, int depth,
       AddInlinedCalls(die, depth + 1, calls);
     }
   }
+}
+
+void FunctionIndex::ForEach(const FunctionVisitor& visit) {
+  if (!root_) return;
+  last_visited_ = 0;
+  VisitFunctions(root_, 0, true, [&](const Die& die) {
+    // DW_INL_inlined and DW_INL_declared_inlined are the odd ones.
+    if (die.ValueOr(DW_AT_inline, 0) % 2 != 0) visit(die.FunctionName(), 0);
+    if (const auto ranges = ranges_.Of(die);
+        !ranges.empty() && code_.Contains(ranges[0].start))
+      visit(die.FunctionName(), ranges[0].start);
+  });
 }
 
 void FunctionIndex::Expand(size_t index) {
@@ -81,7 +94,8 @@ std::vector<FunctionIndex::Call> FunctionIndex::Find(uint64_t address) {
         search_ == Search::kNone ? Search::kNamespaces : Search::kEverywhere;
     functions_ = {};
     last_visited_ = 0;
-    AddFunctions(root_, 0);
+    VisitFunctions(root_, 0, search_ == Search::kEverywhere,
+                   [&](const Die& die) { AddScope(die, functions_); });
     functions_.Sort();
   }
   std::vector<Call> calls;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "symbolize/dwarf/code_ranges.h"
+#include "symbolize/dwarf/debug_info.h"
 #include "symbolize/dwarf/die.h"
 #include "symbolize/dwarf/linked_code.h"
 #include "symbolize/range_map.h"
@@ -31,6 +32,8 @@ class FunctionIndex {
   // The function that holds `address`, then what was inlined there, inwards.
   std::vector<Call> Find(uint64_t address);
 
+  void ForEach(const FunctionVisitor& visit);
+
   size_t memory() const { return memory_ + functions_.memory(); }
 
  private:
@@ -43,7 +46,8 @@ class FunctionIndex {
 
   enum class Search : uint8_t { kNone, kNamespaces, kEverywhere };
 
-  void AddFunctions(const Die& parent, int depth);
+  void VisitFunctions(const Die& parent, int depth, bool is_everywhere,
+                      const std::function<void(const Die&)>& visit);
   void AddInlinedCalls(const Die& parent, int depth, RangeMap<size_t>& calls);
   void AddScope(const Die& die, RangeMap<size_t>& map);
   void Expand(size_t index);

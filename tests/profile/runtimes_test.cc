@@ -250,6 +250,39 @@ TEST(Java, OfOtherVersions) {
   }
 }
 
+// A sample can come while the loader relocates the JVM and its libraries.
+TEST(Java, ThatIsLookedForWhileItIsBeingLoaded) {
+  const std::string java = JavaOf("21");
+  if (java.empty())
+    GTEST_SKIP() << "with micromamba, ./dev test fetches JDK 21";
+  const std::string folder = AbsolutePath(MakeFolder());
+  WriteFile(folder + "/early.c", R"c(
+    #include <sys/mman.h>
+    int unspool_backtrace(void**, int);
+    static void Capture(void) { void* pcs[8]; unspool_backtrace(pcs, 8); }
+    static void* Resolve(void) {
+      char* code = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      /* push rax; call rdi; pop rax; ret */
+      __builtin_memcpy(code, "\x50\xff\xd7\x58\xc3", 5);
+      ((void (*)(void (*)(void)))code)(Capture);
+      return Capture;
+    }
+    static void Indirect(void) __attribute__((ifunc("Resolve")));
+    void (*const relocated)(void) = Indirect;)c");
+  WriteFile(folder + "/open.c", R"c(
+    void* dlopen(const char*, int);
+    __attribute__((constructor)) static void Open(void) { if (!dlopen(PLUGIN, 2)) __builtin_trap(); })c");
+  Shell(folder, "java=$(readlink -f " + java + R"sh()
+    cc='gcc -shared -fPIC -fno-plt -Wl,--no-as-needed'
+    $cc early.c -o early.so
+    server=${java%/bin/java}/lib/server
+    $cc -Wl,-rpath,$server $server/libjvm.so $PWD/early.so -o plugin.so
+    $cc -DPLUGIN=\"$PWD/plugin.so\" open.c -o open.so)sh");
+  ExpectComplete({"sh", "-c", R"(LD_PRELOAD=$LD_PRELOAD:$0 exec "$@")",
+                  folder + "/open.so", java, "-cp", FolderOfJavaWork(), "Work"},
+                 98);
+}
+
 constexpr char kFindJavaHome[] =
     "home=$(readlink -f $(command -v java)); home=${home%/bin/java}";
 

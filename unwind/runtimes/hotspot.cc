@@ -173,17 +173,17 @@ bool StartsWith(ByteSource& memory, uint64_t address, std::string_view start) {
 
 }  // namespace
 
-void Jvm::Examine(MemoryReader reader, const elf::Image& image, uint64_t bias) {
+bool Jvm::Examine(MemoryReader reader, const elf::Image& image, uint64_t bias) {
   const uint64_t table = Exported(image, bias, "gHotSpotVMStructs");
-  State expected =
-      is_of_unknown_version() ? State::kOfUnknownVersion : State::kAbsent;
-  if (table == 0 || !state_.compare_exchange_strong(expected, State::kReading))
-    return;
-  // It lacks fields too while its constructors have yet to run, so it may be
-  // examined again.
+  State seen = state_;
+  if (table == 0 || seen == State::kFound) return true;
+  if (seen == State::kReading ||
+      !state_.compare_exchange_strong(seen, State::kReading))
+    return false;
   state_ = ReadFields(reader, layout_, image, bias, table)
                ? State::kLoaded
                : State::kOfUnknownVersion;
+  return true;
 }
 
 void Jvm::NoteIfStarted(MemoryReader reader) {

@@ -67,14 +67,20 @@ struct Layout {
 // The JVM of one address space, if it has one.
 class Jvm {
  public:
-  // Takes note of a module if it is a JVM.
-  void Examine(MemoryReader reader, const elf::Image& image, uint64_t bias);
+  // Takes note of a module if it is a JVM. Returns false if another thread
+  // kept it from that.
+  bool Examine(MemoryReader reader, const elf::Image& image, uint64_t bias);
   // A JVM is loaded some time before it has its code cache and interpreter.
   void NoteIfStarted(MemoryReader reader);
 
   // One that lacks a field that is needed.
   bool is_of_unknown_version() const {
     return state_.load(std::memory_order_relaxed) == State::kOfUnknownVersion;
+  }
+  // Its constructors fill in the table of its fields, and may not have run.
+  bool may_be_misread() const {
+    const State state = state_.load(std::memory_order_relaxed);
+    return state != State::kAbsent && state != State::kFound;
   }
   bool is_found() const {
     return state_.load(std::memory_order_acquire) == State::kFound;

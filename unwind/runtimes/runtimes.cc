@@ -6,18 +6,25 @@ namespace unspool {
 namespace {
 
 [[gnu::noinline]] void ExamineModule(AddressSpace& space, uint64_t address) {
+  Runtimes& runtimes = space.runtimes();
   Module module;
-  if (!space.FindModule(address, Pinned::kNo, &module)) return;
+  if (!space.FindModule(address, Pinned::kNo, &module))
+    return runtimes.postponed.store(address, std::memory_order_relaxed);
   ByteSource bytes(module.mapping, space.memory());
   const auto image = elf::Image::Open(bytes, module.identity.placement.header);
   if (!image) return;
-  Runtimes& runtimes = space.runtimes();
   // v8::V8::GetVersion()
   if (elf::FindExportedSymbol(*image, module.bias, "_ZN2v82V810GetVersionEv")) {
     runtimes.v8_start.store(module.mapping.start, std::memory_order_relaxed);
     runtimes.v8_end.store(module.mapping.end, std::memory_order_relaxed);
   }
-  runtimes.jvm.Examine(space.memory(), *image, module.bias);
+  if (!runtimes.jvm.Examine(space.memory(), *image, module.bias))
+    runtimes.postponed.store(address, std::memory_order_relaxed);
+}
+
+[[gnu::noinline]] bool IsReady(AddressSpace& space, uint64_t address) {
+  Module module;
+  return space.FindModule(address, Pinned::kNo, &module);
 }
 
 }  // namespace
@@ -29,8 +36,9 @@ void FindRuntimes(AddressSpace& space) {
   const uint64_t examined =
       runtimes.examined_version.exchange(version, std::memory_order_relaxed);
   const bool knows_the_old =
-      version != 0 && examined != 0 && !runtimes.jvm.is_of_unknown_version();
-  // One more, for a library that was listed but not yet ready last time.
+      runtimes.postponed.exchange(0, std::memory_order_relaxed) == 0 &&
+      version != 0 && examined != 0 && !runtimes.jvm.may_be_misread();
+  // One more, for a library that is listed before it is counted.
   space.ForEachModule(ExamineModule,
                       knows_the_old ? version - examined + 1 : UINT64_MAX);
   runtimes.jvm.NoteIfStarted(space.memory());
@@ -38,11 +46,13 @@ void FindRuntimes(AddressSpace& space) {
 
 void FindRuntimesIfDue(AddressSpace& space) {
   Runtimes& runtimes = space.runtimes();
+  const uint64_t version = space.ModulesVersion();
+  const uint64_t postponed = runtimes.postponed.load(std::memory_order_relaxed);
+  if (version != 0 &&
+      (version != runtimes.examined_version.load(std::memory_order_relaxed) ||
+       (postponed != 0 && IsReady(space, postponed))))
+    return FindRuntimes(space);
   runtimes.jvm.NoteIfStarted(space.memory());
-  if (const uint64_t version = space.ModulesVersion();
-      version != 0 &&
-      version != runtimes.examined_version.load(std::memory_order_relaxed))
-    FindRuntimes(space);
 }
 
 }  // namespace unspool

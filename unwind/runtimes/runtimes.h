@@ -24,6 +24,9 @@ struct Runtimes {
   std::atomic<uint64_t> v8_end = 0;
   // AddressSpace::ModulesVersion when all modules were last examined.
   std::atomic<uint64_t> examined_version = 0;
+  // An address in one that could not be examined then, or 0. The loader lists a
+  // library well before it can be looked up.
+  std::atomic<uint64_t> postponed = 0;
 };
 
 // Examines the modules that it has not yet.

@@ -1,11 +1,12 @@
 // Follows another process's jitdump, so that an address means what it did at a
 // given time.
-#ifndef UNSPOOL_PROFILE_OUTSIDE_JITDUMP_LOG_H_
-#define UNSPOOL_PROFILE_OUTSIDE_JITDUMP_LOG_H_
+#ifndef UNSPOOL_PROFILE_COLLECT_JITDUMP_LOG_H_
+#define UNSPOOL_PROFILE_COLLECT_JITDUMP_LOG_H_
 
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -33,6 +34,8 @@ class JitdumpLog {
     std::string code;
     // In rising order.
     std::vector<Line> lines = {};
+    // Since when it has been there.
+    uint64_t time = 0;
   };
 
   // Whether a JIT maps a file of this name to tell perf of it.
@@ -43,7 +46,8 @@ class JitdumpLog {
   }
 
   // By CLOCK_MONOTONIC. Returns whether anything has changed.
-  bool ReadUntil(uint64_t time);
+  bool ReadUntil(uint64_t time,
+                 const std::function<void(const Function&)>& on_code = {});
 
   const Function* FunctionAt(uint64_t address) const;
 
@@ -65,4 +69,4 @@ class JitdumpLog {
 
 }  // namespace unspool::profile
 
-#endif  // UNSPOOL_PROFILE_OUTSIDE_JITDUMP_LOG_H_
+#endif  // UNSPOOL_PROFILE_COLLECT_JITDUMP_LOG_H_

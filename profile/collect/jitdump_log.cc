@@ -1,4 +1,4 @@
-#include "profile/outside/jitdump_log.h"
+#include "profile/collect/jitdump_log.h"
 
 #include <algorithm>
 #include <cstring>
@@ -41,14 +41,20 @@ void JitdumpLog::Place(Function function) {
   functions_.emplace(end, std::move(function));
 }
 
-bool JitdumpLog::ReadUntil(uint64_t time) {
+bool JitdumpLog::ReadUntil(
+    uint64_t time, const std::function<void(const Function&)>& on_code) {
   using Kind = jitreg::JitdumpEntry::Kind;
   if (time < next_time_) return false;
   const File& file = file_.file();
   jitreg::jitdump::FileHeader header = {};
   if (!file.Read(0, &header, sizeof header)) return false;
-  // Then its times are in cycles, and all of it counts at once.
-  if ((header.flags & 1) != 0) time = UINT64_MAX;
+  // Then all of it counts at once.
+  const bool is_in_cycles = (header.flags & 1) != 0;
+  const auto place = [&](Function function) {
+    function.time = is_in_cycles ? time : next_time_;
+    if (on_code) on_code(function);
+    Place(std::move(function));
+  };
   const uint64_t before = offset_;
   jitreg::JitdumpReader reader(MemoryReader::From(file),
                                {offset_, file.extent().end}, &state_);
@@ -56,7 +62,7 @@ bool JitdumpLog::ReadUntil(uint64_t time) {
   for (jitreg::jitdump::Prefix prefix = {};
        file.Read(offset_ != 0 ? offset_ : header.size, &prefix, sizeof prefix);
        offset_ = reader.offset()) {
-    next_time_ = prefix.timestamp;
+    next_time_ = is_in_cycles ? 0 : prefix.timestamp;
     const std::optional<jitreg::JitdumpEntry> entry =
         next_time_ <= time ? reader.Next() : std::nullopt;
     if (!entry) break;
@@ -69,7 +75,7 @@ bool JitdumpLog::ReadUntil(uint64_t time) {
         function.lines.push_back({line.address - entry->code.start, line.line,
                                   std::string(line.file)});
       std::ranges::stable_sort(function.lines, {}, &Line::offset);
-      Place(std::move(function));
+      place(std::move(function));
     } else if (const Function* const old = entry->kind == Kind::kMove
                                                ? FunctionAt(entry->old_start)
                                                : nullptr) {
@@ -77,7 +83,7 @@ bool JitdumpLog::ReadUntil(uint64_t time) {
           std::move(functions_.extract(old->addresses.end).mapped());
       bytes_ -= SizeOf(moved);
       moved.addresses = entry->code;
-      Place(std::move(moved));
+      place(std::move(moved));
     }
   }
   return offset_ != before;

@@ -1,0 +1,4 @@
+{
+  global: Initialize; NotifyEvent;
+  local: *;
+};
