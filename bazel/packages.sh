@@ -15,6 +15,7 @@ TEST_PACKAGES+=(chromium default-jdk-headless dwz golang-go libc6-dbg llvm-14)
 TEST_PACKAGES+=(bolt-16 clang-19 debuginfod iproute2 libdebuginfod1 mold rustc-web)
 TEST_PACKAGES+=(curl libclang-rt-14-dev musl-tools)
 TEST_PACKAGES+=(elfutils gdb libgoogle-perftools4 libjemalloc2 libunwind-dev spin)
+TEST_PACKAGES+=(libdnnl2 valgrind)
 # What the servers below need.
 TEST_PACKAGES+=(libicu72 libpq5 libreadline8 libxml2 tzdata)
 SERVER_PACKAGES=(nginx postgresql-15 postgresql-client-15)

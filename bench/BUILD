@@ -71,6 +71,17 @@ bench_program(
 )
 
 bench_program(
+    name = "calls_bench",
+    data = ["//cli:tree"],
+)
+
+bench_program(
+    name = "heap_bench",
+    data = ["//cli:tree"],
+    deps = [":allocating_programs"],
+)
+
+bench_program(
     name = "heaptrack_bench",
     data = ["//cli:tree"],
     deps = [":allocating_programs"],

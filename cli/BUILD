@@ -79,7 +79,6 @@ cc_binary(
         "-Wl,-rpath,$$ORIGIN/../lib/unspool",
     ] + STATIC_ABSL,
     deps = [
-        ":command",
         ":run",
         "//:unspool_shared",
         "//cli/record",
@@ -87,7 +86,10 @@ cc_binary(
         "//cli/stack",
         "//cli/symbolize",
         "//symbolize",
-    ] + by_cpu(x86_64 = ["//cli/inspect"]),
+    ] + by_cpu(x86_64 = ["//cli/inspect"]) + [
+        # Last, or the linker would keep its unoptimised copies of std::string's functions.
+        ":command",
+    ],
 )
 
 # What ./dev install copies. The command runs from here: tree/bin/unspool.
@@ -128,8 +130,9 @@ host_library(
 host_library(
     name = "run",
     deps = [
-        ":command",
+        ":command_interface",
         ":launch",
+        ":terminal",
         "//include",
         "//interpose/preload:variables",
     ],

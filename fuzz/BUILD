@@ -42,6 +42,7 @@ HOST_DEPS = {
         "//profile/collect",
         "//profile/format",
     ],
+    "records": ["//profile/collect"],
 }
 
 FUZZERS = {

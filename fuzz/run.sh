@@ -43,7 +43,7 @@ fuzz_one() {
   case $1 in
     elf* | jit_object | perf_data | profile) options=(-max_len=16384) ;;
     core) options=(-max_len=65536) ;;
-    analysis | expression | gdb_list | linkage_name | registry) options=(-max_len=512) ;;
+    analysis | expression | gdb_list | linkage_name | records | registry) options=(-max_len=512) ;;
     binary) options+=(-len_control=0) ;;
   esac
   # shellcheck disable=SC2086 # $extent is several options.

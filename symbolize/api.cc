@@ -143,7 +143,8 @@ char* FormatTrace(unspool_symbolizer* given, const unspool_frame* captured,
       if (const SourcePlace* place = UserPlaceOf(line);
           place != nullptr && !answer.is_generated && excerpts_left-- > 0)
         line.excerpt = ReadSourceExcerpt(
-            *place, {answer.module_path, answer.other_path}, excerpt);
+            *place, ModulePaths{answer.module_path, answer.other_path},
+            excerpt);
       stack.Add(line);
       out.Flush();
     }

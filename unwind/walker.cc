@@ -126,6 +126,8 @@ std::optional<Stop> Enter(AddressSpace& space, CursorState& state) {
       space.runtimes().jvm.is_of_unknown_version())
     return std::nullopt;
   if (code.pc == 0) return Stop{UNSPOOL_END_ZERO_RETURN_ADDRESS};
+  if (code.pc == cpu::kReturnProbeTrampoline)
+    return Stop{UNSPOOL_END_RETURN_PROBE, code.pc};
   // A page of stack holds words that look like calls, but no code.
   if (!found.is_known_data &&
       (code.pc ^ state.frame.registers.sp()) >= cpu::kMinPageSize &&

@@ -18,6 +18,10 @@ inline constexpr uint16_t kElfMachine = 183;
 inline constexpr bool kCallPushes = false;
 inline constexpr size_t kMaxInstructionSize = 4;
 
+// The last page of user space, with 48 bits and pages of 4 KiB.
+inline constexpr uint64_t kReturnProbeTrampoline =
+    (uint64_t{1} << 48) - kMinPageSize;
+
 // A code address less any signature in its high bits. A CPU without pointer
 // authentication takes xpaclri for a no-op, so CFI need not say what is signed.
 inline uint64_t StripPointer(uint64_t address) {

@@ -27,6 +27,12 @@ bool IsSourceOf(const struct stat& source, const ModulePaths& module) {
   return has_module;
 }
 
+// AddIrDebugInfo writes each such file once, so it cannot be out of date.
+bool IsOwnIr(const struct stat& source, std::string_view path) {
+  return path.ends_with(".ll") && ((source.st_mode & S_IROTH) != 0 ||
+                                   source.st_uid == Syscall(SYS_geteuid));
+}
+
 // Lines end as compilers have it: in LF, CRLF or CR. Without as many lines, it
 // is where the search ended.
 uint64_t SkipLines(const File& file, AddressRange range, uint64_t count,
@@ -49,7 +55,7 @@ uint64_t SkipLines(const File& file, AddressRange range, uint64_t count,
 }  // namespace
 
 std::string_view ReadSourceExcerpt(const SourcePlace& place,
-                                   const ModulePaths& module,
+                                   const std::optional<ModulePaths>& module,
                                    std::span<char> storage) {
   constexpr uint64_t kMaxSize = 8 << 20;
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
@@ -60,7 +66,8 @@ std::string_view ReadSourceExcerpt(const SourcePlace& place,
   File file;
   if (path.is_cut() ||
       Syscall(SYS_newfstatat, AT_FDCWD, storage.data(), &source, 0) != 0 ||
-      !S_ISREG(source.st_mode) || !IsSourceOf(source, module) ||
+      !S_ISREG(source.st_mode) ||
+      !(module ? IsSourceOf(source, *module) : IsOwnIr(source, place.file)) ||
       file.Open(storage.data()) != 0)
     return "";
   const uint64_t limit = std::min<uint64_t>(source.st_size, kMaxSize);

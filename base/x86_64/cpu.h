@@ -17,6 +17,11 @@ inline constexpr uint16_t kElfMachine = 62;
 inline constexpr bool kCallPushes = true;
 inline constexpr size_t kMaxInstructionSize = 15;
 
+// The kernel's xol_add_vma asks for the last page of user space. It gets
+// another only if that is taken, as it is without address randomisation.
+inline constexpr uint64_t kReturnProbeTrampoline =
+    (uint64_t{1} << 47) - 2 * kMinPageSize;
+
 // A code address less any signature in its high bits.
 inline uint64_t StripPointer(uint64_t address) { return address; }
 

@@ -15,7 +15,8 @@ struct Function {
   std::string Title() const;
 
   bool IsChosenBy(const profile::FunctionFilter& filter) const {
-    return filter.Judge(Title(), symbol) == profile::FunctionFilter::kIncluded;
+    return !filter.has_patterns() ||
+           filter.Judge(Title(), symbol) == profile::FunctionFilter::kIncluded;
   }
 
   AddressRange code;

@@ -10,8 +10,9 @@ host_library(
         "//tests/profile:__pkg__",
     ],
     deps = [
-        "//cli:command",
+        "//cli:command_interface",
         "//cli:launch",
+        "//cli:terminal",
         "//cli/symbolize:isolated_symbolizer",
         "//profile/calls",
         "//profile/format",

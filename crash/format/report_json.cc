@@ -25,8 +25,9 @@ constexpr std::string_view kEndWords[] = {"root",
                                           "zero_return_address",
                                           "no_progress",
                                           "unknown_register",
-                                          "invalid_argument"};
-static_assert(std::size(kEndWords) == UNSPOOL_END_INVALID_ARGUMENT + 1);
+                                          "invalid_argument",
+                                          "return_probe"};
+static_assert(std::size(kEndWords) == UNSPOOL_END_RETURN_PROBE + 1);
 
 std::string_view WordFor(uint32_t value,
                          std::span<const std::string_view> words) {

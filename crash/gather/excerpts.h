@@ -16,11 +16,15 @@ void AddSourceExcerpts(ReportBuilder& builder, PathsOf paths_of) {
     int left = kExcerptsOfStack;
     for (Frame& frame : stack.frames) {
       const SourcePlace* const place = UserPlaceOf(LineOf(frame));
-      if (place == nullptr || frame.code->module == nullptr) continue;
+      if (place == nullptr) continue;
+      const bool is_generated = frame.code->module == nullptr;
+      if (is_generated && !place->file.ends_with(".ll")) continue;
       if (left-- == 0) return;
       char storage[kExcerptRoom];
-      frame.excerpt = builder.arena.Keep(
-          ReadSourceExcerpt(*place, paths_of(*frame.code), storage));
+      frame.excerpt = builder.arena.Keep(ReadSourceExcerpt(
+          *place,
+          is_generated ? std::nullopt : std::optional(paths_of(*frame.code)),
+          storage));
     }
   };
   for (const Exception& exception : builder.report.exceptions)

@@ -104,7 +104,10 @@ typedef enum unspool_end {
   /* The last frame's rule needs a register whose value is lost. Its pc. */
   UNSPOOL_END_UNKNOWN_REGISTER = 8,
   /* A null pointer, a negative count or an unknown option was passed. 0. */
-  UNSPOOL_END_INVALID_ARGUMENT = 9
+  UNSPOOL_END_INVALID_ARGUMENT = 9,
+  /* Another tool has a return probe on the last frame's function, and only the
+   * kernel has the true return address. Its trampoline's address. */
+  UNSPOOL_END_RETURN_PROBE = 10
 } unspool_end;
 
 typedef struct unspool_frame {

@@ -24,6 +24,8 @@ class FunctionFilter {
       const std::vector<std::string>& included,
       const std::vector<std::string>& excluded);
 
+  bool has_patterns() const { return !included_.empty() || !excluded_.empty(); }
+
   // A pattern may match any part of the title or of the symbol.
   Verdict Judge(const std::string& title, std::string_view symbol) const;
   bool Excludes(const std::string& title, std::string_view symbol) const;

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "base/hash.h"
+
 namespace unspool::profile {
 namespace {
 
@@ -46,16 +48,30 @@ void HeapLedger::ChangeLive(const Block& block, int sign) {
   ++peak_number_;
 }
 
+std::pair<uint64_t, HeapLedger::Block>& HeapLedger::YoungSlotOf(
+    uint64_t address) {
+  return young_[HashWords({address}) & (young_.size() - 1)];
+}
+
+// An earlier block at the same address was freed in a way that no hook sees.
+void HeapLedger::Put(uint64_t address, const Block& block) {
+  const auto [aged_address, aged] =
+      std::exchange(YoungSlotOf(address), {address, block});
+  if (aged_address == 0) return;
+  if (aged_address == address) return ChangeLive(aged, -1);
+  if (const auto [entry, is_new] = old_.try_emplace(aged_address, aged);
+      !is_new)
+    ChangeLive(std::exchange(entry->second, aged), -1);
+}
+
 void HeapLedger::Allocate(uint64_t address, uint64_t size, uint32_t stack) {
   // Only a forged record could reach these.
   constexpr uint64_t kMaxSize = uint64_t{1} << 52;
   constexpr int64_t kMaxBytes = int64_t{1} << 62;
-  if (size > kMaxSize || bytes_ > kMaxBytes) return;
+  if (address == 0 || size > kMaxSize || bytes_ > kMaxBytes) return;
   if (stack >= accounts_.size()) accounts_.resize(stack + 1);
   const Block block = {size, stack};
-  // The one before it was freed in a way that no hook sees.
-  if (const auto [entry, is_new] = blocks_.try_emplace(address, block); !is_new)
-    ChangeLive(std::exchange(entry->second, block), -1);
+  Put(address, block);
   ChangeLive(block, 1);
   const double scale = ScaleOf(size);
   Account& account = accounts_[stack];
@@ -66,15 +82,22 @@ void HeapLedger::Allocate(uint64_t address, uint64_t size, uint32_t stack) {
 }
 
 void HeapLedger::Move(uint64_t from, uint64_t to) {
-  const auto found = blocks_.find(from);
-  if (found == blocks_.end()) return;
-  const Block block = found->second;
-  blocks_.erase(found);
-  if (to == 0 || !blocks_.try_emplace(to, block).second) ChangeLive(block, -1);
+  Block block;
+  if (auto& slot = YoungSlotOf(from); slot.first == from && from != 0) {
+    block = std::exchange(slot, {}).second;
+  } else if (const auto node = old_.extract(from)) {
+    block = node.mapped();
+  } else {
+    return;
+  }
+  to != 0 ? Put(to, block) : ChangeLive(block, -1);
 }
 
 void HeapLedger::FreeAll() {
-  for (const auto& [address, block] : std::exchange(blocks_, {}))
+  for (auto& [address, block] : young_) {
+    if (std::exchange(address, 0) != 0) ChangeLive(block, -1);
+  }
+  for (const auto& [address, block] : std::exchange(old_, {}))
     ChangeLive(block, -1);
 }
 

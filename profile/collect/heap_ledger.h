@@ -4,6 +4,7 @@
 #define UNSPOOL_PROFILE_COLLECT_HEAP_LEDGER_H_
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -61,9 +62,14 @@ class HeapLedger {
   // How many blocks of that size a sampled one stands for.
   double ScaleOf(uint64_t size) const;
   void ChangeLive(const Block& block, int sign);
+  std::pair<uint64_t, Block>& YoungSlotOf(uint64_t address);
+  void Put(uint64_t address, const Block& block);
 
   uint64_t interval_;
-  absl::flat_hash_map<uint64_t, Block> blocks_;
+  // Most blocks die young, and never reach the table, which misses the caches.
+  // The address of an empty slot is 0.
+  std::vector<std::pair<uint64_t, Block>> young_{4096};
+  absl::flat_hash_map<uint64_t, Block> old_;
   std::vector<Account> accounts_;
   int64_t bytes_ = 0;
   int64_t live_bytes_ = 0;

@@ -28,6 +28,7 @@ std::vector<std::pair<std::string, uint64_t>> Largest(const Weights& weights) {
 // All of it is weight, as the graph shows it, or else what was allocated.
 struct Tally {
   explicit Tally(const Profile& profile) {
+    std::vector<uint64_t> by_location(profile.locations.size());
     for (const Sample& sample : profile.samples) {
       const uint64_t weight =
           sample.values.empty() ? sample.weight : sample.values[kAllocSpace];
@@ -44,16 +45,18 @@ struct Tally {
       const bool is_cut = label.starts_with(kCutOffPrefix);
       if (is_cut) AddStop(profile, sample, depth, label, weight);
       complete += is_cut ? 0 : weight;
-      for (size_t i = 0; i < depth; ++i) {
-        const Location& location = profile.locations[sample.locations[i]];
-        frames += weight;
-        if (location.places.empty() || location.is_named_by_offset ||
-            location.places.back().function.empty()) {
-          unnamed[location.mapping ? profile.mappings[*location.mapping].path
-                                   : ""] += weight;
-        } else {
-          named += weight;
-        }
+      for (size_t i = 0; i < depth; ++i)
+        by_location[sample.locations[i]] += weight;
+    }
+    for (size_t i = 0; i < by_location.size(); ++i) {
+      const Location& location = profile.locations[i];
+      frames += by_location[i];
+      if (location.places.empty() || location.is_named_by_offset ||
+          location.places.back().function.empty()) {
+        unnamed[location.mapping ? profile.mappings[*location.mapping].path
+                                 : ""] += by_location[i];
+      } else {
+        named += by_location[i];
       }
     }
   }

@@ -23,6 +23,8 @@ const char* unspool_end_name(uint32_t end) {
       return "needed register is unknown";
     case UNSPOOL_END_INVALID_ARGUMENT:
       return "invalid argument";
+    case UNSPOOL_END_RETURN_PROBE:
+      return "return probe";
     default:
       return "unknown";
   }

@@ -43,6 +43,7 @@ cc_library(
         "//:unspool_shared",
         "//tests/jitreg/object:chain_trace",
         "//tests/support",
+        "//tests/support:command",
         "@unspool_system//:gtest_main",
     ],
     alwayslink = True,

@@ -4,12 +4,16 @@
 #include <llvm/Config/llvm-config.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/ExecutionEngine/SectionMemoryManager.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Verifier.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
+#include <llvm/Transforms/Scalar.h>
 
 #if LLVM_VERSION_MAJOR >= 22
 #include <llvm/ExecutionEngine/Orc/Debugging/ELFDebugObjectPlugin.h>
 #include <llvm/ExecutionEngine/Orc/EHFrameRegistrationPlugin.h>
+#include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
 #else
 #include <llvm/ExecutionEngine/JITLink/EHFrameSupport.h>
 #include <llvm/ExecutionEngine/Orc/DebugObjectManagerPlugin.h>
@@ -114,6 +118,48 @@ uintptr_t OrcJit::Lookup(const std::string& symbol) {
   return kCheck(state_->jit->lookup(symbol)).getValue();
 #else
   return kCheck(state_->jit->lookup(symbol)).getAddress();
+#endif
+}
+
+uintptr_t CompileWithOwnLayers(const std::string& ir, const std::string& symbol,
+                               const std::string& folder, IrStage stage) {
+  llvm::InitializeNativeTarget();
+  llvm::InitializeNativeTargetAsmPrinter();
+  auto machine = kCheck(orc::JITTargetMachineBuilder::detectHost());
+  machine.setCodeModel(llvm::CodeModel::Large);
+  auto& session = *new orc::ExecutionSession(
+      kCheck(orc::SelfExecutorProcessControl::Create()));
+  orc::ObjectLayer& objects = *MakeLayer(session, Linker::kRtdyld).release();
+  AttachToOrc(objects);
+  auto& compiler = *new orc::IRCompileLayer(
+      session, objects, std::make_unique<orc::ConcurrentIRCompiler>(machine));
+  auto& optimiser = *new orc::IRTransformLayer(
+      session, compiler,
+      [=](orc::ThreadSafeModule shared, orc::MaterializationResponsibility&) {
+        shared.withModuleDo([&](llvm::Module& module) {
+          if (stage == IrStage::kAsWritten)
+            kCheck(AddIrDebugInfo(module, folder));
+          llvm::legacy::PassManager passes;
+          passes.add(llvm::createDeadCodeEliminationPass());
+          passes.run(module);
+          if (stage == IrStage::kOptimised)
+            kCheck(AddIrDebugInfo(module, folder));
+          if (llvm::verifyModule(module, &llvm::errs())) std::abort();
+        });
+        return llvm::Expected<orc::ThreadSafeModule>(std::move(shared));
+      });
+  auto context = std::make_unique<llvm::LLVMContext>();
+  llvm::SMDiagnostic problem;
+  auto module = llvm::parseAssemblyString(ir, problem, *context);
+  if (module == nullptr) llvm::report_fatal_error(problem.getMessage());
+  module->setDataLayout(kCheck(machine.getDefaultDataLayoutForTarget()));
+  orc::JITDylib& library = session.createBareJITDylib("main");
+  kCheck(optimiser.add(
+      library, orc::ThreadSafeModule(std::move(module), std::move(context))));
+#if LLVM_VERSION_MAJOR >= 17
+  return kCheck(session.lookup({&library}, symbol)).getAddress().getValue();
+#else
+  return kCheck(session.lookup({&library}, symbol)).getAddress();
 #endif
 }
 

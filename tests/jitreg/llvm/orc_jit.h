@@ -30,6 +30,32 @@ class OrcJit {
   std::unique_ptr<State> state_;
 };
 
+enum class IrStage : uint8_t { kAsWritten, kOptimised };
+
+// With no LLJIT, and in the large code model. The IR of that stage goes to
+// `folder`. The code stays for good.
+uintptr_t CompileWithOwnLayers(const std::string& ir, const std::string& symbol,
+                               const std::string& folder, IrStage stage);
+
+// The optimiser takes out the first block's add.
+inline constexpr char kLoopIr[] = R"(
+define i64 @sum_rows(i64* %row, i64 %count) {
+start:
+  %unused = add i64 %count, 1
+  br label %loop
+loop:
+  %index = phi i64 [0, %start], [%next, %loop]
+  %sum = phi i64 [-1, %start], [%total, %loop]
+  %cell = load volatile i64, i64* %row
+  %share = udiv i64 %sum, %cell
+  %total = xor i64 %share, -1
+  %next = add i64 %index, 1
+  %more = icmp ult i64 %next, %count
+  br i1 %more, label %loop, label %end
+end:
+  ret i64 %total
+})";
+
 }  // namespace unspool::test
 
 #endif  // UNSPOOL_TESTS_JITREG_LLVM_ORC_JIT_H_

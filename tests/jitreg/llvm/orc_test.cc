@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 #include <unspool/jit.h>
 
+#include <filesystem>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -13,6 +14,7 @@
 #include "tests/jitreg/llvm/orc_jit.h"
 #include "tests/jitreg/object/chain_trace.h"
 #include "tests/support/single_step.h"
+#include "tests/support/source_line.h"
 
 namespace unspool::test {
 namespace {
@@ -153,6 +155,28 @@ TEST_P(Orc, GivesTheExactTraceWithNames) {
             cfi == Cfi::kDebugFrame);
   EXPECT_EQ(object.find(".eh_frame") != std::string::npos,
             cfi != Cfi::kDebugFrame && cfi != Cfi::kNone);
+}
+
+// llvm-symbolizer reads the object that has been registered.
+TEST(OwnLayers, GiveLinesOfTheIrAsWrittenOrAsOptimised) {
+  for (const IrStage stage : {IrStage::kAsWritten, IrStage::kOptimised}) {
+    const std::string folder = AbsolutePath(MakeFolder());
+    const uintptr_t start =
+        CompileWithOwnLayers(kLoopIr, "sum_rows", folder + "/new 100%", stage);
+    const std::string file =
+        std::filesystem::directory_iterator(folder + "/new 100%")->path();
+    EXPECT_EQ(ReadFile(file).find("%unused") != std::string::npos,
+              stage == IrStage::kAsWritten);
+    WriteFile(folder + "/object", ObjectAt(start));
+    const std::string lines = Shell(
+        folder, "seq " + std::to_string(start) + " " +
+                    std::to_string(start + JitPlace(start).location.code_size) +
+                    " | llvm-symbolizer-19 --obj=object");
+    for (const char* text : {"load volatile", "udiv", "ret i64"})
+      EXPECT_THAT(lines,
+                  testing::HasSubstr(file + ":" +
+                                     std::to_string(LineOf(file, text)) + ":"));
+  }
 }
 
 TEST_P(Orc, IsExactAtEveryInstruction) {

@@ -43,6 +43,7 @@ cc_binary(
     deps = [
         ":spin",
         "//:unspool_shared",
+        "//base/os",
         "//tests/crash/scenarios:scenario",
         "//tests/jitreg:generated_code",
         "//tests/jitreg/llvm:orc_jit",
@@ -62,6 +63,7 @@ cc_binary(
         "//tests/support:seccomp",
     ],
 ) for name in [
+    "events",
     "loaders",
     "unsampled",
 ]]
