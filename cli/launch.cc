@@ -341,8 +341,8 @@ void Program::PassOn(const siginfo_t& info) {
   const bool is_from_outside =
       info.si_code > 0 ? info.si_code == SI_KERNEL
                        : info.si_pid != pid_ && info.si_pid != getpid();
-  if (!is_from_outside) return;
   const int signal = info.si_signo;
+  if (!is_from_outside && signal != kept_signal_) return;
   // The program's own SIGCONT may have overtaken a stop that we passed on.
   const bool must_continue =
       signal == SIGCONT && std::exchange(has_passed_on_a_stop_, false);

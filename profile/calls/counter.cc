@@ -57,7 +57,7 @@ CallCounter::KnownFile* CallCounter::Examine(pid_t id,
   if (const auto source = held != nullptr ? (*held)->Source() : std::nullopt) {
     FileTargets& found = entry->second.found =
         FindCallTargets(*source, choice_, symbolize::Detail::kSymbols);
-    has_match_ |= !found.targets.empty();
+    has_match_ |= std::ranges::any_of(found.targets, IsCounted);
     NoteUncounted(found);
   } else if (!file->path().starts_with('[')) {
     notes_.insert("No calls in '" + file->path() +
@@ -319,8 +319,7 @@ std::vector<std::string> CallCounter::Notes() const {
   }
   if (!has_match_)
     notes.emplace_back(
-        "No function matched. --dry-run also lists those that are only "
-        "inlined.");
+        "No function that can be counted matched. --dry-run says why.");
   return notes;
 }
 

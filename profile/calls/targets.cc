@@ -1,5 +1,6 @@
 #include "profile/calls/targets.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -16,22 +17,27 @@ bool IsPart(std::string_view symbol) {
          symbol.find(".part.") != std::string_view::npos;
 }
 
-// Many kernels take the opcode of a VEX or EVEX instruction for a branch or a
-// no-op, and emulate that in its place.
-bool IsUnsafeToProbe(const std::string& code) {
+// The kernel refuses a lock or an unusual segment, and with it all the file's
+// probes. And many kernels take the opcode of a VEX or EVEX instruction for a
+// branch or a no-op, and emulate that in its place.
+bool CannotProbe(std::string_view code) {
+  constexpr std::string_view kHarmlessPrefixes = "\x64\x65\x66\x67\xf2\xf3";
+  // Then those of vector instructions, and int3, int and hlt.
+  constexpr std::string_view kRefused =
+      "\x26\x2e\x36\x3e\xf0\xc4\xc5\x62\xcc\xcd\xf4";
   return cpu::kElfMachine == EM_X86_64 &&
-         std::string_view("\xc4\xc5\x62").find(code[0]) !=
-             std::string_view::npos;
+         code.find_first_not_of(kHarmlessPrefixes) ==
+             code.find_first_of(kRefused);
 }
 
 void Locate(const symbolize::ElfFile& file, uint64_t address, Trap trap,
             CallTarget& target) {
   const auto segment = file.image().LoadedSegmentAt(address);
-  const std::string code = file.ReadLoaded(address, 1);
+  const std::string code = file.ReadLoaded(address, cpu::kMaxInstructionSize);
   if (!segment || code.empty()) {
     target.fate = CallTarget::kNoSymbol;
-  } else if (trap == Trap::kUprobe && IsUnsafeToProbe(code)) {
-    target.fate = CallTarget::kUnsafeToProbe;
+  } else if (trap == Trap::kUprobe && CannotProbe(code)) {
+    target.fate = CallTarget::kCannotProbe;
   } else {
     target.file_offset = address - segment->p_vaddr + segment->p_offset;
   }
@@ -69,12 +75,15 @@ std::vector<CallTarget> MatchDebugInfo(
   module.ForEachFunction([&](std::string_view name, uint64_t address) {
     if (!name.empty()) addresses[std::string(name)].insert(address);
   });
+  if (addresses.empty()) return {};
+  const std::vector<uint64_t> named =
+      module.symbols().AddressesWhere([](std::string_view) { return true; });
   std::vector<CallTarget> others;
   for (auto& [symbol, starts] : addresses) {
     const bool is_inlined = starts.erase(0) != 0;
     bool lacks_symbol = false;
     for (const uint64_t start : starts) {
-      lacks_symbol |= module.symbols().Find(start, "").name.empty();
+      lacks_symbol |= !std::ranges::binary_search(named, start);
       if (const auto found = matches.find(start); found != matches.end())
         found->second.is_also_inlined |= is_inlined;
     }
@@ -107,8 +116,8 @@ const char* DescribeFate(CallTarget::Fate fate) {
       return "an IFUNC, so include its variants";
     case CallTarget::kPartOfAnother:
       return "a part of another function";
-    case CallTarget::kUnsafeToProbe:
-      return "starts with an instruction that is unsafe to probe";
+    case CallTarget::kCannotProbe:
+      return "its first instruction cannot be probed";
     case CallTarget::kOverLimit:
       return "more than the system can watch";
   }

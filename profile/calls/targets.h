@@ -33,7 +33,7 @@ struct CallTarget {
     kNoSymbol,
     kIndirect,
     kPartOfAnother,
-    kUnsafeToProbe,
+    kCannotProbe,
     kOverLimit
   };
 

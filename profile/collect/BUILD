@@ -11,6 +11,7 @@ host_library(
     deps = [
         "//jitreg/perf:map",
         "//profile",
+        "//profile/heap:hook_table",
         "//profile/inside:protocol",
         "//remote/proc",
     ],

@@ -48,7 +48,7 @@ loop:
   %sum = phi i64 [-1, %start], [%total, %loop]
   %cell = load volatile i64, i64* %row
   %share = udiv i64 %sum, %cell
-  %total = xor i64 %share, -1
+  %total = sub i64 %cell, %share
   %next = add i64 %index, 1
   %more = icmp ult i64 %next, %count
   br i1 %more, label %loop, label %end

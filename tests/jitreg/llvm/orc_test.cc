@@ -172,7 +172,7 @@ TEST(OwnLayers, GiveLinesOfTheIrAsWrittenOrAsOptimised) {
         folder, "seq " + std::to_string(start) + " " +
                     std::to_string(start + JitPlace(start).location.code_size) +
                     " | llvm-symbolizer-19 --obj=object");
-    for (const char* text : {"load volatile", "udiv", "ret i64"})
+    for (const char* text : {"udiv", "br i1", "ret i64"})
       EXPECT_THAT(lines,
                   testing::HasSubstr(file + ":" +
                                      std::to_string(LineOf(file, text)) + ":"));

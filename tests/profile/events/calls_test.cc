@@ -58,8 +58,8 @@ INSTANTIATE_TEST_SUITE_P(By, Calls, testing::Bool(), [](const auto& how) {
 });
 
 TEST_P(Calls, AreCountedExactlyInThreadsAndChildren) {
-  const Recording recording =
-      Count({"--include", "Counted[ABC]", "--exclude", "B", kCaller, "Calls"});
+  const Recording recording = Count(
+      {"--include", "Counted[ABC]", "--exclude", "edB", kCaller, "Calls"});
   EXPECT_EQ(recording.WeightOf("CountedA"), 100 + 60 + 11 + 1);
   EXPECT_EQ(recording.WeightOf("CallsFromThread"), 60);
   EXPECT_EQ(recording.WeightOf("CountedB"), 0);
@@ -71,7 +71,7 @@ TEST_P(Calls, AreCountedExactlyInThreadsAndChildren) {
 
 TEST_P(Calls, AreCountedAsTheDryRunSays) {
   std::vector<std::string> arguments = {"--include", "Counted|^strcasecmp$",
-                                        "--exclude", "CountedF",
+                                        "--exclude", "CountedD",
                                         kCaller,     "Calls"};
   const Recording recording = Count(arguments);
   std::filesystem::remove(path_);
@@ -80,17 +80,17 @@ TEST_P(Calls, AreCountedAsTheDryRunSays) {
   EXPECT_FALSE(std::filesystem::exists(path_));
   EXPECT_THAT(
       listing,
-      AllOf(ContainsRegex("no   [^\n]*CountedF[^\n]*: excluded"),
-            ContainsRegex("no   [^\n]*CountedInline[^\n]*: only inlined"),
-            HasSubstr("no   strcasecmp: an IFUNC"),
-            HasSubstr(GetParam() ? "\n5 functions" : "\n4 functions")));
+      AllOf(
+          ContainsRegex("no   [^\n]*CountedD[^\n]*: excluded"),
+          ContainsRegex("no   [^\n]*CountedInline[^\n]*: only inlined"),
+          HasSubstr("no   strcasecmp: an IFUNC"), HasSubstr("\n4 functions"),
+          HasSubstr(GetParam() ? "cannot be probed" : "more than the system")));
   for (const std::string name :
-       {"CountedA", "CountedB", "CountedC", "CountedD", "CountedE"}) {
-    EXPECT_THAT(
-        listing,
-        ContainsRegex(recording.WeightOf(name) != 0
-                          ? "yes  [^\n]*" + name
-                          : name + "[^\n]*: more than the system can watch"));
+       {"CountedA", "CountedB", "CountedC", "CountedE", "CountedF"}) {
+    EXPECT_THAT(listing,
+                ContainsRegex(recording.WeightOf(name) != 0
+                                  ? "yes  [^\n]*" + name
+                                  : name + "[^\n]*: (more than|its first)"));
   }
   EXPECT_EQ(recording.outcome.errors.find("more than the system can watch") ==
                 std::string::npos,

@@ -264,7 +264,7 @@ TEST(Heap, LeavesAPluginOfACProgramItsOwnOperatorNew) {
 TEST(Heap, SaysWhenTheAllocatorCannotBeSeen) {
   const std::string folder = AbsolutePath(MakeFolder());
   Shell(folder, R"(
-    echo 'int main() { return 0; }' >main.c
+    echo 'void* malloc(unsigned long); int main() { return !malloc(1); }' >main.c
     echo 'void* malloc(unsigned long n) { static char heap[1 << 20], *next = heap; return (next += n + 15 & -16) - (n + 15 & -16); }
           void free(void* block) {}' >own.c
     echo 'void* je_malloc(unsigned long n) { return 0; }' >prefixed.c

@@ -220,14 +220,15 @@ SCENARIO(Daemon) {
 }
 
 // The first instruction belongs to what is inlined.
-std::atomic<int> tally;
+int tally = 0;
 [[gnu::always_inline]] inline void CountedInline() { ++tally; }
 [[gnu::noipa]] void CountedA() { CountedInline(); }
 [[gnu::noipa]] void CountedB() { tally += 2; }
 [[gnu::noipa]] void CountedC() { tally += 3; }
 [[gnu::noipa]] void CountedD() { tally += 4; }
 [[gnu::noipa]] void CountedE() { tally += 5; }
-[[gnu::noipa]] void CountedF() { tally += 6; }
+// The kernel would refuse this one's uprobe, and the others' with it.
+[[gnu::naked, gnu::noipa]] void CountedF() { asm("lock; orl $0, (%rsp); ret"); }
 
 [[gnu::noipa]] void Repeat(void (*function)(), int times) {
   // No burst outlasts the smallest ring.
