@@ -73,6 +73,7 @@ bench_program(
 bench_program(
     name = "calls_bench",
     data = ["//cli:tree"],
+    deps = ["//tests/support:command"],
 )
 
 bench_program(

@@ -75,7 +75,8 @@ void Bind() {
 
 }  // namespace
 
-constinit thread_local AllocatingThread own = {};
+[[gnu::tls_model(
+    "initial-exec")]] constinit thread_local AllocatingThread own = {};
 constinit profile::BlockFilter filter = {};
 constinit profile::HeapHookTable table = {Bind, IsReached, nullptr, &filter};
 

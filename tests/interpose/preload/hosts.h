@@ -21,6 +21,14 @@ inline std::vector<std::string> UnderRecord(const std::string& event = "cpu") {
           "--"};
 }
 
+// Through env, since the command refuses a program that it cannot serve.
+inline std::vector<std::string> UnderHeapProfile() {
+  return {UnspoolPath(), "record",     "-e",
+          "heap",        "--interval", "1",
+          "--merge",     "-o",         MakeFolder() + "/a.pb.gz",
+          "env"};
+}
+
 inline Outcome RunUnder(std::vector<std::string> launcher,
                         const std::vector<std::string>& command,
                         const std::vector<std::string>& variables = {}) {

@@ -41,8 +41,8 @@ TEST_P(Healthy, BehavesAsItDoesAlone) {
   const Outcome alone = RunUnder({}, command);
   ASSERT_EQ(alone.errors, "");
   ASSERT_EQ(alone.status, GetParam() == "DiesOfSigio" ? -SIGIO : 0);
-  for (const auto& launcher :
-       {UnderRun(), UnderRecord(), UnderRecord("cpu-timer")}) {
+  for (const auto& launcher : {UnderRun(), UnderRecord(),
+                               UnderRecord("cpu-timer"), UnderHeapProfile()}) {
     SCOPED_TRACE(testing::PrintToString(launcher));
     const Outcome hosting = RunUnder(launcher, command);
     EXPECT_EQ(hosting.status, ShellStatus(alone)) << hosting.errors;

@@ -27,7 +27,8 @@ class Toolchain : public testing::Test {
     const Outcome alone = RunUnder({}, command);
     EXPECT_EQ(alone.status, 0) << alone.errors;
     Outcome hosting;
-    for (const auto& launcher : {UnderRecord(), UnderRun()}) {
+    for (const auto& launcher :
+         {UnderRecord(), UnderHeapProfile(), UnderRun()}) {
       hosting = RunUnder(launcher, command);
       EXPECT_EQ(hosting.status, 0) << hosting.errors;
       EXPECT_EQ(hosting.output, alone.output);
@@ -216,6 +217,10 @@ TEST_F(Toolchain, ThePreloadAsksOnlyForWhatEveryLibcHas) {
                 AbsolutePath("cli/tree/lib/unspool/libunspool_preload.so") +
                 " | awk '$1 == \"U\" { printf \"%s \", $2 }'"),
       "__errno_location __stack_chk_fail abort dlsym environ free realloc ");
+  // A sanitizer's __tls_get_addr would crash before it is set up.
+  EXPECT_THAT(
+      Shell(".", "nm --dynamic cli/tree/lib/unspool/libunspool_heap.so"),
+      testing::Not(testing::HasSubstr("__tls_get_addr")));
 }
 
 TEST_F(Toolchain, AProgramKeepsItsOwnLibgcc) {

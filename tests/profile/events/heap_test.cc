@@ -268,8 +268,7 @@ TEST(Heap, SaysWhenTheAllocatorCannotBeSeen) {
     echo 'void* malloc(unsigned long n) { static char heap[1 << 20], *next = heap; return (next += n + 15 & -16) - (n + 15 & -16); }
           void free(void* block) {}' >own.c
     echo 'void* je_malloc(unsigned long n) { return 0; }' >prefixed.c
-    gcc main.c own.c -o own && gcc main.c prefixed.c -o prefixed && gcc -static main.c -o static
-    musl-gcc main.c -o musl)");
+    gcc main.c own.c -o own && gcc main.c prefixed.c -o prefixed && gcc -static main.c -o static)");
   EXPECT_THAT(RecordHeap("1", {folder + "/own"}).outcome.errors,
               HasSubstr("is linked into the program"));
   EXPECT_THAT(RecordHeap("1", {folder + "/prefixed"}).outcome.errors,
@@ -280,8 +279,6 @@ TEST(Heap, SaysWhenTheAllocatorCannotBeSeen) {
   EXPECT_THAT(
       refused.errors,
       HasSubstr("is statically linked, so its allocator cannot be seen"));
-  // The hooks must also load where nothing can be recorded.
-  EXPECT_EQ(RecordHeap("1", {"env", folder + "/musl"}).outcome.status, 0);
 }
 
 TEST(Heap, RefusesOptionsThatCannotApply) {
