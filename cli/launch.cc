@@ -20,6 +20,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/environment.h"
 #include "cli/command.h"
 #include "interpose/preload/variables.h"
@@ -40,39 +41,35 @@ std::string LibraryFolder() {
   return std::filesystem::path(OwnPath()).parent_path().parent_path() / "lib";
 }
 
-absl::Status CheckPrivateLibraries(const Launch& launch,
-                                   const std::string& folder) {
-  for (const char* const name :
-       {launch.watch_from_outside ? nullptr : kPreloadName,
-        launch.first_library, launch.auditor}) {
-    if (name == nullptr) continue;
-    if (const std::string path = folder + "/" + name;
-        access(path.c_str(), R_OK) != 0)
-      return absl::InternalError("the installation lacks '" + path + "'");
-    if (folder.find_first_of(":;") != std::string::npos) {
-      return absl::InternalError("the loader cannot preload from '" + folder +
-                                 "': install unspool in a path without : or ;");
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<std::vector<std::string>> LoaderVariables(const Launch& launch) {
-  const std::string folder = LibraryFolder() + "/unspool";
-  if (absl::Status status = CheckPrivateLibraries(launch, folder); !status.ok())
-    return status;
-  std::vector<std::string> variables;
-  if (launch.auditor != nullptr)
-    variables.push_back(Appended("LD_AUDIT", folder + "/" + launch.auditor));
-  if (launch.watch_from_outside) return variables;
+absl::StatusOr<std::vector<std::string>> PreloadVariables(
+    const Launch& launch) {
+  const std::string folder = LibraryFolder() + "/unspool/";
+  const char* const last_library =
+      launch.watch_from_outside ? nullptr : kPreloadName;
   // LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
   const bool has_space = folder.find(' ') != std::string::npos;
-  if (has_space) variables.push_back(Appended("LD_LIBRARY_PATH", folder));
-  const std::string prefix = has_space ? "" : folder + "/";
-  std::string& preload =
-      variables.emplace_back(Appended("LD_PRELOAD", prefix + kPreloadName));
-  if (launch.first_library != nullptr)
-    preload.insert(preload.find('=') + 1, prefix + launch.first_library + ":");
+  std::vector<std::string> list;
+  if (const std::string_view users = Variable("LD_PRELOAD"); !users.empty())
+    list.emplace_back(users);
+  for (const char* const name : {launch.first_library, last_library}) {
+    if (name == nullptr) continue;
+    if (access((folder + name).c_str(), R_OK) != 0)
+      return absl::InternalError("the installation lacks '" + folder + name +
+                                 "'");
+    list.insert(name == last_library ? list.end() : list.begin(),
+                has_space ? name : folder + name);
+  }
+  if (folder.find_first_of(":;") != std::string::npos) {
+    return absl::InternalError("the loader cannot preload from '" + folder +
+                               "': install unspool in a path without : or ;");
+  }
+  // AddressSanitizer would refuse to start behind a preloaded library.
+  std::vector variables = {
+      "LD_PRELOAD=" + absl::StrJoin(list, ":"),
+      Appended("ASAN_OPTIONS", "verify_asan_link_order=0")};
+  if (has_space)
+    variables.push_back(
+        Appended("LD_LIBRARY_PATH", LibraryFolder() + "/unspool"));
   return variables;
 }
 
@@ -107,11 +104,6 @@ std::string NoticeVariable() {
   fstat(STDERR_FILENO, &file);
   return absl::StrCat(preload::kNoticeVariable, "=", file.st_dev, " ",
                       file.st_ino);
-}
-
-// AddressSanitizer would refuse to start behind a preloaded library.
-std::string SanitizerOptions() {
-  return Appended("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
 std::vector<std::string> EnvironmentWith(std::vector<std::string> variables) {
@@ -202,11 +194,12 @@ std::string OwnPath() {
 }
 
 absl::StatusOr<Program> Program::Start(const Launch& launch) {
-  auto variables = LoaderVariables(launch);
+  auto variables = launch.watch_from_outside && launch.first_library == nullptr
+                       ? std::vector<std::string>()
+                       : PreloadVariables(launch);
   if (!variables.ok()) return variables.status();
   std::ranges::move(IntelJitVariables(), std::back_inserter(*variables));
-  if (!launch.watch_from_outside)
-    variables->insert(variables->end(), {SanitizerOptions(), NoticeVariable()});
+  if (!launch.watch_from_outside) variables->push_back(NoticeVariable());
   variables->insert(variables->end(), launch.variables.begin(),
                     launch.variables.end());
   const std::vector<std::string> environment = EnvironmentWith(*variables);

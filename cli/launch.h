@@ -34,13 +34,11 @@ struct Launch {
   std::vector<std::string> arguments;
   // "NAME=value", on top of our own environment.
   std::vector<std::string> variables;
-  // If set, nothing is preloaded, and this gets the child before its exec. A
-  // failure ends the child.
+  // If set, our core is not preloaded, and this gets the child before its exec.
+  // A failure ends the child.
   std::function<absl::Status(pid_t)> watch_from_outside = {};
-  // Of our private libraries: one to preload before all others, and one for
-  // LD_AUDIT. Either may be null.
+  // A private library of ours to preload before all others, or null.
   const char* first_library = nullptr;
-  const char* auditor = nullptr;
   // Holds the program at its first instruction until Release, if ptrace may.
   bool is_held = false;
 };

@@ -96,10 +96,10 @@ absl::StatusOr<Plan> CallOptions::Complete(
 
 void PrepareCallsLaunch(const std::string& socket_path, bool lacks_glibc,
                         Launch& launch) {
-  launch.auditor = "libunspool_audit.so";
+  launch.first_library = "libunspool_loads.so";
   launch.is_held = lacks_glibc;
   launch.variables.push_back(absl::StrCat(
-      preload::kAuditVariable, "=", SeccompFilterCount(), " ", socket_path));
+      preload::kLoadsVariable, "=", SeccompFilterCount(), " ", socket_path));
 }
 
 std::vector<std::string> FilesOfProgram(const std::string& path) {

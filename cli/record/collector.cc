@@ -169,6 +169,7 @@ void Collector::Greet(const Visit& visit) {
   if (process.watch.has_had_sampler()) {
     process.builder->EndImage();
     CloseRing(process, true);
+    process.has_unseen_image = false;
     process.builder->BeginImage();
   } else if (visit.process == main_process_ &&
              origin_ == Origin::kProfileStart) {
@@ -255,6 +256,8 @@ void Collector::CloseRing(Process& process, bool has_ended) {
       std::max(statistics.abandonment, counters.abandonment.load());
   statistics.has_process_ended = has_ended;
   process.snapshots_served = 0;
+  process.has_unseen_image = counters.is_in_exec;
+  if (process.has_unseen_image) process.builder->FreeAllocations();
   process.ring = nullptr;
   process.position = 0;
 }
@@ -266,6 +269,10 @@ void Collector::Describe(const Process& process, profile::Profile& profile) {
   if (calls_) DropInlinedLeaves(profile);
   if (plan_.config.source != profile::kHeap) return;
   DropOperatorNew(profile);
+  if (process.has_unseen_image)
+    profile.notes.emplace_back(
+        "A process went on by exec into a program whose heap could not be "
+        "recorded, as one that is static or has no LD_PRELOAD.");
   Append(profile.notes, DescribeUnseenAllocators(profile.program,
                                                  process.is_allocator_hidden));
 }

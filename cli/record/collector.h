@@ -85,9 +85,10 @@ class Collector {
     // Only the main process's ring is kept in memory whole.
     bool is_main = false;
     int64_t start_ns = 0;
-    // These two are for a heap profile.
+    // These are for a heap profile.
     uint32_t snapshots_served = 0;
     bool is_allocator_hidden = false;
+    bool has_unseen_image = false;
   };
 
   Process& ProcessOf(pid_t id);

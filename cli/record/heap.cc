@@ -59,8 +59,8 @@ std::vector<std::string> DescribeUnseenAllocators(const std::string& program,
                                                   bool is_hidden) {
   if (is_hidden)
     return {
-        "The allocator cannot be seen, since it is linked into the program or "
-        "preloaded before ours. Link it as a shared library."};
+        "The allocator cannot be seen, since it is linked into the program, is "
+        "preloaded before ours, or is a sanitizer's."};
   const auto file = symbolize::ElfFile::Open(program);
   if (!file.ok()) return {};
   symbolize::Budget budget(size_t{1} << 30, [] { return false; });

@@ -33,6 +33,13 @@ bool IsOperator(const char* symbol) {
          (symbol[2] == 'n' || symbol[2] == 'd');
 }
 
+bool AreEqual(const char* a, const char* b) {
+  for (; *a == *b; ++a, ++b) {
+    if (*a == '\0') return true;
+  }
+  return false;
+}
+
 uint64_t OwnTable(int64_t tag) {
   const auto base = reinterpret_cast<uint64_t>(&own_header);
   const Elf64_Dyn* entry = own_dynamic_section;
@@ -41,10 +48,11 @@ uint64_t OwnTable(int64_t tag) {
   return entry->d_un.d_ptr + (entry->d_un.d_ptr < base ? base : 0);
 }
 
-// A C program may load a C++ plugin, which must then get the operators of its
-// own scope. So we take ours out of our own symbol table: the loader passes
-// over a symbol whose value is 0.
-void WithdrawOperators() {
+// A program with no C++ runtime, or with a part of one, may load a C++ plugin.
+// That must get the operators of its own scope. So we take those that have no
+// next one out of our own symbol table: the loader passes over a symbol whose
+// value is 0.
+void WithdrawUnbound() {
   // The linker puts the names right after the symbols.
   const AddressRange symbols = {OwnTable(DT_SYMTAB), OwnTable(DT_STRTAB)};
   const auto* const segments = reinterpret_cast<const Elf64_Phdr*>(
@@ -59,35 +67,47 @@ void WithdrawOperators() {
   for (Elf64_Sym& symbol :
        std::span(reinterpret_cast<Elf64_Sym*>(symbols.start),
                  symbols.size() / sizeof(Elf64_Sym))) {
-    if (IsOperator(reinterpret_cast<const char*>(symbols.end + symbol.st_name)))
-      symbol.st_value = 0;
+    const auto* const name =
+        reinterpret_cast<const char*>(symbols.end + symbol.st_name);
+    for (const Next& next : std::span(+first_hook, +end_of_hooks)) {
+      if (IsOperator(name) && next.IfFound() == nullptr &&
+          AreEqual(name, next.name))
+        symbol.st_value = 0;
+    }
   }
   Syscall(SYS_mprotect, &own_header, first->p_memsz, protection);
 }
 
-// A dlsym that fails would call the allocator before libc is initialised.
+// The C functions come last. They exist, and so clear any error of dlsym.
 void Bind() {
-  if (SetNewHandler == nullptr) WithdrawOperators();
-  for (Next& next : std::span(+first_hook, +end_of_hooks)) {
-    if (SetNewHandler != nullptr || !IsOperator(next.name)) next.Find();
+  for (const bool takes_operators : {true, false}) {
+    if (takes_operators && SetNewHandler == nullptr) continue;
+    for (Next& next : std::span(+first_hook, +end_of_hooks)) {
+      if (IsOperator(next.name) == takes_operators) next.Find();
+    }
   }
+  WithdrawUnbound();
 }
+
+void ResetCountdown() { own.countdown = {}; }
 
 }  // namespace
 
 [[gnu::tls_model(
     "initial-exec")]] constinit thread_local AllocatingThread own = {};
 constinit profile::BlockFilter filter = {};
-constinit profile::HeapHookTable table = {Bind, IsReached, nullptr, &filter};
+constinit profile::HeapHookTable table = {Bind, IsReached, ResetCountdown,
+                                          nullptr, &filter};
 
 [[gnu::visibility("default")]] extern profile::HeapHookTable* const
     exported_table asm("_unspool_heap_hooks");
 profile::HeapHookTable* const exported_table = &table;
 
 Function Next::Find() {
-  if (const Function found = IfFound()) return found;
-  // Before glibc 2.34 dlsym calls calloc, and can do without.
+  // dlsym allocates if it fails, and before glibc 2.34 in any case. It can do
+  // without, and the allocator must not start before libc has.
   if (own.is_in_dlsym) return Fail;
+  if (const Function found = IfFound()) return found;
   own.is_in_dlsym = true;
   const auto found = reinterpret_cast<Function>(dlsym(RTLD_NEXT, name));
   own.is_in_dlsym = false;
@@ -98,7 +118,7 @@ Function Next::Find() {
 [[gnu::noinline]] uint64_t AllocateSlowly(uint64_t a, uint64_t b, uint64_t c,
                                           uint64_t size, Next& next) {
   const Function function = next.Find();
-  if (own.countdown.Passes(size)) return function(a, b, c);
+  if (IsUnsampled(size)) return function(a, b, c);
   return Record(function(a, b, c), size);
 }
 

@@ -39,9 +39,14 @@ struct AllocatingThread {
 #pragma GCC visibility push(hidden)
 [[gnu::tls_model(
     "initial-exec")]] extern constinit thread_local AllocatingThread own;
+extern constinit Next next_malloc;
 extern constinit profile::BlockFilter filter;
 extern constinit profile::HeapHookTable table;
 #pragma GCC visibility pop
+
+inline bool IsUnsampled(uint64_t size) {
+  return table.recorder == nullptr || own.countdown.Passes(size);
+}
 
 // For a block that has not passed the countdown. Returns it.
 inline uint64_t Record(uint64_t block, uint64_t size) {

@@ -33,7 +33,7 @@ UNSPOOL_HEAP_HOOK(pvalloc, uint64_t size) {
 UNSPOOL_HEAP_HOOK(posix_memalign, uint64_t result, uint64_t alignment,
                   uint64_t size) {
   const Function function = next_posix_memalign.Find();
-  if (own.countdown.Passes(size)) return function(result, alignment, size);
+  if (IsUnsampled(size)) return function(result, alignment, size);
   const auto error = static_cast<int>(function(result, alignment, size));
   Record(error == 0 ? *reinterpret_cast<uint64_t*>(result) : 0, size);
   return error;

@@ -17,7 +17,11 @@ constinit std::atomic<bool> has_direct_operator = false;
   own.last_block = 0;
   const uint64_t block = function(size, b, c);
   if (block == 0) return 0;
-  if (block == own.last_block) {
+  // One in another module may call the program's own operator new.
+  if (block == own.last_block || table.recorder == nullptr ||
+      !table.recorder->are_in_one_module(
+          reinterpret_cast<uint64_t>(function),
+          reinterpret_cast<uint64_t>(next_malloc.Find()))) {
     next.route = Next::kThroughHook;
     return block;
   }

@@ -1,5 +1,5 @@
 // Hidden copies of libc's functions on bytes. The preloaded library calls them
-// before imports.h has bound anything, and the auditor has no libc.
+// before imports.h has bound anything, and libunspool_loads has no libc.
 #include <cstddef>
 #include <cstdint>
 

@@ -18,6 +18,9 @@ namespace unspool::preload {
 Handover::Handover(Kind kind) {
   was_sampled_ =
       duties.records && kind == Kind::kExec && profile::StopForExec();
+  ends_heap_ =
+      duties.records_heap && kind == Kind::kExec && !IsBorrowingMemory();
+  if (ends_heap_) profile::NoteExecInHeapProfile(true);
   if (!duties.reports_crashes) return;
   real_mask_ = RevealMask();
   ignored_ = RevealIgnoredSignals();
@@ -29,6 +32,7 @@ Handover::~Handover() {
     HideIgnoredSignals(ignored_);
     SetMask(real_mask_);
   }
+  if (ends_heap_) profile::NoteExecInHeapProfile(false);
   if (was_sampled_) profile::AddCallingThread();
   errno = saved_errno;
 }

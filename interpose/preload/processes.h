@@ -20,6 +20,7 @@ class Handover {
   SignalMask real_mask_ = 0;
   SignalMask ignored_ = 0;
   bool was_sampled_ = false;
+  bool ends_heap_ = false;
 };
 
 }  // namespace unspool::preload

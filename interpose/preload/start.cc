@@ -35,6 +35,11 @@ using Constructor = void (*)();
 extern "C" const Constructor unspool_constructors[], unspool_constructors_end[];
 #pragma GCC visibility pop
 
+// Every sanitizer with an allocator has it. That allocator looks at its caller,
+// so LeakSanitizer would take the loader's blocks for leaks under our frames.
+[[gnu::weak, gnu::visibility("default")]] void FunctionOfSanitizer() asm(
+    "__sanitizer_get_allocated_size");
+
 // Defined by libunspool_heap.so, if that is loaded.
 [[gnu::weak, gnu::visibility("default")]] extern profile::HeapHookTable* const
     heap_hooks asm("_unspool_heap_hooks");
@@ -117,7 +122,8 @@ bool StartHeapProfile(const profile::Config& config) {
       0,
       heap_hooks,
       {ModuleAround(heap_hooks), ModuleAround(&duties)},
-      CallOnAlternateStack};
+      CallOnAlternateStack,
+      FunctionOfSanitizer != nullptr};
   return std::sscanf(Variable(kHeapVariable).data(), "%u %d",
                      &settings.interval, &settings.snapshot_signal) == 2 &&
          profile::StartHeapRecorder(settings) == 0;

@@ -12,9 +12,9 @@ inline constexpr char kCrashDirectoryVariable[] = "_UNSPOOL_CRASH_DIRECTORY";
 // For a heap profile: "INTERVAL SNAPSHOT-SIGNAL".
 inline constexpr char kHeapVariable[] = "_UNSPOOL_HEAP";
 
-// For libunspool_audit.so: how many seccomp filters the command has, a space,
+// For libunspool_loads.so: how many seccomp filters the command has, a space,
 // and the collector's socket.
-inline constexpr char kAuditVariable[] = "_UNSPOOL_AUDIT";
+inline constexpr char kLoadsVariable[] = "_UNSPOOL_LOADS";
 
 // What INTEL_JIT_PROFILER64 was before the command set it.
 inline constexpr char kNextIntelCollectorVariable[] =

@@ -1,6 +1,7 @@
 #include "profile/calls/counter.h"
 
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/os/clock.h"
+#include "base/os/mapped_file.h"
 #include "remote/proc/proc_folder.h"
 
 namespace unspool::profile {
@@ -28,12 +30,13 @@ uint64_t FileStartOf(const remote::Mapping& mapping) {
 
 }  // namespace
 
-CallCounter::Traps::~Traps() {
+void CallCounter::Traps::Close() {
   for (const File& event : events) {
     ioctl(event.descriptor(), PERF_EVENT_IOC_DISABLE, 0);
     if (uint64_t hits = 0; read(event.descriptor(), &hits, sizeof hits) > 0)
       hit_count += hits;
   }
+  events.clear();
 }
 
 void CallCounter::NoteUncounted(const FileTargets& found) {
@@ -47,23 +50,35 @@ void CallCounter::NoteUncounted(const FileTargets& found) {
 CallCounter::KnownFile* CallCounter::Examine(pid_t id,
                                              const remote::Mapping& mapping) {
   const std::shared_ptr<const CodeFile> file = files_.OfProcess(id, mapping);
-  if (file == nullptr) return nullptr;
-  const auto [entry, is_new] =
-      known_.try_emplace(file.get(), KnownFile{file, {}});
-  // The vDSO and a copy from memory are no files to set a trap in.
+  // The vDSO is no file to set a trap in, and nor is a copy from memory.
+  if (file == nullptr || file->path().starts_with('[')) return nullptr;
   const auto* const held =
       std::get_if<std::shared_ptr<const remote::ModuleFile>>(&file->contents());
-  if (!is_new) return &entry->second;
-  if (const auto source = held != nullptr ? (*held)->Source() : std::nullopt) {
-    FileTargets& found = entry->second.found =
-        FindCallTargets(*source, choice_, symbolize::Detail::kSymbols);
-    has_match_ |= std::ranges::any_of(found.targets, IsCounted);
-    NoteUncounted(found);
-  } else if (!file->path().starts_with('[')) {
+  const auto source = held != nullptr ? (*held)->Source() : std::nullopt;
+  struct stat status = {};
+  if (!source || stat(file->OpenablePath().c_str(), &status) != 0) {
     notes_.insert("No calls in '" + file->path() +
                   "' were counted, since the file was not found.");
+    return nullptr;
   }
-  return &entry->second;
+  std::list<KnownFile>& versions = known_[{status.st_dev, status.st_ino}];
+  const uint64_t version = StampOf(status);
+  if (!versions.empty() && versions.back().version == version)
+    return &versions.back();
+  if (!versions.empty() && versions.back().tracepoint) {
+    for (auto& [other, process] : processes_) {
+      if (const auto old = process.uprobes.extract(&versions.back()))
+        old.mapped()->Close();
+    }
+    notes_.insert(
+        "Calls in '" + file->path() +
+        "' may be missing, since it was overwritten while it was probed.");
+  }
+  KnownFile& known = versions.emplace_back(KnownFile{file, version});
+  known.found = FindCallTargets(*source, choice_, symbolize::Detail::kSymbols);
+  has_match_ |= std::ranges::any_of(known.found.targets, IsCounted);
+  NoteUncounted(known.found);
+  return &known;
 }
 
 void CallCounter::NoteIfLate(const Load& load) {
@@ -291,14 +306,11 @@ void CallCounter::Stop() {
   is_stopped_ = true;
   for (auto& [id, process] : processes_) {
     // Their addresses are still needed for the last samples.
-    const auto close = [&](Traps& traps) {
-      const Traps closing = {hit_count_, std::exchange(traps.events, {})};
-    };
     for (const Load& load : process.loads) {
       NoteIfLate(load);
-      if (load.traps != nullptr) close(*load.traps);
+      if (load.traps != nullptr) load.traps->Close();
     }
-    for (const auto& [known, traps] : process.uprobes) close(*traps);
+    for (const auto& [known, traps] : process.uprobes) traps->Close();
   }
   uprobes_.reset();
 }

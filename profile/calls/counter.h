@@ -47,7 +47,8 @@ class CallCounter {
   // Events on the threads of a process, which its later threads and children
   // inherit.
   struct Traps {
-    ~Traps();
+    ~Traps() { Close(); }
+    void Close();
 
     uint64_t& hit_count;
     std::list<File> events = {};
@@ -58,7 +59,8 @@ class CallCounter {
 
   struct KnownFile {
     std::shared_ptr<const CodeFile> file;
-    FileTargets found;
+    uint64_t version;
+    FileTargets found = {};
     // Of its uprobes, once they are defined.
     std::optional<uint64_t> tracepoint = {};
   };
@@ -102,7 +104,8 @@ class CallCounter {
   std::set<std::string> notes_;
   std::map<CallTarget::Fate, std::set<std::string>> uncounted_;
   CodeFiles files_;
-  std::map<const CodeFile*, KnownFile> known_;
+  // By device and inode, as uprobes are. The last is the present version.
+  std::map<std::pair<dev_t, ino_t>, std::list<KnownFile>> known_;
   size_t uprobe_room_ = MaxTargetsOf(Trap::kUprobe);
   // Before the processes, whose events must go first.
   std::optional<Uprobes> uprobes_;

@@ -37,7 +37,7 @@ Builder::Builder(Profile start, uint32_t process_id, bool touches_memory,
 void Builder::BeginImage() {
   code_.BeginImage();
   stacks_by_id_.clear();
-  if (heap_) heap_->FreeAll();
+  FreeAllocations();
 }
 
 void Builder::Add(RecordType type, std::string_view bytes) {

@@ -38,6 +38,10 @@ class Builder {
 
   void Add(RecordType type, std::string_view bytes);
 
+  // For a heap profile: as exec does.
+  void FreeAllocations() {
+    if (heap_) heap_->FreeAll();
+  }
   // For a heap profile: leaves out all that has been allocated so far.
   void ForgetAllocations() {
     if (heap_) heap_->Clear();

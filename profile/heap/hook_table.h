@@ -48,6 +48,8 @@ struct HeapRecorderCalls {
   void (*allocated)(uint64_t address, uint64_t size, ByteCountdown& countdown);
   // As BlockMoveRecord. Returns whether the block may have been sampled.
   bool (*moving)(uint64_t from, uint64_t to);
+  // For code that has been loaded at start-up.
+  bool (*are_in_one_module)(uint64_t, uint64_t);
 };
 
 struct HeapHookTable {
@@ -56,6 +58,8 @@ struct HeapHookTable {
   void (*bind)();
   // Allocates a block as the program would. Returns whether a hook saw it.
   bool (*is_reached)();
+  // Of the calling thread.
+  void (*reset_countdown)();
   // Null until the recorder has started, which is before any thread has.
   const HeapRecorderCalls* recorder;
   BlockFilter* filter;

@@ -154,6 +154,14 @@ bool OnMoving(uint64_t from, uint64_t to) {
   return true;
 }
 
+bool AreInOneModule(uint64_t a, uint64_t b) {
+  const unspool_frame frame = {a, 0, UNSPOOL_METHOD_REGISTERS, 0};
+  unspool_module module = {};
+  module.size = sizeof module;
+  return unspool_identify(&frame, &module) == 0 &&
+         AddressRange{module.start, module.end}.Contains(b);
+}
+
 void OnSnapshotSignal(int /*signal*/, siginfo_t* /*info*/, void* /*context*/) {
   if (Ring* const ring = OpenRingOrNull()) ++ring->counters().snapshot_requests;
 }
@@ -171,15 +179,17 @@ int OpenHeapRing() {
 }  // namespace
 
 int StartHeapRecorder(const HeapSettings& given) {
-  static constexpr HeapRecorderCalls kCalls = {OnAllocated, OnMoving};
+  static constexpr HeapRecorderCalls kCalls = {OnAllocated, OnMoving,
+                                               AreInOneModule};
   settings = given;
   sampled_blocks = static_cast<SampledBlocks*>(MapPages(sizeof(SampledBlocks)));
   recording = MapWipedOnFork<HeapRecording>();
   if (sampled_blocks == nullptr || recording == nullptr) return ENOMEM;
   if (const int error = OpenHeapRing()) return error;
-  if (settings.interval == 1) SampledBlocks::AddAll(*settings.hooks->filter);
   if (settings.snapshot_signal != 0)
     SetAction(settings.snapshot_signal, OwnAction(OnSnapshotSignal));
+  if (settings.only_forwards) return 0;
+  if (settings.interval == 1) SampledBlocks::AddAll(*settings.hooks->filter);
   File::SetGate([] { return own_thread.file_gate.Refuse(); });
   settings.hooks->recorder = &kCalls;
   return pthread_atfork(nullptr, nullptr, RestartHeapRecorderInChild);
@@ -190,7 +200,14 @@ void RestartHeapRecorderInChild() {
   // Linux before 4.14 has not wiped it.
   if (recording->ring != nullptr)
     std::memset(static_cast<void*>(recording), 0, sizeof *recording);
+  // Or all children of one parent would sample alike.
+  settings.hooks->reset_countdown();
   OpenHeapRing();
+}
+
+void NoteExecInHeapProfile(bool is_under_way) {
+  if (Ring* const ring = OpenRingOrNull())
+    ring->counters().is_in_exec = is_under_way;
 }
 
 void AbandonHeapRecorder() {

@@ -22,16 +22,21 @@ struct HeapSettings {
   AddressRange own_code[2];
   // Runs a function on a stack that is not the program's, with signals blocked.
   void (*call_on_own_stack)(void (*function)(void*), void* argument);
+  // Then the collector only hears that the allocator is hidden.
+  bool only_forwards;
 };
 
 // Call it before any thread starts. Returns 0 or an errno value. A child of
 // fork goes on with a ring of its own, and with none of its parent's blocks.
 int StartHeapRecorder(const HeapSettings& settings);
 
-// These two are signal-safe, and do nothing unless it has started.
+// These three are signal-safe, and do nothing unless it has started.
 
 // For a child that was forked without the pthread_atfork handlers.
 void RestartHeapRecorderInChild();
+
+// Before an exec, and again if it fails. Not for a child of vfork.
+void NoteExecInHeapProfile(bool is_under_way);
 
 // For good, since a seccomp filter would not let it survive.
 void AbandonHeapRecorder();

@@ -42,6 +42,7 @@ class Ring {
     std::atomic<uint32_t> snapshot_requests;
     std::atomic<Abandonment> abandonment;
     std::atomic<bool> is_allocator_hidden;
+    std::atomic<bool> is_in_exec;
   };
 
   // From now on writers wait for room, and ReadRemains can get past one that

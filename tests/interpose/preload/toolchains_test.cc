@@ -74,7 +74,8 @@ TEST_F(Toolchain, SanitizersStaticAndShared) {
   for (const std::string compiler :
        {"clang -fsanitize=thread", "clang -fsanitize=address",
         "clang -fsanitize=memory", "gcc -fsanitize=thread",
-        "gcc -fsanitize=address", "gcc -fsanitize=thread -static-libtsan"}) {
+        "gcc -fsanitize=address", "gcc -fsanitize=leak",
+        "gcc -fsanitize=thread -static-libtsan"}) {
     SCOPED_TRACE(compiler);
     Build("a.c", kThreadsInC, compiler + " a.c -o program");
     EXPECT_EQ(ExpectUnharmed({program_}), "");

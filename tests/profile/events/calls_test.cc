@@ -69,6 +69,14 @@ TEST_P(Calls, AreCountedExactlyInThreadsAndChildren) {
   EXPECT_THAT(recording.outcome.errors, Not(HasSubstr("note:")));
 }
 
+// It needs more static TLS than glibc keeps spare.
+TEST_P(Calls, AreCountedBesideJemalloc) {
+  EXPECT_EQ(Count({"--include", "CountedA", kCaller, "CallsOnce"},
+                  {.variables = {"LD_PRELOAD=libjemalloc.so.2"}})
+                .WeightOf("CountedA"),
+            1);
+}
+
 TEST_P(Calls, AreCountedAsTheDryRunSays) {
   std::vector<std::string> arguments = {"--include", "Counted|^strcasecmp$",
                                         "--exclude", "CountedD",
@@ -102,11 +110,12 @@ TEST_P(Calls, InAPluginAreCountedFromItsConstructorOnAndNotInItsSuccessor) {
     echo 'void NAME(void) {} void Entry(void) { NAME(); }
           __attribute__((constructor)) static void Start(void) { NAME(); }' >plugin.c
     gcc -shared -fPIC -DNAME=Wanted plugin.c -o first.so
-    gcc -shared -fPIC -DNAME=Others plugin.c -o second.so)");
+    gcc -shared -fPIC -DNAME=Others plugin.c -o second.so && ln first.so link.so)");
   const Recording recording =
       Count({"--include", "^Wanted$", kCaller, "CallsPlugins"},
             {.variables = {"FIRST=" + folder_ + "/first.so",
-                           "SECOND=" + folder_ + "/second.so"}});
+                           "SECOND=" + folder_ + "/second.so",
+                           "THIRD=" + folder_ + "/link.so"}});
   EXPECT_EQ(recording.WeightOf("Start;Wanted"), 2);
   EXPECT_EQ(recording.WeightOf("Entry;Wanted"), 40);
   EXPECT_EQ(recording.profile.TotalWeight(), 42);

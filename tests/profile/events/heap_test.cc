@@ -172,6 +172,18 @@ TEST(Heap, CountsABlockInTheProcessThatAllocatedItAndEndsItAtExec) {
               ElementsAre(2, 9003000, 1, 3000, 9e6));
   EXPECT_THAT(ValuesIn(recording, "Leak"),
               ElementsAre(2, 21000, 2, 21000, 20000));
+  const Recording unseen = RecordHeap("1", {"env", "-i", kEvents, "Peak"});
+  EXPECT_EQ(ValuesIn(unseen, "")[kInuseSpace], 0);
+  EXPECT_THAT(unseen.outcome.errors,
+              HasSubstr("whose heap could not be recorded"));
+}
+
+// Each has an even chance, so all or none would mean that they share a draw.
+TEST(Heap, SamplesForkedChildrenIndependently) {
+  const int64_t blocks =
+      ValuesIn(RecordHeap("100000", {"--merge", kEvents, "ForksMany"}),
+               "Hold")[kAllocObjects];
+  EXPECT_THAT(blocks, AllOf(testing::Gt(0), testing::Lt(79)));
 }
 
 TEST(Heap, OutlivesAKill) {
@@ -247,18 +259,31 @@ TEST(Heap, NamesTheGeneratedCodeThatWasThereAtTheTime) {
   }
 }
 
-TEST(Heap, LeavesAPluginOfACProgramItsOwnOperatorNew) {
+TEST(Heap, LeavesAPluginTheOperatorsThatTheProgramLacks) {
   const std::string folder = AbsolutePath(MakeFolder());
   Shell(folder, R"(
-    echo 'static char pool[64]; void* operator new(unsigned long) { return pool; }
-          extern "C" int Differs() { return new char != pool; }' |
+    echo 'namespace std { enum class align_val_t : unsigned long; }
+          static char pool[64]; void* operator new(unsigned long, std::align_val_t) { return pool; }
+          extern "C" int Differs() { return operator new(1, std::align_val_t(8)) != pool; }' |
       g++ -xc++ -shared -fPIC - -o plugin.so
     echo '#include <dlfcn.h>
-          int main(int n, char** v) { return ((int (*)())dlsym(dlopen(v[1], 2), "Differs"))(); }' |
-      gcc -xc - -o host)");
-  EXPECT_EQ(
-      RecordHeap("1", {folder + "/host", folder + "/plugin.so"}).outcome.status,
-      0);
+          int main(int n, char** v) { return dlerror() || ((int (*)())dlsym(dlopen(v[1], 2), "Differs"))(); }' >host.c
+    gcc host.c -o c
+    g++ host.c -static-libstdc++ -rdynamic -Wl,-u,_Znwm,-u,_ZSt15set_new_handlerPFvvE -o partial)");
+  for (const char* host : {"/c", "/partial"})
+    EXPECT_EQ(
+        RecordHeap("1", {folder + host, folder + "/plugin.so"}).outcome.status,
+        0)
+        << host;
+}
+
+TEST(Heap, CountsOnceWhatTheProgramsOwnOperatorNewGetsFromMalloc) {
+  const std::string folder = AbsolutePath(MakeFolder());
+  Shell(folder, R"(echo '
+    void* operator new(unsigned long size) { return (char*)__builtin_malloc(size + 16) + 16; }
+    int main() { for (int i = 0; i < 10; ++i) new char[1000]; }' | g++ -xc++ - -o program)");
+  EXPECT_THAT(ValuesIn(RecordHeap("1", {folder + "/program"}), "main"),
+              ElementsAre(10, 10160, 10, 10160, 10160));
 }
 
 TEST(Heap, SaysWhenTheAllocatorCannotBeSeen) {

@@ -179,6 +179,14 @@ SCENARIO(Forks) {
   Keep(inherited);
 }
 
+SCENARIO(ForksMany) {
+  Churn(1);
+  for (int i = 0; i < 40; ++i) {
+    if (fork() == 0) _exit(Hold(70000) == nullptr);
+    wait(nullptr);
+  }
+}
+
 SCENARIO(Execs) {
   Hold(9'000'000);
   execl("/proc/self/exe", "events", "Forks", nullptr);
@@ -271,7 +279,7 @@ SCENARIO(CallsWhenTold) {
   Repeat(CountedB, 25);
 }
 
-// A thread that is older than the plugin calls it too. $FIRST and $SECOND are
+// A thread that is older than the plugin calls it too. The variables hold
 // paths.
 void (*plugin_function)();
 pthread_barrier_t turn;
@@ -288,7 +296,7 @@ SCENARIO(CallsPlugins) {
         }
       },
       nullptr);
-  for (const char* name : {"FIRST", "SECOND", "FIRST"}) {
+  for (const char* name : {"FIRST", "SECOND", "THIRD"}) {
     void* const plugin = dlopen(std::getenv(name), RTLD_NOW);
     plugin_function = reinterpret_cast<void (*)()>(dlsym(plugin, "Entry"));
     pthread_barrier_wait(&turn);

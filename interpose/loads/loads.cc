@@ -1,15 +1,16 @@
-// What `unspool record -e calls` puts in LD_AUDIT. Each time that the loader
-// has mapped libraries, it waits for the collector to set its traps there
-// before any of their code runs.
+// What `unspool record -e calls` preloads. Each time that the loader has mapped
+// libraries, it waits for the collector to set its traps there before any of
+// their code runs.
+//
+// LD_AUDIT would tell of that too. But it makes glibc size static TLS before it
+// knows the libraries, and a program with jemalloc then fails to start.
 #include <link.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/un.h>
 
-#include <algorithm>
 #include <charconv>
 #include <string_view>
-#include <utility>
 
 #include "base/os/file.h"
 #include "base/os/sandbox.h"
@@ -17,17 +18,20 @@
 #include "interpose/preload/variables.h"
 #include "profile/inside/config.h"
 
-namespace unspool::audit {
+namespace unspool::loads {
+
+[[gnu::weak,
+  gnu::visibility("default")]] extern r_debug loader_state asm("_r_debug");
+
 namespace {
 
-// The loader's lock guards these.
+// Set at start-up. After that, the loader's lock guards them.
 sockaddr_un collector = {AF_UNIX, {}};
 int trusted_filter_count = 0;
-bool has_new_object = false;
+const link_map* last_start_up_object = nullptr;
 
-[[gnu::constructor]] void ReadSettings(int /*count*/, char** /*arguments*/,
-                                       char** environment) {
-  const std::string_view name = preload::kAuditVariable;
+void ReadSettings(char** environment) {
+  const std::string_view name = preload::kLoadsVariable;
   for (; *environment != nullptr; ++environment) {
     std::string_view text = *environment;
     if (!text.starts_with(name) || (*environment)[name.size()] != '=') continue;
@@ -64,31 +68,30 @@ void AwaitTraps() {
   if (result < 0) collector.sun_path[0] = '\0';
 }
 
+// It runs before all other constructors. Only glibc passes these arguments.
+[[gnu::constructor]] void Start(int /*count*/, char** /*arguments*/,
+                                char** environment) {
+  if (&loader_state == nullptr) return;
+  ReadSettings(environment);
+  for (const link_map* object = loader_state.r_map; object != nullptr;
+       object = object->l_next)
+    last_start_up_object = object;
+  AwaitTraps();
+}
+
 }  // namespace
+
+// The _init that compilers give each library calls this, if it exists, before
+// the library's constructors.
+[[gnu::visibility("default")]] void OnInit() asm("__gmon_start__");
+void OnInit() {
+  if (last_start_up_object != nullptr &&
+      last_start_up_object->l_next != nullptr)
+    AwaitTraps();
+}
 
 // Compilers may call this function of libc's.
 [[noreturn]] void OnSmashedStack() asm("__stack_chk_fail");
 void OnSmashedStack() { __builtin_trap(); }
 
-}  // namespace unspool::audit
-
-#pragma GCC visibility push(default)
-extern "C" {
-
-unsigned la_version(unsigned version) {
-  return std::min<unsigned>(version, LAV_CURRENT);
-}
-
-unsigned la_objopen(link_map* /*object*/, Lmid_t /*space*/,
-                    uintptr_t* /*cookie*/) {
-  unspool::audit::has_new_object = true;
-  return 0;
-}
-
-void la_activity(uintptr_t* /*cookie*/, unsigned state) {
-  if (state == LA_ACT_CONSISTENT &&
-      std::exchange(unspool::audit::has_new_object, false))
-    unspool::audit::AwaitTraps();
-}
-}
-#pragma GCC visibility pop
+}  // namespace unspool::loads

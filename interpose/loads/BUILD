@@ -2,8 +2,8 @@ load("//bazel:rules.bzl", "core_library")
 load("//interpose/preload:rules.bzl", "guest_library")
 
 core_library(
-    name = "audit",
-    srcs = ["audit.cc"],
+    name = "loads",
+    srcs = ["loads.cc"],
     deps = [
         "//base/os",
         "//interpose/preload:libc_functions",
@@ -13,16 +13,16 @@ core_library(
     alwayslink = True,
 )
 
-# An auditor has a namespace of its own, where a second libc would take static TLS.
+# It needs no libc, so it loads on any.
 guest_library(
-    name = "libunspool_audit.so",
+    name = "libunspool_loads.so",
     linkopts = [
-        "-Wl,-z,defs",
+        "-Wl,-z,defs,-z,initfirst",
         "-Wl,--version-script=$(location exports.lds)",
     ],
     needs_libc = False,
     deps = [
         "exports.lds",
-        ":audit",
+        ":loads",
     ],
 )

@@ -1,4 +1,0 @@
-{
-  global: la_*;
-  local: *;
-};

@@ -1,0 +1,4 @@
+{
+  global: __gmon_start__;
+  local: *;
+};
