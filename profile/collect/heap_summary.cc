@@ -22,30 +22,48 @@ std::string BytesInBlocks(int64_t bytes, int64_t blocks) {
                       blocks == 1 ? " block" : " blocks");
 }
 
-// The innermost functions, without those of the C++ library: "Parse at
-// parser.cc:12, called by main".
+struct ShownCall {
+  std::string function;
+  // " at FILE:LINE", or "".
+  std::string place;
+};
+
+// Innermost first, without those of the C++ library.
+std::vector<ShownCall> ShownCallsAt(const Profile& profile,
+                                    const Location& location) {
+  std::vector<ShownCall> calls;
+  const std::vector<std::string> names = profile.NamesAt(location);
+  for (size_t i = 0; i < names.size(); ++i) {
+    char room[kShorteningRoom];
+    const std::string_view name = BareName(names[i], room);
+    if (name.starts_with("std::") || name.starts_with("__gnu_cxx::")) continue;
+    const bool has_line =
+        i < location.places.size() && location.places[i].line != 0;
+    calls.push_back(
+        {Escaped(name),
+         has_line
+             ? absl::StrCat(" at ", Escaped(BaseName(location.places[i].file)),
+                            ":", location.places[i].line)
+             : ""});
+  }
+  return calls;
+}
+
+// "Parse at parser.cc:12, called by main". `known` keeps each location's calls.
 std::string DescribeOrigin(const Profile& profile,
-                           const std::vector<uint32_t>& stack) {
+                           const std::vector<uint32_t>& stack,
+                           std::map<uint32_t, std::vector<ShownCall>>& known) {
   constexpr int kMaxFunctions = 3;
   std::string text;
   int count = 0;
   for (const uint32_t index : stack) {
-    const Location& location = profile.locations[index];
-    const std::vector<std::string> names = profile.NamesAt(location);
-    for (size_t i = 0; i < names.size() && count < kMaxFunctions; ++i) {
-      char room[kShorteningRoom];
-      const std::string_view name = BareName(names[i], room);
-      if (name.starts_with("std::") || name.starts_with("__gnu_cxx::"))
-        continue;
-      absl::StrAppend(&text, count == 0 ? "" : ", called by ", Escaped(name));
-      if (count++ == 0 && i < location.places.size() &&
-          location.places[i].line != 0)
-        absl::StrAppend(&text, " at ",
-                        Escaped(BaseName(location.places[i].file)), ":",
-                        location.places[i].line);
-      if (name == "main") return text;
+    const auto [calls, is_new] = known.try_emplace(index);
+    if (is_new) calls->second = ShownCallsAt(profile, profile.locations[index]);
+    for (const ShownCall& call : calls->second) {
+      text += count == 0 ? call.function + call.place
+                         : ", called by " + call.function;
+      if (++count == kMaxFunctions || call.function == "main") return text;
     }
-    if (count == kMaxFunctions) break;
   }
   return text;
 }
@@ -56,10 +74,12 @@ std::string SummariseHeap(const Profile& profile,
                           const Statistics& statistics) {
   HeapTotals all = {};
   std::map<std::string, HeapTotals> by_origin;
+  std::map<uint32_t, std::vector<ShownCall>> calls;
   for (const Sample& sample : profile.samples) {
     AddValues(sample, all);
     if (sample.values[kInuseSpace] != 0)
-      AddValues(sample, by_origin[DescribeOrigin(profile, sample.locations)]);
+      AddValues(sample,
+                by_origin[DescribeOrigin(profile, sample.locations, calls)]);
   }
   const bool is_at_exit = statistics.has_process_ended &&
                           statistics.abandonment == Ring::kNone &&
