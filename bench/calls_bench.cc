@@ -21,7 +21,8 @@ int PrintCostOfCall() {
   return std::printf("%g", SecondsSince(start) / kCalls) < 0;
 }
 
-void Register(const std::string& trap, std::vector<std::string> command) {
+void Register(const std::string& trap,
+              const std::vector<std::string>& command) {
   RegisterTimed("calls/" + trap, [=](benchmark::State& state) {
     const test::Outcome outcome = test::RunCommand(command);
     if (outcome.status != 0 || outcome.errors.find(trap) == std::string::npos)

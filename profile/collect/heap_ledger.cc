@@ -9,7 +9,8 @@ namespace unspool::profile {
 namespace {
 
 int64_t ScaledBytes(uint64_t size, double scale) {
-  return static_cast<int64_t>(static_cast<double>(size) * scale + 0.5);
+  return scale == 1 ? static_cast<int64_t>(size)
+                    : std::llround(static_cast<double>(size) * scale);
 }
 
 }  // namespace

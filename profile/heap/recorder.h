@@ -28,7 +28,7 @@ struct HeapSettings {
 
 // Call it before any thread starts. Returns 0 or an errno value. A child of
 // fork goes on with a ring of its own, and with none of its parent's blocks.
-int StartHeapRecorder(const HeapSettings& settings);
+int StartHeapRecorder(const HeapSettings& given);
 
 // These three are signal-safe, and do nothing unless it has started.
 
