@@ -61,9 +61,10 @@ TEST(CloneSuffixes, NeedTheirFunctionInTheSymbolTable) {
 TEST(StrippedCode, KeepsItsFunctionsApartAndSaysWhatWouldHelp) {
   const std::string folder = MakeFolder();
   WriteFile(folder + "/a.c", R"(
-    static void Long(void) { for (volatile int i = 0; i < 90000000; ++i) {} }
-    static void Short(void) { for (volatile int i = 0; i < 30000000; ++i) {} }
-    int main(void) { Long(); Short(); })");
+    #include <time.h>
+    static void Long(void) { for (volatile int i = 0; i < 3000000; ++i) {} }
+    static void Short(void) { for (volatile int i = 0; i < 1000000; ++i) {} }
+    int main(void) { while (clock() < CLOCKS_PER_SEC / 5) Long(), Short(); })");
   for (const std::string id : {"sha1", "none"}) {
     std::istringstream offsets(
         Shell(folder, "gcc a.c -Wl,--build-id=" + id + R"( -o a

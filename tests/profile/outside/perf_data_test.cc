@@ -15,8 +15,9 @@ class PerfData : public testing::Test {
  protected:
   void SetUp() override {
     WriteFile(folder_ + "/a.c", R"(
+      #include <time.h>
       #include <unistd.h>
-      void Leaf(void) { for (volatile int i = 0; i < 20000000; ++i); }
+      void Leaf(void) { while (clock() < CLOCKS_PER_SEC / 20) for (volatile int i = 0; i < 1000000; ++i); }
       void Middle(void) { Leaf(); }
       int main(int count, char** words) {
         Middle();

@@ -34,8 +34,10 @@ TEST(Outside, FindsAKnownSplit) {
 TEST(Outside, IsChosenWhereThePreloadCannotServe) {
   const std::string folder = MakeFolder();
   WriteFile(folder + "/a.c",
-            "void Work(void) { for (volatile int i = 0; i < 100000000; ++i); } "
-            "int main() { Work(); return 3; }");
+            R"(
+    #include <time.h>
+    void Work(void) { while (clock() < CLOCKS_PER_SEC / 10) for (volatile int i = 0; i < 1000000; ++i); }
+    int main() { Work(); return 3; })");
   Shell(folder, "gcc -static a.c -o static && musl-gcc a.c -o musl");
   for (const auto& [name, reason] :
        {std::pair("/static", "is statically linked"), {"/musl", "uses musl"}}) {

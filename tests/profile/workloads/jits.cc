@@ -178,9 +178,8 @@ SCENARIO(OneDnn) {
   constexpr int kSize = 256;
   static float factor[kSize * kSize];
   static float product[kSize * kSize];
-  multiply('N', 'N', kSize, kSize, kSize, 1, factor, kSize, factor, kSize, 0,
-           product, kSize);
-  for (const clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 3;)
+  // Not by the clock, which would count the sampler's time as work.
+  for (int i = 0; i < 1000; ++i)
     multiply('N', 'N', kSize, kSize, kSize, 1, factor, kSize, factor, kSize, 0,
              product, kSize);
 }
