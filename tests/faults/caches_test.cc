@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
 
 #include "tests/faults/scene.h"
@@ -33,13 +34,17 @@ bool IsRightInScene(const Scene& scene) {
 bool BecomesQuick() {
   const auto capture = [](void*) { TraceFromHere(); };
   int steps = 0;
-  const ScopedHandler handler(SIGTRAP, [&](ucontext_t&) { ++steps; });
+  // No stack here is so deep, and an uncached capture takes seconds to step.
+  constexpr int kHopeless = 200 * 100;
+  const ScopedHandler handler(SIGTRAP, [&](ucontext_t& context) {
+    if (++steps == kHopeless) StopStepping(context);
+  });
   // One round caches the rules, and the next may remember the stack.
   for (int round = 0; round < 3; ++round) {
     steps = 0;
     CallWithStepping(capture, nullptr);
   }
-  return steps < 200 * TraceFromHere().result.count;
+  return steps < std::min(kHopeless, 200 * TraceFromHere().result.count);
 }
 
 TEST_ISOLATED(Caches, TakeOnlyWhatOneThreadNeeds) {

@@ -45,6 +45,7 @@ run_on_bare_systems() {
   mkdir system
   echo 'int main(int count) { return *(volatile int*)(count + 8L); }' >unlinked.c
   gcc -w -g unlinked.c -o unlinked
+  gcc -w -xc - -o busy <<<'int main() { while (clock() < 100000) for (volatile int i = 0; i < 100000; ++i); }'
   prefer_new_gcc "$root/.tools"
   "$root/.tools/gcc-15/bin/x86_64-conda-linux-gnu-gcc" -g -O1 -fno-asynchronous-unwind-tables -Iprefix/include trace.c \
     -Lprefix/lib -lunspool -Wl,--allow-shlib-undefined,-rpath,"$scratch/prefix/lib" -o old
@@ -61,7 +62,7 @@ run_on_bare_systems() {
     for pattern in 'main at .*unlinked.c:1' '^Instruction: mov'; do
       expect "$pattern" in_system "$system" "$scratch/prefix/bin/unspool" run -- "$scratch/unlinked"
     done
-    expect 'complete: +(100|9[0-9])' in_system "$system" "$scratch/prefix/bin/unspool" record -F 5000 -o /tmp/a.pb.gz -- "$scratch/print"
+    expect 'complete: +(100|9[0-9])' in_system "$system" "$scratch/prefix/bin/unspool" record -F 2000 -o /tmp/a.pb.gz -- "$scratch/busy"
   done
 }
 
@@ -128,7 +129,7 @@ use_bazel() {
   cp ../trace.c .
   echo 'cc_binary(name = "trace", srcs = ["trace.c"], deps = ["@unspool"])' >BUILD
   # Only the way in is on trial here, and optimising takes most of the time.
-  "$@" build --nosandbox_debug --noshow_progress --show_result=0 --per_file_copt='.*@-O0' "${flags[@]}" //:trace
+  "$@" --host_jvm_args=-XX:TieredStopAtLevel=1 build --spawn_strategy=local --nosandbox_debug --noshow_progress --show_result=0 --per_file_copt='.*@-O0' "${flags[@]}" //:trace
   check_trace_program bazel-bin/trace
   if ldd bazel-bin/trace | grep -E 'absl|dwarf'; then die "the core has pulled in the libraries above"; fi
 }

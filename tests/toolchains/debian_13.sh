@@ -10,7 +10,7 @@ if [[ ${1:-} == --inside ]]; then
   # shellcheck source=tests/toolchains/expect.sh
   source "$root/tests/toolchains/expect.sh"
   # Optimising what is not in the core would take a third of the time.
-  BAZEL_FLAGS='--config=strict --per_file_copt=^//(cli|symbolize|profile/(collect|format))[/:]@-O0,-g0' "$root/dev" install /usr/local
+  BAZEL_FLAGS='--config=strict --per_file_copt=^//(cli|symbolize|profile/(calls|collect|format|outside)|remote/(core|proc))[/:]@-O0,-g0' "$root/dev" install /usr/local
   (cd "$root" && bazel shutdown)
   ldconfig
   ulimit -c 0
