@@ -240,7 +240,8 @@ class PathSearch {
   // it has popped that address, as the helpers of some JITs do.
   bool HadFrameAtCalls(Value return_address, uint64_t argument_bytes) const {
     const Value cfa = machine_.sp();
-    if (!path_.highest_call_sp || path_.highest_call_sp->base != cfa.base) {
+    if (!path_.highest_call_sp || path_.highest_call_sp->base != cfa.base ||
+        machine_.has_changed_stack()) {
       return true;
     }
     const int64_t usual_place = cfa.offset - 8 - argument_bytes;

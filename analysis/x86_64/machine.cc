@@ -13,6 +13,7 @@ constexpr uint16_t kCallerSaved = 1 << kRax | 1 << kRdx | 1 << kRcx |
 // How far from sp a live address is still taken to be in the frame.
 constexpr int64_t kRedZoneSize = 128;
 constexpr int64_t kMaxFrameSize = 1 << 20;
+constexpr uint64_t kUserAddressLimit = uint64_t{1} << 47;
 
 Value Unknown() { return Value::Of(Value::kUnknown); }
 
@@ -41,6 +42,7 @@ void Machine::Reset() {
   highest_overwritten_ = INT32_MIN;
   stores_that_are_pushes_ = 0;
   saved_registers_ = 0;
+  has_changed_stack_ = false;
 }
 
 void Machine::Execute(const Instruction& instruction) {
@@ -48,6 +50,7 @@ void Machine::Execute(const Instruction& instruction) {
   const Operand& second = instruction.second;
   switch (instruction.operation) {
     case Operation::kMove:
+      if (LeaveBorrowedStack(instruction)) return;
       return Write(first, Read(second));
     case Operation::kMoveSignExtended:
       return Write(first, TableOf(second, Value::kDistance, 4));
@@ -232,6 +235,28 @@ Value Machine::AsStackAddress(Value value) const {
   Value address = Value::Of(Value::kSum, offset, kRsp);
   address.is_live = true;
   return address;
+}
+
+// Code that borrows a buffer for its stack, as oneDNN does, keeps the old sp in
+// its frame there. A switch to another fiber loads sp through a pointer
+// instead.
+bool Machine::LeaveBorrowedStack(const Instruction& move) {
+  if (move.first.kind != Operand::Kind::kRegister || move.first.base != kRsp ||
+      move.second.kind != Operand::Kind::kMemory || move.second.base != kRsp) {
+    return false;
+  }
+  const Value saved = Read(move.second);
+  if (saved.kind != Value::kSlot || saved.base != kRsp ||
+      AsStackAddress(saved).kind == Value::kSum) {
+    return false;
+  }
+  const std::optional<uint64_t> old_sp = Evaluate(saved);
+  if (!old_sp || *old_sp >= kUserAddressLimit) return false;
+  registers_[kRsp] =
+      Value::Of(Value::kSum, *old_sp - live_->registers.sp(), kRsp);
+  registers_[kRsp].is_live = true;
+  has_changed_stack_ = true;
+  return true;
 }
 
 // One word can be named through sp and through fp. Live values tell when.

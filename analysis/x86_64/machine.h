@@ -59,6 +59,8 @@ class Machine {
 
   Value Get(uint8_t number) const { return registers_[number]; }
   Value sp() const { return registers_[kRsp]; }
+  // If so, sp may lie on either side of the first.
+  bool has_changed_stack() const { return has_changed_stack_; }
   void Set(uint8_t number, Value value);
   Value Read(const Operand& operand) const;
   Value Load(Value address) const;
@@ -85,6 +87,7 @@ class Machine {
   Value AddressOf(const Operand& memory) const;
   Value TableOf(const Operand& memory, Value::Kind kind, int entry_size) const;
   Value AsStackAddress(Value value) const;
+  bool LeaveBorrowedStack(const Instruction& move);
   Value Canonical(Value address) const;
   void Write(const Operand& operand, Value value);
   void ForgetStores(Value place, int size);
@@ -106,6 +109,7 @@ class Machine {
   uint16_t stores_that_are_pushes_;
   // Registers whose first value was stored relative to sp.
   uint16_t saved_registers_;
+  bool has_changed_stack_;
 };
 
 }  // namespace unspool::cpu

@@ -56,11 +56,13 @@ Rule CalleeSavedRule(const Machine& machine, uint8_t number) {
 Inference RowAtExit(const Machine& machine, Value return_address,
                     cfi::Row* row) {
   const Value cfa = machine.sp();
-  // An sp from the first two arguments is that of another fiber.
-  if (cfa.base == Value::kMovedSp || cfa.base == kRdi || cfa.base == kRsi ||
+  const bool lies_below_sp =
       (cfa.base == kRsp && cfa.offset < 0) ||
       (return_address.kind == Value::kSlot && return_address.base == kRsp &&
-       return_address.offset < 0)) {
+       return_address.offset < 0);
+  // An sp from the first two arguments is that of another fiber.
+  if (cfa.base == Value::kMovedSp || cfa.base == kRdi || cfa.base == kRsi ||
+      (lies_below_sp && !machine.has_changed_stack())) {
     return Inference::kNone;
   }
   const Rule pc_rule = RuleFor(machine, return_address);

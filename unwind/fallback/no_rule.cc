@@ -299,7 +299,9 @@ class CallerSearch {
   }
 
   bool CallerIsSound() {
-    return caller_.registers.sp() >= callee_.registers.sp() &&
+    const uint64_t sp = callee_.registers.sp();
+    return (caller_.registers.sp() >= sp ||
+            memory_.ReturnsToOwnStack(sp, caller_.registers.sp())) &&
            (IsCachedReturnAddress(space_, caller_.registers.pc()) ||
             SiteOf(caller_.registers.pc()));
   }

@@ -78,12 +78,16 @@ TEST(IntelJit, RegistersLoadsUpdatesAndUnloadsAndTellsTheUsersCollector) {
 }
 
 TEST(IntelJit, NamesTheKernelsOfOneDnn) {
-  for (const char* sampler : {"inside", "outside"}) {
+  for (const std::string sampler : {"inside", "outside"}) {
     const Recording recording =
         Record({"--sampler", sampler, kJitPrograms, "OneDnn"},
                {.variables = {"OMP_NUM_THREADS=1"}});
     EXPECT_GT(recording.ShareOf(";jit_"), 50) << recording.outcome.errors;
     EXPECT_LT(recording.ShareOf("[anonymous]"), 20) << recording.outcome.errors;
+    // A kernel may run on a buffer, and a snapshot then has only that.
+    if (sampler == "outside") continue;
+    EXPECT_GT(recording.ShareOf(";dnnl_sgemm;"), 80);
+    EXPECT_GT(recording.CompleteShare(), 90) << recording.outcome.errors;
   }
 }
 

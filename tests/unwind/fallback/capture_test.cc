@@ -14,6 +14,7 @@
 #include <iostream>
 #include <random>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "analysis/analysis.h"
@@ -28,9 +29,10 @@ namespace {
 
 constexpr unsigned kNeither = UNSPOOL_NO_ANALYSIS | UNSPOOL_NO_GUESS;
 
-Relay* HandWritten(const char* name) {
+template <typename T = Relay>
+T* HandWritten(const char* name) {
   static const Library library("tests/unwind/fallback/hand_written.so");
-  return library.Get<Relay>(name);
+  return library.Get<T>(name);
 }
 
 // A capture from inside a relay, and the truth about the frames outside it.
@@ -85,6 +87,21 @@ TEST(Analysis, FindsTheCallerOfHandWrittenCode) {
     const Probe probe = CaptureThrough(HandWritten(name), UNSPOOL_NO_GUESS);
     EXPECT_EQ(probe.caller_index(), frames) << name << probe.trace;
     EXPECT_EQ(probe.caller_method(), UNSPOOL_METHOD_ANALYSIS) << name;
+  }
+}
+
+TEST(Analysis, ComesBackFromABorrowedStackAboveOrBelowTheThreads) {
+  using Buffer = std::array<char, 64 << 10>;
+  alignas(16) static Buffer below;
+  alignas(16) Buffer above;
+  for (Buffer* buffer : {&below, &above}) {
+    *HandWritten<char*>("borrowed_stack") = buffer->data() + buffer->size();
+    std::thread([] {
+      const Probe probe =
+          CaptureThrough(HandWritten("BorrowsAStack"), UNSPOOL_NO_GUESS);
+      EXPECT_EQ(probe.caller_index(), 1) << probe.trace;
+      EXPECT_EQ(probe.caller_method(), UNSPOOL_METHOD_ANALYSIS);
+    }).join();
   }
 }
 

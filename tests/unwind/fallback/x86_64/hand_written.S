@@ -51,6 +51,22 @@ function ReloadsSp
   lea (%r11), %rsp
   ret
 
+// It runs on the stack whose top is in `borrowed_stack`.
+function BorrowsAStack
+  push %rbx
+  mov %rsp, %rbx
+  mov borrowed_stack@GOTPCREL(%rip), %rax
+  mov (%rax), %rsp
+  sub $128, %rsp
+  mov %rbx, 120(%rsp)
+  xor %ebx, %ebx
+  call_back
+  mov 120(%rsp), %rsp
+  pop %rbx
+  ret
+
+.comm borrowed_stack, 8, 8
+
 // The code after the call to Dies leaves cleanly, but from a larger frame.
 function FallsIntoAStranger
   push %rbx
