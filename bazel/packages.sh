@@ -26,7 +26,7 @@ BENCH_LIBRARIES+=(libgoogle-perftools4 libsqlite3-dev libssl3)
 BENCH_PACKAGES=("${BUILD_PACKAGES[@]}" elfutils heaptrack libc6-dbg libjemalloc2 linux-perf llvm-14 nodejs python3 sqlite3 time "${BENCH_LIBRARIES[@]}")
 
 AARCH64_PACKAGES=("${BUILD_PACKAGES[@]}" clang g++-aarch64-linux-gnu googletest lld qemu-user)
-CONSUMER_PACKAGES=("${BUILD_PACKAGES[@]}" cmake dpkg-dev git groff-base make)
+CONSUMER_PACKAGES=("${BUILD_PACKAGES[@]}" clang cmake dpkg-dev git groff-base libboost-context-dev make)
 TOOLCHAIN_PACKAGES=("${AARCH64_PACKAGES[@]}" clang-19 cmake cpio debootstrap git make qemu-system-arm)
 FUZZ_PACKAGES=("${BUILD_PACKAGES[@]}" clang gdb libclang-rt-14-dev linux-perf lld llvm-14)
 # clang-tidy reads the headers of every library.

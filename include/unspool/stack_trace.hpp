@@ -34,7 +34,8 @@ class StackTrace {
   constexpr explicit StackTrace(unspool_stack_id id) : id_(id) {}
 
   // The caller's stack. Signal-safe.
-  [[gnu::always_inline, gnu::artificial]] static StackTrace Current() {
+  // NOLINTNEXTLINE(readability-redundant-inline-specifier): `artificial` asks.
+  [[gnu::always_inline, gnu::artificial]] static inline StackTrace Current() {
     const StackTrace trace(unspool_current_stack());
     // A tail call would take the caller off the stack.
     __asm__ volatile("");

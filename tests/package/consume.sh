@@ -77,6 +77,15 @@ use_tarball() {
   fi
   if ldd prefix/lib/*.so | grep absl; then die "a library brings abseil"; fi
 
+  # Bazel and CMake make them system headers, which hides warnings. pkg-config does not.
+  say "the headers, without a warning"
+  local compiler header
+  for compiler in g++ clang++; do
+    for header in prefix/include/unspool/*; do
+      [[ $header == */llvm_orc.hpp ]] || echo "#include <${header#*/include/}>"
+    done | "$compiler" -std=c++17 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror -Iprefix/include -fsyntax-only -xc++ -
+  done
+
   say "C99 through pkg-config, and fully static"
   export PKG_CONFIG_PATH=$scratch/prefix/lib/pkgconfig
   local flags
