@@ -38,6 +38,9 @@ struct AnalysisQuery {
   // For InferRowFromEntry: the row must go by sp, even in a function with a
   // frame record.
   bool lacks_frame_pointer = false;
+  // V8 moves the return address as it pushes or drops arguments, and its
+  // callers need no true sp.
+  bool may_be_v8 = false;
 };
 
 enum class Inference : uint8_t {

@@ -164,12 +164,24 @@ class PathSearch {
     }
     const Value old_sp = machine_.sp();
     machine_.Execute(instruction);
+    if (HasLeftV8Frame()) {
+      is_settled_ = LeaveInPlace(Value::Of(Value::kSlot, 8, kRbp));
+      return false;
+    }
     const Value sp = machine_.sp();
     if (sp.base != old_sp.base || sp.offset != old_sp.offset) {
       path_.has_released_stack =
           sp.base == old_sp.base ? sp.offset > old_sp.offset : false;
     }
     return true;
+  }
+
+  // This shows the frame record to be the code's own. A built-in may go on by
+  // jumps that lead to no return.
+  bool HasLeftV8Frame() const {
+    const Value fp = machine_.Get(kRbp);
+    return query_.may_be_v8 && !seeks_pc_ && fp.kind == Value::kSlot &&
+           fp.base == kRbp && fp.offset == 0;
   }
 
   bool IsAtPc(uint64_t address, const Instruction& instruction) const {
@@ -207,6 +219,11 @@ class PathSearch {
   bool PassCall(const Operand& target) {
     if (path_.pc == query_.function_end) return false;
     path_.watch.NoteCall();
+    // V8 aligns no stack, and puts a trap after a call that does not return.
+    if (query_.may_be_v8) {
+      path_.has_released_stack = false;
+      return true;
+    }
     const auto examined = static_cast<uint8_t>(
         is_replaying() || query_.effort == cfi::Effort::kQuick
             ? Callee::kReturns
@@ -273,11 +290,15 @@ class PathSearch {
       case Value::kConstant:
         return GoDirectly(address, target.offset);
       case Value::kAbsoluteEntry:
+        // A bytecode handler goes on to the next, by a table in a register.
+        if (query_.may_be_v8 && target.is_live) return Return(0);
+        [[fallthrough]];
       case Value::kRelativeEntry:
         return JumpThroughTable(target);
       case Value::kSum:
       case Value::kSlot:
       case Value::kLiveTarget:
+        if (query_.may_be_v8 && path_.has_released_stack) return Return(0);
         if (const auto live_target = LiveTarget(target)) {
           path_.is_live = true;
           // It may be a return, and following it would skip the caller.
@@ -315,6 +336,11 @@ class PathSearch {
   // That is short of proof, so the search goes on for something better.
   void PresumeTailCall() {
     if (result_ != Inference::kNone) return;
+    if (const Value top = machine_.Load(machine_.sp());
+        IsMovedByV8(top, machine_.sp())) {
+      LeaveInPlace(top);
+      return;
+    }
     if (!path_.has_released_stack) {
       const std::optional<uint64_t> sp = machine_.Evaluate(machine_.sp());
       if (!sp || *sp % kStackAlignment != 8) return;
@@ -324,9 +350,14 @@ class PathSearch {
   }
 
   bool Return(uint64_t argument_bytes) {
+    const Value place = machine_.sp();
     const Value target = machine_.Pop();
     machine_.DropFromStack(argument_bytes);
     if (target.kind == Value::kConstant) return GoTo(target.offset);
+    if (IsMovedByV8(target, place)) {
+      is_settled_ = LeaveInPlace(target);
+      return false;
+    }
     // V8 drops a varying number of arguments, so the caller's sp is not known.
     // Such a caller has no use for it either.
     if (machine_.sp().base == Value::kMovedSp && target.kind == Value::kSlot &&
@@ -335,6 +366,28 @@ class PathSearch {
     }
     is_settled_ = Leave(target, argument_bytes);
     return false;
+  }
+
+  // Whether the return address has come to `place` from a register or from
+  // another slot.
+  bool IsMovedByV8(Value address, Value place) const {
+    if (!query_.may_be_v8) return false;
+    if (address.kind == Value::kSlot) {
+      return (address.base == kRsp || address.base == kRbp) &&
+             (address.base != place.base || address.offset != place.offset);
+    }
+    return address.kind == Value::kSum && address.offset == 0 &&
+           address.base != kRsp && address.base != Value::kMovedSp;
+  }
+
+  // As if the return address had stayed where it was.
+  bool LeaveInPlace(Value address) {
+    machine_.Set(kRsp,
+                 address.kind == Value::kSlot
+                     ? Value::Of(Value::kSum, address.offset + 8, address.base)
+                     : Value::Of(Value::kSum, 0, kRsp));
+    path_.aligned_sp = path_.highest_call_sp = std::nullopt;
+    return Leave(address, 0);
   }
 
   // Returns whether it made a row.

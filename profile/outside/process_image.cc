@@ -1,6 +1,7 @@
 #include "profile/outside/process_image.h"
 
 #include <cerrno>
+#include <string_view>
 #include <utility>
 
 #include "remote/proc/process_memory.h"
@@ -9,6 +10,8 @@ namespace unspool::profile {
 namespace {
 
 using Region = ProcessImage::Region;
+
+constexpr size_t kPageSize = remote::PageCache::kPageSize;
 
 const Region* Holding(const std::map<uint64_t, Region>& by_end,
                       uint64_t address) {
@@ -32,10 +35,7 @@ struct ProcessImage::SharedSpace {
   remote::RemoteSpace space{
       MemoryReader::From(*this),
       [this](uint64_t address) { return user->RegionAt(address) != nullptr; },
-      [this](uint64_t address) {
-        return user->RegionAt(address) != nullptr &&
-               Holding(modules, address) == nullptr;
-      }};
+      [this](uint64_t address) { return user->IsLostCode(address); }};
 };
 
 ProcessImage ProcessImage::Fork(pid_t child) {
@@ -152,22 +152,49 @@ remote::RemoteSpace& ProcessImage::Space(pid_t thread, uint64_t epoch) {
   return space_->space;
 }
 
-bool ProcessImage::ReadLive(uint64_t address, void* out, size_t size) {
-  constexpr size_t kMaxLastPages = 4096;
+bool ProcessImage::IsGenerated(uint64_t address) const {
+  return RegionAt(address) != nullptr && Holding(modules_, address) == nullptr;
+}
+
+// On failure, errno is ESRCH if what was there has gone.
+bool ProcessImage::ReadNow(uint64_t address, void* out, size_t size) {
   for (const pid_t thread : {thread_, process_}) {
     errno = 0;
     if (remote::ProcessMemory{thread}.Read(address, out, size)) {
-      if (has_generated_code_ && size == remote::PageCache::kPageSize &&
-          (last_pages_.size() < kMaxLastPages || last_pages_.contains(address)))
-        last_pages_[address].assign(static_cast<const char*>(out), size);
-      return true;
+      // A JIT that gives its code back to the system may leave zeros.
+      const std::string_view bytes(static_cast<const char*>(out), size);
+      if (size != kPageSize || !IsGenerated(address) ||
+          bytes.find_first_not_of('\0') != std::string_view::npos)
+        return true;
     }
     is_memory_forbidden_ |= errno == EPERM || errno == ENOSYS;
-    if (errno != ESRCH) return false;
+    if (errno != ESRCH) break;
   }
+  if (IsGenerated(address)) errno = ESRCH;
+  return false;
+}
+
+bool ProcessImage::ReadLive(uint64_t address, void* out, size_t size) {
+  constexpr size_t kMaxLastPages = 4096;
+  if (ReadNow(address, out, size)) {
+    if (has_generated_code_ && size == kPageSize &&
+        (last_pages_.size() < kMaxLastPages || last_pages_.contains(address)))
+      last_pages_[address].assign(static_cast<const char*>(out), size);
+    return true;
+  }
+  if (errno != ESRCH) return false;
   const auto page = last_pages_.find(address);
   return page != last_pages_.end() &&
          page->second.copy(static_cast<char*>(out), size) == size;
+}
+
+// A page as it was last read may be older than the code.
+bool ProcessImage::IsLostCode(uint64_t address) {
+  char page[kPageSize];
+  return IsGenerated(address) &&
+         !(is_live_ &&
+           ReadNow(AlignDown(address, kPageSize), page, kPageSize)) &&
+         !(jitdump_ != nullptr && jitdump_->ReadCode(address - 1, page, 1));
 }
 
 // Files come first. By now the process may have other code there.

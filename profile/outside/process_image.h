@@ -69,6 +69,9 @@ class ProcessImage {
   void AddRegion(Region region);
   void UpdateSpace();
   bool Read(uint64_t address, void* out, size_t size);
+  bool IsGenerated(uint64_t address) const;
+  bool IsLostCode(uint64_t address);
+  bool ReadNow(uint64_t address, void* out, size_t size);
   bool ReadLive(uint64_t address, void* out, size_t size);
 
   pid_t process_;
@@ -86,7 +89,7 @@ class ProcessImage {
   std::unique_ptr<JitdumpLog> jitdump_;
   CodeSightings sightings_;
   // As they were last read. The last samples are unwound after the process has
-  // gone.
+  // freed its code, or gone.
   absl::flat_hash_map<uint64_t, std::string> last_pages_;
 };
 

@@ -20,19 +20,25 @@ cc_library(
     ],
 )
 
-# A sanitized library cannot be preloaded into a program that is not.
+_PERF_MAP_TAGS = [
+    # Sandboxes number their processes alike, so perf maps would collide.
+    "no-sandbox",
+    # A sanitized library cannot be preloaded into a program that is not.
+    "no_sanitize",
+]
+
 unspool_test(
     name = "record_test",
     size = "medium",
     data = ["//tests/profile/workloads:jits"],
-    tags = ["no_sanitize"],
+    tags = _PERF_MAP_TAGS,
     deps = [":recording"],
 )
 
 unspool_test(
     name = "runtimes_test",
     size = "medium",
-    tags = ["no_sanitize"],
+    tags = _PERF_MAP_TAGS,
     deps = [":recording"],
 )
 
@@ -100,6 +106,6 @@ unspool_test(
     name = "names_test",
     size = "medium",
     data = ["//tests/profile/workloads:loaders"],
-    tags = ["no_sanitize"],
+    tags = _PERF_MAP_TAGS,
     deps = [":recording"],
 )

@@ -15,6 +15,13 @@ namespace {
 
 using testing::HasSubstr;
 
+// The program has printed its ID.
+void RemovePerfMap(const Recording& recording) {
+  std::filesystem::remove("/tmp/perf-" +
+                          std::to_string(std::stoi(recording.outcome.output)) +
+                          ".map");
+}
+
 // Also checks that each stack which claims to be whole ends at a real root.
 Recording ExpectComplete(std::vector<std::string> command, double share,
                          const std::string& sampler = "inside") {
@@ -22,9 +29,7 @@ Recording ExpectComplete(std::vector<std::string> command, double share,
   command.insert(command.begin(), {"--sampler", sampler, "-F", "1999", "sh",
                                    "-c", R"(echo $$; exec "$@")", "sh"});
   Recording recording = Record(command);
-  std::filesystem::remove("/tmp/perf-" +
-                          std::to_string(std::stoi(recording.outcome.output)) +
-                          ".map");
+  RemovePerfMap(recording);
   std::cout << name << ", " << sampler << ": " << recording.CompleteShare()
             << "% of " << recording.profile.TotalCount() << " samples\n";
   EXPECT_EQ(recording.outcome.status, 0);
@@ -42,7 +47,7 @@ Recording ExpectComplete(std::vector<std::string> command, double share,
 
 // Reaching the root is no proof: a walk may skip a frame. The workloads call
 // first, second, third and fib in turn, so each has one possible caller.
-void ExpectNoSkippedCaller(const Recorded& recorded) {
+void ExpectNoSkippedCaller(const Recorded& recorded, uint64_t allowed = 0) {
   const std::map<std::string, std::set<std::string>> kCallers = {
       {"second", {"first"}}, {"third", {"second"}}, {"fib", {"third", "fib"}}};
   uint64_t checked = 0;
@@ -64,10 +69,11 @@ void ExpectNoSkippedCaller(const Recorded& recorded) {
     }
     checked += has_fib ? sample.count : 0;
     wrong += is_wrong ? sample.count : 0;
+    if (is_wrong) std::cout << stack << '\n';
   }
   std::cout << wrong << " of " << checked << " stacks skip a caller\n";
   EXPECT_GT(checked, 100);
-  EXPECT_EQ(wrong, 0);
+  EXPECT_LE(wrong, allowed);
 }
 
 TEST(Native, Python) {
@@ -126,19 +132,17 @@ TEST(Node, AsItIs) {
               HasSubstr("--perf-basic-prof"));
 }
 
-void ExpectNodeToSkipNoCaller(const std::string& node,
-                              const std::string& sampler = "inside") {
+void ExpectNodeToSkipNoCaller(const std::string& node) {
   const std::string log = "--logfile=" + MakeFolder() + "/log";
   ExpectNoSkippedCaller(
       ExpectComplete({node, "--perf-basic-prof", "--no-logfile-per-isolate",
                       log, "--no-turbo-inlining", "--no-maglev",
                       "--always-sparkplug", "-e", kJavaScript},
-                     99, sampler));
+                     99));
 }
 
 TEST(Node, WithItsPerfMapAndNothingInlined) {
   ExpectNodeToSkipNoCaller("node");
-  ExpectNodeToSkipNoCaller("node", "outside");
 }
 
 TEST(Node, OfACurrentVersion) {
@@ -146,6 +150,51 @@ TEST(Node, OfACurrentVersion) {
   if (node.empty())
     GTEST_SKIP() << "with micromamba, ./dev test fetches a current Node";
   ExpectNodeToSkipNoCaller(node);
+}
+
+// Nearly every instruction builds or leaves a frame. There is an argument too
+// many in one call, and one too few in another.
+constexpr char kShortCalls[] = R"(
+let kept;
+function fibStep(n) { return n < 2 ? n : fibStep(n - 1) + fibStep(n - 2); }
+function thirdStep(n) { return fibStep(n) + 1; }
+function secondStep(n, missing) { return thirdStep(n, 1) + 1; }
+function firstStep(row) { return secondStep(row.n) + 1; }
+function loop() {
+  for (let i = 0; i < 3000; ++i) firstStep(kept = {n: 2});
+  for (let i = 0; i < 1000; ++i) [3, 1, 2].sort((a, b) => a - b);
+}
+while (process.cpuUsage().user < 4e5) loop();
+console.log(process.pid);
+)";
+
+TEST(Node, NeitherSkipsNorInventsAFrameBetweenShortCalls) {
+  // Only the interpreter calls a bytecode handler.
+  const std::regex invented(
+      R"(Builtins_(?!Interpreter)\w+;Builtins_\w+Handler(;|$))");
+  for (const std::string& node :
+       {std::string("node"), ToolPath("node/bin/node")}) {
+    if (node.empty())
+      GTEST_SKIP() << "with micromamba, ./dev test fetches a current Node";
+    for (const char* tier : {"--max-opt=0", "--max-opt=1", "--no-maglev"}) {
+      SCOPED_TRACE(node + " " + tier);
+      const Recording recording = Record(
+          {"--sampler", "outside", "-F", "8000", node, "--perf-basic-prof",
+           "--interpreted-frames-native-stack", "--no-logfile-per-isolate",
+           "--logfile=" + MakeFolder() + "/log", "--no-turbo-inlining", tier,
+           "-e", kShortCalls});
+      RemovePerfMap(recording);
+      EXPECT_GT(recording.CompleteShare(), 98) << recording.outcome.errors;
+      // About one sample in a million still skips a caller.
+      ExpectNoSkippedCaller(recording, 1);
+      for (const profile::Sample& sample : recording.profile.samples) {
+        const std::string stack = recording.StackOf(sample);
+        EXPECT_FALSE(stack.find("Handler") != std::string::npos &&
+                     std::regex_search(stack, invented))
+            << stack;
+      }
+    }
+  }
 }
 
 // A sample under the deep stack costs the handler many times as much.

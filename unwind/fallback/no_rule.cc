@@ -95,7 +95,9 @@ class CallerSearch {
   bool ByAnalysis() {
     if (!may_analyse_ || found_.has_defeated_analysis) return false;
     const bool has_row = Analyse(0);
-    if (has_row && CallerIsSound()) {
+    // Without its frame pointer, a frame of V8's could only be guessed at.
+    if (has_row && CallerIsSound() &&
+        (!MayBeInterruptedV8() || caller_.registers.Has(cpu::kFpRegister))) {
       Remember();
       return true;
     }
@@ -131,6 +133,17 @@ class CallerSearch {
       return false;
     caller_.method = UNSPOOL_METHOD_GUESS;
     return true;
+  }
+
+  // A built-in has pushed the frame pointer, and not yet set it.
+  bool ByHalfBuiltV8Frame() {
+    const cfi::Registers& registers = callee_.registers;
+    uint64_t top = 0;
+    return may_guess_ && MayBeInterruptedV8() &&
+           registers.Has(cpu::kFpRegister) &&
+           memory_.ReadWord(registers.sp(), &top) &&
+           top == registers.Get(cpu::kFpRegister) &&
+           Guess(CompactRule::FromFrameSize(8, 0)) && CallerIsSound();
   }
 
   // For CPUs on which a call leaves the return address in a register.
@@ -234,10 +247,15 @@ class CallerSearch {
                                    : space_.LivePageOf(callee_.code(), pinned_);
   }
 
+  bool MayBeInterruptedV8() const {
+    const CodeAddress code = callee_.code();
+    return may_analyse_ && !code.is_return_address() &&
+           MayBeV8Code(space_, code.pc, found_) &&
+           !space_.runtimes().jvm.IsInCodeCache(code.pc);
+  }
+
   bool IsInterruptedInV8() const {
-    return may_analyse_ && !callee_.code().is_return_address() &&
-           found_.code.empty() && !space_.runtimes().v8_module().empty() &&
-           !space_.runtimes().jvm.IsInCodeCache(callee_.registers.pc());
+    return found_.code.empty() && MayBeInterruptedV8();
   }
 
   [[gnu::noinline]] CompactRule RuleInV8Prologue() {
@@ -281,7 +299,10 @@ class CallerSearch {
         .live = &live,
         // Anonymous code may have to be analysed for each capture.
         .effort =
-            found_.code.empty() ? cfi::Effort::kQuick : cfi::Effort::kThorough};
+            found_.code.empty() ? cfi::Effort::kQuick : cfi::Effort::kThorough,
+        .may_be_v8 =
+            MayBeInterruptedV8() ||
+            space_.runtimes().v8_module().Contains(callee_.registers.pc())};
     cfi::Row row;
     const Inference inference =
         entry == 0 ? cfi::InferRow(code.bytes(), query, &row)
@@ -441,8 +462,8 @@ std::optional<Stop> FindCallerWithoutRule(AddressSpace& space,
   if (search.lacked_register()) {
     return Stop{UNSPOOL_END_UNKNOWN_REGISTER, code.pc};
   }
-  if (search.ByInterruptedV8Frame() || search.ByLinkRegister() ||
-      search.ByScan())
+  if (search.ByInterruptedV8Frame() || search.ByHalfBuiltV8Frame() ||
+      search.ByLinkRegister() || search.ByScan())
     return std::nullopt;
   if ((options & (UNSPOOL_NO_ANALYSIS | UNSPOOL_NO_GUESS)) == 0 &&
       !code.is_return_address() &&

@@ -37,16 +37,14 @@ std::optional<ReturnSite> ReadSite(AddressSpace& space, uint64_t word,
   CodeReader code(space, found);
   // Each check below would ask the kernel again.
   if (uint8_t byte = 0;
-      word % cpu::kMinPageSize != 0 && !code.bytes().Read(word - 1, &byte))
-    return space.IsLostCode(word) ? std::optional(ReturnSite{}) : std::nullopt;
-  if (const auto callee = cpu::CalleeBefore(code.bytes(), word)) {
-    return ReturnSite{*callee};
+      word % cpu::kMinPageSize == 0 || code.bytes().Read(word - 1, &byte)) {
+    if (const auto callee = cpu::CalleeBefore(code.bytes(), word))
+      return ReturnSite{*callee};
+    if (cpu::IsSignalReturn(code.bytes(), {word, PcKind::kReturnAddress}) ||
+        cpu::IsBoostFiberExit(code.bytes(), word))
+      return ReturnSite{};
   }
-  if (cpu::IsSignalReturn(code.bytes(), {word, PcKind::kReturnAddress}) ||
-      cpu::IsBoostFiberExit(code.bytes(), word)) {
-    return ReturnSite{};
-  }
-  return std::nullopt;
+  return space.IsLostCode(word) ? std::optional(ReturnSite{}) : std::nullopt;
 }
 
 }  // namespace

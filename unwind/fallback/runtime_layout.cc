@@ -13,12 +13,6 @@ bool IsReturnAddress(AddressSpace& space, uint64_t address) {
          AsReturnAddress(space, address, {});
 }
 
-// V8's built-ins are in its module, with no CFI, and may also be mapped again.
-bool MayBeV8Code(AddressSpace& space, uint64_t pc, const FoundRule& found) {
-  const AddressRange module = space.runtimes().v8_module();
-  return !module.empty() && (found.code.empty() || module.Contains(pc));
-}
-
 // Generated code is called by other generated code, or by the C++ that enters
 // it. The walker checks anonymous code itself, which takes system calls.
 [[gnu::noinline]] bool MayHaveCalledV8Code(AddressSpace& space,
@@ -35,6 +29,36 @@ bool MayBeV8Code(AddressSpace& space, uint64_t pc, const FoundRule& found) {
                                           uint64_t address) {
   return space.runtimes().v8_module().Contains(address) &&
          cpu::IsStartOfV8Builtin(space.memory(), address);
+}
+
+// For an interrupted frame. Until the built-in has built the frame of baseline
+// code, the frame record is still that of the code's caller.
+[[gnu::noinline]] bool StepInV8BaselinePrologue(AddressSpace& space,
+                                                const WalkFrame& callee,
+                                                StackMemory& memory,
+                                                WalkFrame* caller) {
+  const uint64_t pc = callee.registers.pc();
+  if (!cpu::UndoCall(callee.registers, memory, &caller->registers))
+    return false;
+  if (cpu::FindV8BaselinePrologueCall(space.memory(), pc) >= pc)
+    return IsReturnAddress(space, caller->registers.pc());
+  const uint64_t site = caller->registers.pc();
+  const uint64_t call = cpu::FindV8BaselinePrologueCall(space.memory(), site);
+  const bool is_lost = call == 0 && space.IsLostCode(site);
+  uint64_t top = 0;
+  // Nothing else in V8 puts one return address right on another.
+  if ((call == 0 && !is_lost) ||
+      !memory.ReadWord(caller->registers.sp(), &top) ||
+      !IsReturnAddress(space, top))
+    return false;
+  // At its return address, the code would be taken to have its frame.
+  caller->pc_kind = PcKind::kInterrupted;
+  if (is_lost) {
+    caller->method = UNSPOOL_METHOD_GUESS;
+  } else {
+    caller->registers.Set(cpu::kPcRegister, call);
+  }
+  return true;
 }
 
 // Compiled code that has left its frame is not aligned either, as in the slow
@@ -68,6 +92,11 @@ bool HasLeftItsFrame(AddressSpace& space, const WalkFrame& frame,
 
 }  // namespace
 
+bool MayBeV8Code(AddressSpace& space, uint64_t pc, const FoundRule& found) {
+  const AddressRange module = space.runtimes().v8_module();
+  return !module.empty() && (found.code.empty() || module.Contains(pc));
+}
+
 bool StepByV8FrameRecord(AddressSpace& space, const WalkFrame& callee,
                          const FoundRule& found, StackMemory& memory,
                          WalkFrame* caller) {
@@ -97,6 +126,13 @@ bool StepByRuntimeLayout(AddressSpace& space, const WalkFrame& callee,
             space.runtimes().jvm.IsInInterpreter(caller->registers.pc())) ||
            StepInHotSpot(space, callee, memory, caller);
   }
+  if (!code.is_return_address() && MayBeV8Code(space, code.pc, found) &&
+      StepInV8BaselinePrologue(space, callee, memory, caller))
+    return true;
+  if (is_new && code.is_return_address() &&
+      space.runtimes().v8_module().Contains(code.pc) &&
+      cpu::MayReturnFromV8WriteBarrier(space.memory(), code.pc))
+    return false;
   // Code that V8 was interrupted in may not have built its frame.
   if ((code.is_return_address() || callee.method == UNSPOOL_METHOD_RUNTIME) &&
       StepByV8FrameRecord(space, callee, found, memory, caller)) {

@@ -9,6 +9,9 @@
 
 namespace unspool {
 
+// V8's built-ins are in its module, with no CFI, and may also be mapped again.
+bool MayBeV8Code(AddressSpace& space, uint64_t pc, const FoundRule& found);
+
 // For code with no rule. These leave `caller` undefined if they return false.
 bool StepByRuntimeLayout(AddressSpace& space, const WalkFrame& callee,
                          const FoundRule& found, StackMemory& memory,

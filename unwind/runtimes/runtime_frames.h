@@ -45,6 +45,12 @@ bool StepInV8(const cfi::Registers& callee, StackMemory& memory,
 // The rule at an interrupted pc that is just before V8's frame record is set,
 // or else None().
 cfi::CompactRule RuleInV8Prologue(ByteSource& code, uint64_t pc);
+// Baseline code starts by calling a built-in, which builds its frame. If `pc`
+// is at or before that call, or just after it, this gives the call's address,
+// and otherwise 0.
+uint64_t FindV8BaselinePrologueCall(MemoryReader reader, uint64_t pc);
+// A built-in that has no frame may still call the write barrier.
+bool MayReturnFromV8WriteBarrier(MemoryReader reader, uint64_t return_address);
 bool IsStartOfV8Builtin(MemoryReader reader, uint64_t address);
 bool StepInLuaJitTrace(MemoryReader reader, const cfi::Registers& callee,
                        StackMemory& memory, cfi::Registers* caller);

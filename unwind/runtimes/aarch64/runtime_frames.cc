@@ -32,6 +32,10 @@ cfi::CompactRule RuleInV8Prologue(ByteSource&, uint64_t) {
   return cfi::CompactRule::None();
 }
 
+uint64_t FindV8BaselinePrologueCall(MemoryReader, uint64_t) { return 0; }
+
+bool MayReturnFromV8WriteBarrier(MemoryReader, uint64_t) { return false; }
+
 bool IsStartOfV8Builtin(MemoryReader, uint64_t) { return false; }
 
 bool StepInLuaJitTrace(MemoryReader, const cfi::Registers&, StackMemory&,

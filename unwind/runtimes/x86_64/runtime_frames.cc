@@ -143,6 +143,38 @@ cfi::CompactRule RuleInV8Prologue(ByteSource& code, uint64_t pc) {
   return cfi::CompactRule::FromFrameSize(at == 0 ? 8 : 0, 0);
 }
 
+// See BaselineCompiler::Prologue, in V8's
+// src/baseline/x64/baseline-compiler-x64-inl.h. The code is aligned.
+//
+//   mov ebx, frame size   or  xor ebx, ebx
+//   mov r12, bytecode
+//   call rel32            or  call [r13 + disp32]
+uint64_t FindV8BaselinePrologueCall(MemoryReader reader, uint64_t pc) {
+  // Where those instructions can start or end. This spares most reads.
+  constexpr uint32_t kBoundaries = 1 | 1 << 2 | 1 << 5 | 1 << 12 | 1 << 15 |
+                                   1 << 17 | 1 << 19 | 1 << 20 | 1 << 22;
+  const uint64_t start = AlignDown(pc, 32);
+  char bytes[16];
+  if ((kBoundaries >> (pc - start) & 1) == 0 || !reader.Read(start, &bytes))
+    return 0;
+  const std::string_view code(bytes, sizeof bytes);
+  const size_t move = code.starts_with("\x33\xdb") ? 2 : 5;
+  const size_t call = move + 10;
+  const size_t end = call + (code[call] == '\xe8' ? 5 : 7);
+  return (move == 2 || code[0] == '\xbb') && code[move] == '\x49' &&
+                 code[move + 1] == '\xbc' &&
+                 (code[call] == '\xe8' || code[call] == '\x41') &&
+                 pc <= start + end
+             ? start + call
+             : 0;
+}
+
+// Its caller pops the two registers that it takes: pop rdi; pop rbx.
+bool MayReturnFromV8WriteBarrier(MemoryReader reader, uint64_t return_address) {
+  uint16_t code = 0;
+  return reader.Read(return_address, &code) && code == 0x5b5f;
+}
+
 // See PadAndAlignCode, in V8's src/snapshot/embedded/embedded-data.h.
 bool IsStartOfV8Builtin(MemoryReader reader, uint64_t address) {
   constexpr uint8_t kInt3 = 0xcc;
