@@ -107,13 +107,18 @@ void* ScanForThreads(void* /*argument*/) {
   pthread_setname_np(pthread_self(), "unspool");
   if (SeccompAllows(Allowance::kPrivateThreads)) UnshareDescriptors();
   ThreadScanner scanner(scanned_source);
+  // Scans get a hundredth of the time, which matters with thousands of threads.
+  // It is saved up, so that judging one new thread does not delay the next.
+  constexpr int64_t kMaxCredit = 10 * kMillisecond;
+  int64_t credit = kMaxCredit;
   while (is_scanning) {
     const int64_t start = Nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     if (IsSessionStarted()) scanner.Scan();
-    // With thousands of threads, a scan takes long enough to matter.
-    const timespec pause = AsTimespec(std::clamp<int64_t>(
-        100 * (Nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start), 5 * kMillisecond,
-        100 * kMillisecond));
+    credit -= Nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start;
+    const auto wait = std::clamp<int64_t>(-100 * credit, 5 * kMillisecond,
+                                          100 * kMillisecond);
+    credit = std::clamp<int64_t>(credit + wait / 100, 0, kMaxCredit);
+    const timespec pause = AsTimespec(wait);
     nanosleep(&pause, nullptr);
   }
   return nullptr;
