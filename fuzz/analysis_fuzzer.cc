@@ -67,12 +67,12 @@ void Fuzz(Input input) {
   registers.Set(cpu::kPcRegister, pc);
 
   const cfi::LiveFrame live = {registers, MemoryReader::From(stack)};
-  const cfi::AnalysisQuery query = {.pc = pc,
-                                    .is_return_address = (flags & 1) != 0,
-                                    .live = (flags & 2) != 0 ? &live : nullptr,
-                                    .effort = (flags & 4) != 0
-                                                  ? cfi::Effort::kThorough
-                                                  : cfi::Effort::kQuick};
+  const cfi::AnalysisQuery query = {
+      .pc = pc,
+      .is_return_address = (flags & 1) != 0,
+      .live = (flags & 2) != 0 ? &live : nullptr,
+      .effort = (flags & 4) != 0 ? cfi::Effort::kThorough : cfi::Effort::kQuick,
+      .may_be_v8 = (flags & 32) != 0};
   const Memory memory = {input, kCodeAddress};
   ByteSource in_place(input, kCodeAddress);
   ByteSource copied(memory.range(), MemoryReader::From(memory));
