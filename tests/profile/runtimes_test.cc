@@ -132,17 +132,19 @@ TEST(Node, AsItIs) {
               HasSubstr("--perf-basic-prof"));
 }
 
-void ExpectNodeToSkipNoCaller(const std::string& node) {
+void ExpectNodeToSkipNoCaller(const std::string& node,
+                              const std::string& sampler = "inside") {
   const std::string log = "--logfile=" + MakeFolder() + "/log";
   ExpectNoSkippedCaller(
       ExpectComplete({node, "--perf-basic-prof", "--no-logfile-per-isolate",
                       log, "--no-turbo-inlining", "--no-maglev",
                       "--always-sparkplug", "-e", kJavaScript},
-                     99));
+                     99, sampler));
 }
 
 TEST(Node, WithItsPerfMapAndNothingInlined) {
   ExpectNodeToSkipNoCaller("node");
+  ExpectNodeToSkipNoCaller("node", "outside");
 }
 
 TEST(Node, OfACurrentVersion) {
