@@ -27,8 +27,7 @@ void Register(const std::string& trap,
     const test::Outcome outcome = test::RunCommand(command);
     if (outcome.status != 0 || outcome.errors.find(trap) == std::string::npos)
       Fail("there are no " + trap + ": " + outcome.errors);
-    state.counters["recorded"] =
-        std::stod(outcome.errors.substr(outcome.errors.find("samples:") + 8));
+    state.counters["recorded"] = NumberAfter(outcome.errors, "samples:");
     return std::stod(outcome.output);
   })->Unit(benchmark::kMicrosecond);
 }

@@ -134,6 +134,12 @@ void PrepareOrFail() {
   }
 }
 
+double NumberAfter(const std::string& text, const std::string& label) {
+  const size_t start = text.find(label);
+  if (start == std::string::npos) Fail("no '" + label + "' in: " + text);
+  return std::stod(text.substr(start + label.size()));
+}
+
 void* LoadOrFail(const char* soname) {
   void* library = dlopen(soname, RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) Fail(dlerror());

@@ -80,6 +80,9 @@ void ReportAtMost(const std::string& what, double value, double target,
 // Ends the run, for a fault that would make its figures meaningless.
 [[noreturn]] void Fail(const std::string& why);
 
+// Fails if `text` lacks the label.
+double NumberAfter(const std::string& text, const std::string& label);
+
 // Calls unspool_prepare, which must succeed.
 void PrepareOrFail();
 

@@ -29,12 +29,6 @@ test::Outcome RunTimed(const Command& command, double& seconds) {
   return outcome;
 }
 
-double NumberAfter(const std::string& text, const std::string& label) {
-  const size_t start = text.find(label);
-  if (start == std::string::npos) Fail("no '" + label + "' in: " + text);
-  return std::stod(text.substr(start + label.size()));
-}
-
 // A machine's speed drifts by more than is to be measured. So the two runs
 // share one CPU at the same time, and their CPU times are compared. That leaves
 // out the command, which works on another CPU and names the code afterwards.

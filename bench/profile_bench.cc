@@ -22,12 +22,6 @@ struct Profiler {
   std::string count_label = {};
 };
 
-double NumberAfter(const std::string& text, const std::string& label) {
-  const size_t start = text.find(label);
-  if (start == std::string::npos) Fail("no '" + label + "' in: " + text);
-  return std::stod(text.substr(start + label.size()));
-}
-
 test::Outcome RunWork(const Profiler& profiler, const std::string& work) {
   std::vector<std::string> command = profiler.before;
   command.insert(command.end(), {kWorkload, work});

@@ -386,7 +386,6 @@ class PathSearch {
                  address.kind == Value::kSlot
                      ? Value::Of(Value::kSum, address.offset + 8, address.base)
                      : Value::Of(Value::kSum, 0, kRsp));
-    path_.aligned_sp = path_.highest_call_sp = std::nullopt;
     return Leave(address, 0);
   }
 

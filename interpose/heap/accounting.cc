@@ -69,9 +69,9 @@ void WithdrawUnbound() {
                  symbols.size() / sizeof(Elf64_Sym))) {
     const auto* const name =
         reinterpret_cast<const char*>(symbols.end + symbol.st_name);
+    if (!IsOperator(name)) continue;
     for (const Next& next : std::span(+first_hook, +end_of_hooks)) {
-      if (IsOperator(name) && next.IfFound() == nullptr &&
-          AreEqual(name, next.name))
+      if (next.IfFound() == nullptr && AreEqual(name, next.name))
         symbol.st_value = 0;
     }
   }
